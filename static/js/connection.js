@@ -1,0 +1,72 @@
+// The indicator: live, offline since when, or caught up with how much.
+
+import { timeOfDay } from "./times.js";
+
+// The server sends something every five seconds. Silence is a connection that died without a word.
+const SILENCE_MS = 12000;
+const NEWS_MS = 20000;
+
+const stream = document.getElementById("stream");
+const indicator = document.getElementById("connection");
+let connection, silence, newsTimer;
+let heardAt = new Date();
+let away = false;
+
+function show(state, text) {
+  indicator.dataset.connection = state;
+  indicator.removeAttribute("data-connecting");
+  if (indicator.textContent !== text) indicator.textContent = text;
+}
+
+function heard() {
+  heardAt = new Date();
+  clearTimeout(silence);
+  silence = setTimeout(() => {
+    if (document.hidden) return;
+    offline(heardAt);
+    connection?.reader?.cancel();
+  }, SILENCE_MS);
+}
+
+function offline(since = new Date()) {
+  away = true;
+  clearTimeout(newsTimer);
+  if (!indicator.textContent.startsWith("Offline")) show("offline", `Offline since ${timeOfDay(since)}`);
+}
+
+function news({ reason, missed }) {
+  const events = `${missed?.toLocaleString()} event${missed === 1 ? "" : "s"}`;
+  if (reason === "truncated" || reason === "replaced") return `Caught up: the log was ${reason}`;
+  if (reason === "unknown_id") return "Caught up: the log was read again";
+  return reason === "too_far_behind" ? `Caught up: ${events}, showing the newest` : `Caught up: ${events}`;
+}
+
+stream.addEventListener("htmx:sse:after:connection", (event) => {
+  connection = event.detail.connection;
+  heard();
+  if (indicator.dataset.connection !== "live") show("live", "Live");
+});
+stream.addEventListener("htmx:sse:before:message", heard);
+stream.addEventListener("htmx:sse:error", () => offline());
+stream.addEventListener("htmx:error", () => offline());
+stream.addEventListener("htmx:response:error", () => offline());
+
+stream.addEventListener("synced", (event) => {
+  const summary = JSON.parse(event.detail.data);
+  // A window that polls connects all the time, which is no news.
+  if (summary.reason || away === true || (away && summary.missed)) {
+    show("live", `Live · ${news(summary)}`);
+    clearTimeout(newsTimer);
+    newsTimer = setTimeout(() => show("live", "Live"), NEWS_MS);
+  }
+  away = false;
+});
+
+// hx-sse lets go of its connection when a tab becomes hidden, but not in a tab that was opened hidden.
+stream.addEventListener("htmx:before:request", (event) => {
+  if (document.hidden) event.preventDefault();
+});
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden) away ||= "hidden";
+  else heard();
+});

@@ -1,0 +1,150 @@
+// The transcript is a window of consecutive blocks. Pages and live events are merged into it by order and
+// revision, so a repeat or a late arrival does no harm.
+
+import { following, steadily, toBlock, toEnd } from "./viewport.js";
+
+// A tab that follows for days drops its oldest blocks. They load again when the reader scrolls back.
+const MOST_BLOCKS = 600;
+
+const list = document.getElementById("blocks");
+const edges = { earlier: document.getElementById("earlier"), later: document.getElementById("later") };
+const address = `/sessions/${list.dataset.session}`;
+const order = (block) => Number(block.dataset.order);
+let morph;
+let loading = null;
+
+function place(block) {
+  let before = list.lastElementChild;
+  while (before && order(before) > order(block)) before = before.previousElementSibling;
+  if (before) before.after(block);
+  else list.prepend(block);
+}
+
+function isOutside(block) {
+  const { firstElementChild: first, lastElementChild: last } = list;
+  if (!first) return false;
+  return (!edges.earlier.hidden && order(block) < order(first)) || (!edges.later.hidden && order(block) > order(last));
+}
+
+function merge(run) {
+  const { mode, epoch, event } = run.dataset;
+  if (mode === "reset") {
+    list.replaceChildren();
+    Object.assign(list.dataset, { epoch, event });
+  } else if (epoch !== list.dataset.epoch) {
+    return { placed: [], fresh: 0 };
+  }
+  const blocks = [...run.children];
+  const fresh = mode === "live" ? blocks.filter((block) => Number(block.dataset.added) > list.dataset.event).length : 0;
+  const placed = [];
+  for (const block of blocks) {
+    const old = document.getElementById(block.id);
+    if (old && Number(old.dataset.revision) < Number(block.dataset.revision)) {
+      const fragment = new DocumentFragment();
+      fragment.append(block);
+      morph(old, fragment, false);
+      placed.push(old);
+    } else if (!old && !(mode === "live" && isOutside(block))) {
+      place(block);
+      placed.push(block);
+    }
+  }
+  if (mode === "live") list.dataset.event = Math.max(list.dataset.event, event);
+  for (const side of ["earlier", "later"]) {
+    if (mode === side || mode === "reset") edges[side].hidden = !(side in run.dataset);
+  }
+  return { placed, fresh };
+}
+
+function trim() {
+  while (following && list.childElementCount > MOST_BLOCKS) {
+    list.firstElementChild.remove();
+    edges.earlier.hidden = false;
+  }
+}
+
+htmx.registerExtension("merge", {
+  init: (api) => (morph = api.morph),
+  handle_swap(style, target, fragment) {
+    if (style !== "merge") return false;
+    const run = fragment.firstElementChild;
+    let merged;
+    steadily(() => {
+      merged = merge(run);
+      trim();
+      list.dispatchEvent(new CustomEvent("merged", { bubbles: true }));
+      return merged.fresh;
+    });
+    if (run.dataset.mode === "reset") toEnd();
+    return merged.placed;
+  },
+});
+
+function load(query) {
+  const request = () => htmx.ajax("GET", `${address}/blocks${query()}`, { source: list, target: list, swap: "none" });
+  const mine = (loading = (loading ?? Promise.resolve()).then(request).finally(() => {
+    if (loading === mine) loading = null;
+  }));
+  return mine;
+}
+
+async function loadEdge(side) {
+  if (loading || edges[side].hidden || !list.firstElementChild) return;
+  const count = list.childElementCount;
+  await load(() => (side === "earlier" ? `?before=${order(list.firstElementChild)}` : `?after=${order(list.lastElementChild)}`));
+  // If the edge is still in view, this makes it load the next page too.
+  if (list.childElementCount > count) {
+    nearing.unobserve(edges[side]);
+    nearing.observe(edges[side]);
+  }
+}
+
+// An event for a block of a page that is on its way would find nothing to update, so events wait for pages.
+document.getElementById("stream").addEventListener("htmx:sse:before:message", (event) => {
+  if (loading) event.detail.waitUntil(loading);
+});
+
+function reveal(id) {
+  const block = id && document.getElementById(id);
+  if (block?.parentElement !== list) return false;
+  list.querySelector(":scope > [aria-current]")?.removeAttribute("aria-current");
+  block.setAttribute("aria-current", "true");
+  block.querySelector(".content > details")?.setAttribute("open", "");
+  toBlock(block);
+  return true;
+}
+
+const linkedBlock = (url) => (url.pathname === address ? new URLSearchParams(url.search).get("block") : null);
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || !reveal(linkedBlock(link))) return;
+  event.preventDefault();
+  history.pushState(null, "", link.href);
+});
+
+addEventListener("popstate", () => {
+  if (!linkedBlock(location)) toLatest();
+  else if (!reveal(linkedBlock(location))) location.reload();
+});
+
+function toLatest() {
+  if (edges.later.hidden) toEnd();
+  else load(() => "");
+}
+
+document.getElementById("to-end").addEventListener("click", () => {
+  history.replaceState(null, "", address);
+  toLatest();
+});
+
+if (!reveal(linkedBlock(location))) toEnd();
+
+const nearing = new IntersectionObserver(
+  (entries) => entries.forEach((entry) => entry.isIntersecting && loadEdge(entry.target.id)),
+  { root: document.getElementById("transcript"), rootMargin: "600px" },
+);
+for (const [side, edge] of Object.entries(edges)) {
+  nearing.observe(edge);
+  edge.addEventListener("click", () => loadEdge(side));
+}

@@ -1,0 +1,1 @@
+"""Session Viewer: coding agents' logs, live in the browser."""

@@ -1,0 +1,195 @@
+"""The interface that each agent implements. docs/agents.md says how to add one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from pydantic import BaseModel
+
+from viewer.agents.draft import Batch
+from viewer.agents.records import Json, Record
+from viewer.agents.results import RESULT_FIELDS, Result, complete
+from viewer.agents.vocabulary import action_of
+from viewer.model.blocks import Block, BlockType, Gap, Level, Place
+from viewer.model.ids import block_id
+from viewer.model.sessions import Hints, Skipped, Status
+
+
+class Claim(NamedTuple):
+    """An adapter's word that a file is its agent's. Files with one `id` form one source."""
+
+    id: str
+    native_id: str
+    # Sorts the files of a source that has several.
+    part: str = ""
+    # A small file that says more about the session; see `Adapter.hints`.
+    side: str | None = None
+    # The file is one JSON document, written anew at each change.
+    whole: bool = False
+    # What the file's place says about its session's parent; the adapter gives it its meaning.
+    folder: str = ""
+
+
+class Rewritten(Exception):
+    """Raised by an adapter when a document no longer holds what was read from it."""
+
+
+class BaseState(BaseModel):
+    """The adapter's small state, committed with each checkpoint."""
+
+    position: int = 0
+    # For each compacted session, the order of the first block still in its context.
+    context_from: dict[str, int] = {}
+
+
+S = TypeVar("S", bound=BaseState)
+
+
+class Adapter(ABC, Generic[S]):
+    """Static methods find and recognise logs. An instance turns one batch of records into blocks."""
+
+    name: ClassVar[str]
+    label: ClassVar[str]
+    state_type: type[S]
+    # A JSON file is parsed whole, and offered to `recognise`, only if its start holds one of these.
+    document_marks: ClassVar[tuple[bytes, ...]] = ()
+
+    def __init__(self, batch: Batch, claim: Claim, state: Json) -> None:
+        self.batch, self.claim = batch, claim
+        self.state = self.state_type.model_validate(state)
+        self.main = self.draft = batch.draft(claim.id, claim.native_id)
+        self.place = Place(0, 0, 0, 0)
+        self.time: datetime | None = None
+
+    @staticmethod
+    @abstractmethod
+    def default_roots() -> list[Path]:
+        """Where the agent keeps its logs."""
+
+    @staticmethod
+    @abstractmethod
+    def recognise(path: Path, record: Json | None) -> Claim | None:
+        """Asked of a file's first records in turn, or with None of a file that has no whole line yet."""
+
+    @staticmethod
+    def ignores(path: Path) -> bool:
+        """Whether the file is one of the agent's that is no log, even if it looks like one."""
+        return False
+
+    @staticmethod
+    def hints(side: bytes) -> dict[str, Hints]:
+        """What a side file says, by native session id; the key "" stands for any session that names the file."""
+        return {}
+
+    @staticmethod
+    @abstractmethod
+    def result(block: Block, records: Sequence[Json]) -> Result | None:
+        """A block's uncut output, diffs and images, from its records."""
+
+    @staticmethod
+    def excerpt(block: Block, document: Json) -> list[Json]:
+        """The parts of a whole document that stand for a block's records."""
+        return [document]
+
+    @staticmethod
+    def output_path(log: Path, native_id: str, name: str) -> Path | None:
+        """Where the agent keeps a block's `output_file`, given only that file's name."""
+        return None
+
+    @abstractmethod
+    def read(self, record: Json) -> None:
+        """Turn one record into blocks. Set `self.time`, and `self.draft` if the record is another session's."""
+
+    def feed(self, item: Record | Skipped) -> None:
+        self.draft, self.place, self.time = self.main, item.place, None
+        if isinstance(item, Skipped):
+            self.main.skip(item)
+            return
+        self.state.position += 1
+        try:
+            self.read(item.data)
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            self.problem(f"the record has an unexpected shape ({type(error).__name__})")
+
+    def problem(self, message: str) -> None:
+        self.main.skip(Skipped(self.place, message=message))
+
+    def unknown(self, kind: str) -> None:
+        self.main.skip(Skipped(self.place, kind=kind))
+
+    def new(self, native_id: str, type: BlockType, **fields: Any) -> Block:
+        """A block of the current record. With no native id it is named after the record's position."""
+        return Block(
+            id=block_id(native_id or f"r{self.state.position}"),
+            type=type,
+            time=self.time,
+            records=(self.place,),
+            appeared=self.state.position,
+            **fields,
+        )
+
+    def add(self, block: Block) -> None:
+        """Add a block once, though its record be repeated. Other content under a used id is kept as well."""
+        if known := self.draft.get(block.id):
+            if (known.type, known.text) == (block.type, block.text):
+                return
+            block.id = f"{block.id}-{self.state.position}"
+        self.draft.put(block)
+        self.active()
+
+    def compacted(self, native_id: str, label: str, facts: Gap, kept_from: int | None = None) -> Block:
+        """Add the marker of a compaction, which drops the context up to the order `kept_from`."""
+        session = self.draft.session
+        kept_from = kept_from or session.last_order + 1
+        held = self.draft.blocks_from(self.state.context_from.get(session.id, 0))
+        lost = [block for block in held if block.order < kept_from and block.state != "rewound"]
+        times = [block.time for block in lost if block.time]
+        span = {"start": min(times, default=None), "end": max(times, default=None)}
+        gap = facts.model_copy(update={"blocks": len(lost), "first_block": lost[0].id if lost else None} | span)
+        block = self.new(native_id, "gap", label=label, gap=gap)
+        self.add(block)
+        self.state.context_from[session.id] = kept_from
+        session.context_tokens = facts.tokens_after
+        return block
+
+    def finish(self, block: Block, result: Result) -> None:
+        """Complete a call with the current record."""
+        complete(block, result, self.place, self.state.position, self.time)
+        self.draft.put(block)
+
+    def call_for(self, call_id: str) -> Block:
+        """The block that a result belongs to. One whose call has not been read yet gets a stand-in."""
+        reused = self.batch.recall(f"call {self.draft.session.id} {call_id}")
+        return self.draft.get(reused or block_id(call_id)) or self.new(
+            call_id, "system", label="Result of a call that is not in the log", level="warning", call_id=call_id
+        )
+
+    def start(self, call: Block) -> Block:
+        """Add a call. Its result may have come first, its record may be a repeat, and its id may be a used one."""
+        known = self.call_for(call.call_id or "") if self.draft.get(call.id) else None
+        if known and not known.is_call:
+            early = {name: getattr(known, name) for name in RESULT_FIELDS if getattr(known, name) is not None}
+            call = call.model_copy(update=early | {"records": (self.place, *known.records)})
+        elif known and (known.tool, known.args, known.request) == (call.tool, call.args, call.request):
+            return known
+        elif known:
+            call.id = f"{call.id}-{self.state.position}"
+            self.batch.remember(f"call {self.draft.session.id} {call.call_id}", call.id)
+        self.draft.put(call)
+        self.active("waiting" if call.type == "question" and not call.completed else "working", action_of(call))
+        return call
+
+    def note(self, native_id: str, label: str, text: str = "", level: Level = "info") -> None:
+        self.add(self.new(native_id, "system", label=label, text=text or None, level=level))
+
+    def active(self, status: Status | None = None, action: str | None = None) -> None:
+        """Mark activity at the current record's time. Bookkeeping, which agents write while idle, is none."""
+        session = self.draft.session
+        if self.time:
+            session.started = min(session.started or self.time, self.time)
+            session.updated = max(session.updated or self.time, self.time)
+        if status:
+            session.logged_status, session.action = status, action
+            session.may_be_done = False

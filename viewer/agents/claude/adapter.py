@@ -1,0 +1,299 @@
+"""Claude Code's logs, from version 1.0 on."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from viewer.agents.adapter import Adapter, BaseState
+from viewer.agents.claude import layout, tools
+from viewer.agents.claude.notices import BOOKKEEPING, kind_of, notice_of
+from viewer.agents.claude.prompts import Said, said_in
+from viewer.agents.draft import Draft, Title
+from viewer.agents.records import Json, count, mapping, mappings, moment, text
+from viewer.model.blocks import Block, Gap
+from viewer.model.blocks import State as BlockState
+from viewer.model.ids import block_id, child_id, digest, session_id
+from viewer.model.sessions import Tokens, Usage
+
+_TITLES = {
+    "custom-title": ("customTitle", Title.CHOSEN),
+    "ai-title": ("aiTitle", Title.GENERATED),
+    "agent-name": ("agentName", Title.NAME),
+}
+_TURN_ENDS = ("end_turn", "stop_sequence", "refusal")
+_RECENT_RECORDS = 40
+
+
+class State(BaseState):
+    # Summaries by the id of their last record. Most describe another file, whose records never come.
+    summaries: dict[str, str] = Field(default_factory=dict)
+    # The order that the latest turns' blocks start at, by the start of their record's id.
+    recent: dict[str, int] = Field(default_factory=dict)
+    gap: str | None = None
+    compacted_at: datetime | None = None
+    # In a fork: the order up to which the history is known to be a copy, and whether it still is one.
+    copied_to: int = 0
+    copying: bool = False
+    replied: bool = False
+    first_time: datetime | None = None
+
+
+class ClaudeCode(Adapter[State]):
+    name = layout.AGENT
+    label = "Claude Code"
+    state_type = State
+
+    default_roots = staticmethod(layout.default_roots)
+    recognise = staticmethod(layout.recognise)
+    ignores = staticmethod(layout.ignores)
+    hints = staticmethod(layout.hints)
+    output_path = staticmethod(layout.output_path)
+    result = staticmethod(tools.full_result)
+
+    def read(self, record: Json) -> None:
+        kind, uuid = kind_of(record), text(record.get("uuid"))
+        self.time = moment(record.get("timestamp"))
+        self.state.first_time = self.state.first_time or self.time
+        if record.get("isSidechain") is True:
+            self.draft = self._sidechain(record, uuid)
+        session = self.draft.session
+        session.logged_cwd = session.logged_cwd or text(record.get("cwd")) or None
+        session.branch = text(record.get("gitBranch")) or session.branch
+        if uuid in self.state.summaries:
+            self.main.offer_title(self.state.summaries.pop(uuid), Title.SUMMARY)
+        if kind in ("user", "assistant"):
+            self._turn(kind, record, uuid)
+        elif kind not in BOOKKEEPING:
+            self._other(kind, record, uuid)
+
+    def add(self, block: Block) -> None:
+        block.state = self._state_now()
+        super().add(block)
+
+    def _other(self, kind: str, record: Json, uuid: str) -> None:
+        if kind in _TITLES:
+            field, rank = _TITLES[kind]
+            self.main.offer_title(text(record.get(field)), rank)
+        elif kind == "progress":
+            if agent := text(mapping(record.get("data")).get("agentId")):
+                self.draft.link(f"agent {agent}", block_id(text(record.get("parentToolUseID"))))
+        elif kind == "summary":
+            self._summary(text(record.get("leafUuid")), text(record.get("summary")))
+        elif kind == "attachment/queued_command":
+            queued = mapping(record["attachment"])
+            origin = queued if queued.get("commandMode", "prompt") == "prompt" else {"promptSource": "system"}
+            self._said(queued.get("prompt"), origin, text(queued.get("source_uuid")) or uuid)
+        elif kind == "system/local_command":
+            self._said(record.get("content"), {"isMeta": True}, uuid)
+        elif kind == "system/turn_duration":
+            self.add(self.new(uuid, "duration", seconds=count(record.get("durationMs")) / 1000))
+            if self.draft.session.logged_status != "failed":
+                self.active("idle")
+        elif kind == "system/compact_boundary":
+            self._compaction(mapping(record.get("compactMetadata")), uuid)
+        elif (notice := notice_of(kind, record)) is None:
+            self.unknown(kind)
+        elif notice.text:
+            self.note(uuid, *notice)
+
+    def _turn(self, kind: str, record: Json, uuid: str) -> None:
+        message = record.get("message")
+        if not isinstance(message, dict) or not isinstance(content := message.get("content"), str | list):
+            self.problem(f"the {kind} record has no message content")
+            return
+        if self.draft is self.main:
+            self._track(record, uuid, content)
+        if kind == "assistant":
+            self._reply(record, message, uuid)
+        elif record.get("isCompactSummary") is True:
+            self._compaction_summary("\n\n".join(tools.texts_in(content)), uuid)
+        else:
+            for part in mappings(content):
+                if part.get("type") == "tool_result":
+                    self._result(part, record)
+            self._said(content, record, uuid)
+
+    def _track(self, record: Json, uuid: str, content: object) -> None:
+        session, recent, first_time = self.main.session, self.state.recent, self.state.first_time
+        if uuid and not recent and not session.owner:
+            session.opening = digest(uuid, str(self.time), *tools.texts_in(content))
+            # A fork logs its own first prompt as queued before it writes the older records that it copies.
+            older = bool(self.time and first_time and first_time > self.time)
+            session.opening_looks_copied = older or record.get("sessionId") != session.native_id
+        recent[_short(uuid)] = session.last_order + 1
+        if len(recent) > _RECENT_RECORDS:
+            del recent[next(iter(recent))]
+
+    def _said(self, content: object, record: Json, uuid: str) -> None:
+        images = len(tools.images_in(content))
+        told = said_in(tools.texts_in(content), record)
+        if images and not (told and told[-1].role == "prompt"):
+            told.append(Said("context", "", "Injected image") if record.get("isMeta") else Said("prompt", ""))
+        for index, said in enumerate(told):
+            last = index == len(told) - 1
+            native = uuid if last else f"{uuid or self.state.position}-{index}"
+            block = self.new(native, "system", text=said.text, images=images if last and images else None)
+            if said.role == "prompt":
+                self._prompt(block, text(record.get("parentUuid")))
+                continue
+            block.label, block.level = said.label, said.level
+            if said.text or block.images or said.role == "interruption":
+                self.add(block)
+            if said.role == "command":
+                self.draft.offer_title(said.text, Title.COMMAND)
+            elif said.role != "context":
+                self.active("working" if said.role == "notification" else "idle")
+
+    def _prompt(self, block: Block, parent: str) -> None:
+        session, words = self.draft.session, block.text or ""
+        if session.owner:
+            block.label, block.level = "Brief", "info"
+            if not session.block_count:
+                session.links.append(f"prompt {digest(words.strip())}")
+        else:
+            block.type, self.state.copying = "user", False
+            known = self.draft.get(block.id)
+            if (known and known.text == words) or self._replayed(block):
+                return
+            self._rewind_to(parent, block)
+        self.add(block)
+        self.draft.offer_title(words, Title.PROMPT)
+        self.active("working")
+
+    def _rewind_to(self, parent: str, prompt: Block) -> None:
+        """Parallel calls and hooks branch the chain too. Only two typed prompts under one parent are a rewind."""
+        if not parent:
+            return
+        earlier = self.batch.recall(f"prompt {parent}")
+        if earlier and (first := self.draft.get(earlier)):
+            self.draft.restate(first.order, "rewound")
+            self.note(f"{prompt.id}-rewind", "Rewound", "The dimmed turns above were taken back.")
+        self.batch.remember(f"prompt {parent}", prompt.id)
+
+    def _replayed(self, block: Block) -> bool:
+        """After a compaction, earlier turns may be written again under new ids but with their old times."""
+        key = f"said {digest(str(block.time), block.type, block.text or '')}"
+        boundary = self.state.compacted_at
+        if boundary and block.time and block.time < boundary and self.batch.recall(key):
+            return True
+        self.batch.remember(key, "1")
+        return False
+
+    def _reply(self, record: Json, message: Json, uuid: str) -> None:
+        content, request = message["content"], text(message.get("id")) or text(record.get("requestId"))
+        if record.get("isApiErrorMessage") is True:
+            self.note(uuid, "API error", "\n".join(tools.texts_in(content)), "error")
+            self.active("failed")
+            return
+        self._copied_from(text(record.get("requestSessionId")), text(record.get("sessionId")))
+        self._usage(message, request or uuid or f"r{self.state.position}")
+        parts = [{"type": "text", "text": content}] if isinstance(content, str) else mappings(content)
+        for index, part in enumerate(parts):
+            native = f"{uuid or self.state.position}-{index}" if index else uuid
+            match part.get("type"):
+                case "text":
+                    self._prose(self.new(native, "assistant", text=text(part.get("text"))), message)
+                case "thinking" | "redacted_thinking":
+                    self._prose(self.new(native, "thinking", text=text(part.get("thinking"))), message)
+                case "tool_use" | "server_tool_use":
+                    self._call(part, request, native)
+                case _ if "tool_use_id" in part:
+                    self._result(part, record)
+                case other:
+                    self.unknown(f"assistant/{text(other)}")
+
+    def _prose(self, block: Block, message: Json) -> None:
+        if (block.text or "").strip() and not self._replayed(block):
+            self.add(block)
+        # The reason is stamped on every line of a reply, so on thinking it comes too early.
+        reason = message.get("stop_reason") if block.type == "assistant" else "more"
+        self.active("idle" if reason in _TURN_ENDS else "working")
+        self.draft.session.may_be_done = reason is None
+
+    def _usage(self, message: Json, request: str) -> None:
+        usage, model = mapping(message.get("usage")), text(message.get("model"))
+        tokens = Tokens(
+            input=count(usage.get("input_tokens")),
+            output=count(usage.get("output_tokens")),
+            cache_read=count(usage.get("cache_read_input_tokens")),
+            cache_write=count(usage.get("cache_creation_input_tokens")),
+        )
+        if (tokens.context or tokens.output) and not self.state.copying:
+            hour = count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+            named = model if model not in ("", "<synthetic>") else None
+            self.draft.use(Usage(request, self.state.position, self.time, named, tokens, hour))
+
+    def _call(self, part: Json, request: str, native: str) -> None:
+        call_id = text(part.get("id")) or native or f"r{self.state.position}"
+        block = self.new(call_id, "tool_call", call_id=call_id, request=request, state=self._state_now())
+        args = mapping(part.get("input"))
+        tools.describe_call(block, text(part.get("name")), args)
+        block = self.start(block)
+        if block.kind == "agent" and block.state != "inherited":
+            self.draft.link(f"call {call_id}", block.id)
+            self.draft.link(f"prompt {digest(text(args.get('prompt')).strip())}", block.id)
+
+    def _result(self, part: Json, record: Json) -> None:
+        block, result = self.call_for(text(part.get("tool_use_id"))), tools.result_of(part, record)
+        if block.questions:
+            block.questions = tools.answered(block, record, result)
+        self.finish(block, result)
+        self.active("working")
+        for field, key in (("agentId", "agent"), ("runId", "run")):
+            if block.kind == "agent" and (child := text(mapping(record.get("toolUseResult")).get(field))):
+                self.draft.link(f"{key} {child}", block.id)
+
+    def _copied_from(self, asked_in: str, logged_in: str) -> None:
+        """A fork starts with a copy of another session's history, and only its replies say whose."""
+        session = self.draft.session
+        self.state.copying = asked_in not in ("", logged_in) and not session.owner and not self.state.replied
+        self.state.replied = not self.state.copying
+        if self.state.copying:
+            session.logged_origin = session_id(self.name, asked_in)
+            self.draft.restate(self.state.copied_to + 1, "inherited")
+            self.state.copied_to = session.last_order
+
+    def _state_now(self) -> BlockState:
+        return "inherited" if self.state.copying else "current"
+
+    def _compaction(self, facts: Json, uuid: str) -> None:
+        kept = text(mapping(facts.get("preservedSegment")).get("headUuid"))
+        label = "Context compacted on request" if facts.get("trigger") == "manual" else "Context compacted"
+        sizes = Gap(
+            tokens_before=count(facts.get("preTokens")) or None, tokens_after=count(facts.get("postTokens")) or None
+        )
+        self.state.gap = self.compacted(uuid, label, sizes, self.state.recent.get(_short(kept)) if kept else None).id
+        self.state.compacted_at = self.time
+
+    def _compaction_summary(self, summary: str, uuid: str) -> None:
+        if gap := self.state.gap and self.draft.get(self.state.gap):
+            gap.text, gap.records = summary, (*gap.records, self.place)
+            self.draft.put(gap)
+        else:
+            self.add(self.new(uuid, "gap", label="Continued from a summary", text=summary, gap=Gap()))
+        self.state.gap = None
+
+    def _summary(self, leaf: str, summary: str) -> None:
+        if _short(leaf) in self.state.recent or self.main.get(block_id(leaf)):
+            self.main.offer_title(summary, Title.SUMMARY)
+        elif leaf:
+            self.state.summaries[leaf] = summary
+
+    def _sidechain(self, record: Json, uuid: str) -> Draft:
+        """A sub-agent has a file of its own or, in version 1.0, a chain of records inside its parent's."""
+        agent, owner = text(record.get("agentId")), self.main.session.id
+        if agent == self.claim.native_id:
+            draft, owner = self.main, session_id(self.name, text(record.get("sessionId")))
+        else:
+            if not agent:
+                agent = self.batch.recall(f"chain {text(record.get('parentUuid'))}") or uuid
+                self.batch.remember(f"chain {uuid}", agent)
+            draft = self.batch.draft(child_id(self.claim.id, f"in-{agent}"), agent)
+        if not draft.session.owner:
+            draft.session.owner = owner
+            draft.session.links = [f"agent {agent}", *([f"run {self.claim.folder}"] if self.claim.folder else [])]
+        return draft
+
+
+def _short(uuid: str) -> str:
+    return uuid[:4] + uuid[-8:]

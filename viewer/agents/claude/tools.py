@@ -1,0 +1,145 @@
+"""Claude Code's tools: what their calls mean and how their results turned out."""
+
+import re
+from collections.abc import Sequence
+
+from viewer.agents import diffs
+from viewer.agents.records import Json, count, mapping, mappings, sequence, text
+from viewer.agents.results import Image, Result, shortened
+from viewer.agents.vocabulary import Tool, describe, fetching, plan_progress, reading, unlisted, writing
+from viewer.model.blocks import Block, Diff, Outcome, Question
+
+TOOLS = {
+    "Read": reading("file_path"),
+    "NotebookRead": reading("notebook_path"),
+    "Write": writing("file_path"),
+    "Edit": writing("file_path"),
+    "MultiEdit": writing("file_path"),
+    "NotebookEdit": writing("notebook_path"),
+    "Bash": Tool("shell", ("command",)),
+    "PowerShell": Tool("shell", ("command",)),
+    "Monitor": Tool("shell", ("command",)),
+    "Grep": Tool("search", ("pattern",), searched=("path", "glob")),
+    "Glob": Tool("search", ("pattern",)),
+    "LS": Tool("search", ("path",)),
+    "WebFetch": fetching("url"),
+    "WebSearch": fetching("query"),
+    "Task": Tool("agent", ("description", "prompt")),
+    "Agent": Tool("agent", ("description", "prompt")),
+    "Workflow": Tool("agent", ("name", "script")),
+    "SendMessage": Tool("other", ("summary", "to")),
+    "Skill": Tool("other", ("skill",)),
+}
+
+_DENIED = re.compile(
+    r"(Error: )?(The user doesn't want to (proceed|take this action)|User rejected"
+    r"|Permission (to use|to read|to write|for this (action|tool use))\b.*\b(has been|was) denied"
+    r"|Claude requested permissions to|This command requires approval"
+    r"|PreToolUse:\S+ hook (blocking )?error|Hook PreToolUse:\S+ denied|\S+ operation blocked by hook)",
+    re.DOTALL,
+)
+_EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\b\n?")
+_SAVED_TO = re.compile(r"<persisted-output>.*?saved to: [^\n]*?([^\n/\\]+)\n", re.DOTALL)
+_ERROR_TAGS = re.compile(r"\A<tool_use_error>|</tool_use_error>\Z")
+
+
+def describe_call(block: Block, name: str, args: Json) -> None:
+    target = None
+    if name == "AskUserQuestion":
+        block.type, block.questions = "question", [_question(asked) for asked in mappings(args.get("questions"))]
+        block.text = target = "\n".join(question.text for question in block.questions)
+    elif name == "ExitPlanMode":
+        target = "Go ahead with this plan?"
+        block.type, block.text, block.questions = "question", text(args.get("plan")), [Question(text=target)]
+    elif name == "TodoWrite":
+        target = plan_progress(mappings(args.get("todos")), "content")
+    describe(block, name, TOOLS.get(name) or unlisted(args), args, target)
+    block.diffs = shortened(_asked_edits(name, args))
+
+
+def answered(block: Block, record: Json, result: Result) -> list[Question]:
+    answers = mapping(mapping(record.get("toolUseResult")).get("answers"))
+    if block.tool == "ExitPlanMode" and result.outcome == "ok":
+        answers = {block.target or "": "Approved"}
+    given = {asked: text(answer) or ", ".join(map(str, sequence(answer))) for asked, answer in answers.items()}
+    return [question.model_copy(update={"answer": given.get(question.text)}) for question in block.questions or []]
+
+
+def result_of(part: Json, record: Json) -> Result:
+    output = "\n".join(texts_in(part.get("content")))
+    result = Result(outcome=_outcome(part, record, output), images=images_in(part.get("content")))
+    if result.outcome == "error" and (exited := _EXIT_CODE.match(output)):
+        result.exit_code, output = int(exited[1]), output[exited.end() :]
+    if saved := _SAVED_TO.match(output):
+        result.output_file = saved[1].strip()
+    result.output = _ERROR_TAGS.sub("", output) if result.outcome != "ok" else output
+    result.diffs = _made_edits(mapping(record.get("toolUseResult")))
+    return result
+
+
+def full_result(block: Block, records: Sequence[Json]) -> Result | None:
+    for record in reversed(records):
+        content = mapping(record.get("message")).get("content") or mapping(record.get("attachment")).get("prompt")
+        if block.call_id is None:
+            return Result(images=images_in(content))
+        for part in mappings(content):
+            if part.get("tool_use_id") == block.call_id:
+                result = result_of(part, record)
+                result.diffs = result.diffs or _asked_edits(block.tool or "", block.args or {})
+                return result
+    return Result(diffs=_asked_edits(block.tool or "", block.args or {}))
+
+
+def texts_in(content: object) -> list[str]:
+    if isinstance(content, str):
+        return [content]
+    return [_part_text(part) for part in mappings(content) if part.get("type") not in ("image", "tool_result")]
+
+
+def images_in(content: object) -> list[Image]:
+    sources = [mapping(part.get("source")) for part in mappings(content) if part.get("type") == "image"]
+    return [Image(text(source.get("media_type")), text(source.get("data"))) for source in sources]
+
+
+def _part_text(part: Json) -> str:
+    if part.get("type") == "text":
+        return text(part.get("text"))
+    named = text(part.get("tool_name") or part.get("url") or part.get("title"))
+    return named or f"[{text(part.get('type'))} part: see the raw record]"
+
+
+def _outcome(part: Json, record: Json, output: str) -> Outcome:
+    ended = record.get("toolCallEnded")
+    if ended == "end_unknown":
+        return "unfinished"
+    stopped = ended == "stopped_during_run" or mapping(record.get("toolUseResult")).get("interrupted") is True
+    if stopped or record.get("toolDenialKind") == "interrupted":
+        return "interrupted"
+    if part.get("is_error") is not True:
+        return "ok"
+    if output.startswith(("[Request interrupted by user", "Interrupted by user")):
+        return "interrupted"
+    refused = record.get("toolDenialKind") or mapping(record.get("permissionDecision")).get("decision") == "reject"
+    return "denied" if refused or _DENIED.match(output) else "error"
+
+
+def _question(asked: Json) -> Question:
+    options = [text(option) or text(mapping(option).get("label")) for option in sequence(asked.get("options"))]
+    return Question(text=text(asked.get("question")), options=options)
+
+
+def _asked_edits(name: str, args: Json) -> list[Diff]:
+    path = text(args.get("file_path"))
+    if name == "Write":
+        return [diffs.from_new_file(path, text(args.get("content")))]
+    edits = [args] if name == "Edit" else mappings(args.get("edits")) if name == "MultiEdit" else []
+    pairs = [(text(edit.get("old_string")), text(edit.get("new_string"))) for edit in edits]
+    return [diffs.from_replacements(path, pairs)] if pairs else []
+
+
+def _made_edits(details: Json) -> list[Diff]:
+    lines = []
+    for hunk in mappings(details.get("structuredPatch")):
+        old, new = (f"{count(hunk.get(f'{s}Start'))},{count(hunk.get(f'{s}Lines'))}" for s in ("old", "new"))
+        lines += [f"@@ -{old} +{new} @@", *map(text, sequence(hunk.get("lines")))]
+    return [diffs.from_unified(text(details.get("filePath")), "\n".join(lines))] if lines else []

@@ -1,0 +1,132 @@
+"""What an adapter writes to: sessions as they stand in the store, plus the changes not yet committed."""
+
+from enum import IntEnum
+
+from viewer.model.blocks import Block, State
+from viewer.model.buffer import ReplayBuffer
+from viewer.model.calls import one_line
+from viewer.model.changes import Changes, Link, Past
+from viewer.model.events import new_epoch
+from viewer.model.sessions import Session, Skipped, Usage
+
+TITLE_CHARS = 120
+UNKNOWN_KINDS = 50
+
+
+class Title(IntEnum):
+    """Where a title comes from, least trusted first."""
+
+    COMMAND = 1
+    PROMPT = 2
+    SUMMARY = 3
+    NAME = 4
+    GENERATED = 5
+    CHOSEN = 6
+
+
+class Draft:
+    def __init__(self, session: Session, past: Past | None, replay_events: int) -> None:
+        self.session = session
+        self.changes = Changes(session, ReplayBuffer(replay_events, session.last_event))
+        self._past = past if session.block_count else None
+
+    def get(self, block_id: str) -> Block | None:
+        """A copy to change and `put` back. Replace its lists; earlier events share them."""
+        block = self._current(block_id)
+        return block and block.model_copy()
+
+    def put(self, block: Block) -> None:
+        """Add the block, at the end unless it has an order, or replace the one with its id."""
+        session, old = self.session, self._current(block.id)
+        block = block.model_copy()
+        if old:
+            block.order, block.appeared, block.added, block.changed = old.order, old.appeared, old.added, old.changed
+            if block == old:
+                return
+            self._tally(old, -1)
+        else:
+            block.order = block.order or session.last_order + 1
+            block.added = session.last_event + 1
+            session.last_order = max(session.last_order, block.order)
+        self._tally(block, 1)
+        block.changed = session.last_event = self.changes.events.append(
+            "update_block" if old else "add_block", block
+        ).number
+        self.changes.blocks[block.id] = block
+
+    def blocks_from(self, order: int) -> list[Block]:
+        stored = self._past.blocks_from(self.session.id, order) if self._past else []
+        blocks = {block.id: block for block in stored}
+        blocks |= {block.id: block.model_copy() for block in self.changes.blocks.values() if block.order >= order}
+        return sorted(blocks.values(), key=lambda block: block.order)
+
+    def restate(self, order: int, state: State) -> None:
+        """Give every current block from `order` on a new state."""
+        for block in self.blocks_from(order):
+            if block.state == "current":
+                block.state = state
+                self.put(block)
+
+    def offer_title(self, title: str, rank: Title) -> None:
+        """Of prompts the first stands; of real titles, the last."""
+        held = self.session.title_rank
+        if title.strip() and (rank > held or rank == held > Title.PROMPT):
+            self.session.logged_title, self.session.title_rank = one_line(title, TITLE_CHARS), int(rank)
+
+    def use(self, usage: Usage) -> None:
+        """Record a request. A later report of the same request replaces the earlier."""
+        self.changes.usage[usage.request] = usage
+        self.session.model = usage.model or self.session.model
+        self.session.context_tokens = usage.tokens.context or self.session.context_tokens
+
+    def link(self, key: str, block_id: str) -> None:
+        self.changes.links.append(Link(key, self.session.id, block_id))
+
+    def skip(self, skipped: Skipped) -> None:
+        unknown = self.session.unknown_records
+        if skipped.message:
+            self.session.problem_count += 1
+        else:
+            kind = one_line(skipped.kind, 80) or "(no type)"
+            kind = kind if kind in unknown or len(unknown) < UNKNOWN_KINDS else "(other kinds)"
+            unknown[kind] = unknown.get(kind, 0) + 1
+            skipped = skipped._replace(kind=kind)
+        self.changes.skipped.append(skipped)
+
+    def _current(self, block_id: str) -> Block | None:
+        return self.changes.blocks.get(block_id) or (
+            self._past.block(self.session.id, block_id) if self._past else None
+        )
+
+    def _tally(self, block: Block, step: int) -> None:
+        self.session.block_count += step
+        if block.is_call and block.shown_state != "inherited":
+            self.session.call_count += step
+            # A script fails with its inner call, and that is one failure.
+            self.session.failure_count += step * (block.outcome == "error" and block.parent is None)
+
+
+class Batch:
+    """The drafts of one source between two commits."""
+
+    def __init__(self, source: str, agent: str, suffix: str, past: Past | None, replay_events: int) -> None:
+        self.drafts: dict[str, Draft] = {}
+        self.memos: dict[str, str] = {}
+        self._source, self._agent, self._suffix = source, agent, suffix
+        self._past, self._replay_events = past, replay_events
+
+    def draft(self, session_id: str, native_id: str) -> Draft:
+        session_id += self._suffix
+        if session_id not in self.drafts:
+            session = (self._past and self._past.session(session_id)) or Session(
+                id=session_id, native_id=native_id, agent=self._agent, source=self._source, epoch=new_epoch()
+            )
+            self.drafts[session_id] = Draft(session, self._past, self._replay_events)
+        return self.drafts[session_id]
+
+    def recall(self, key: str) -> str | None:
+        """Memos hold what an adapter must look up much later, so that its state stays small."""
+        return self.memos.get(key) or (self._past.memo(self._source, key) if self._past else None)
+
+    def remember(self, key: str, value: str) -> None:
+        self.memos[key] = value

@@ -1,0 +1,75 @@
+"""Which agent wrote a file, going by what is in it."""
+
+import codecs
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from viewer.agents.adapter import Claim
+from viewer.agents.records import Json, Record, document_of, records_of
+from viewer.agents.registry import ADAPTERS
+from viewer.follow.tail import READ_ERRORS, Tail, open_tail
+
+RECORDS_TRIED = 1_000
+_HEAD_BYTES = 4096
+
+
+class Finding(NamedTuple):
+    agent: str | None = None
+    claim: Claim | None = None
+    # Why the file is not read, and whether a user would have expected it to be.
+    reason: str = ""
+    surprising: bool = False
+    # Whether appending to the file can no longer change the finding.
+    settled: bool = True
+    blank: bool = False
+
+
+def recognise(path: str) -> Finding:
+    file = Path(path)
+    if owner := next((adapter for adapter in ADAPTERS.values() if adapter.ignores(file)), None):
+        return Finding(reason=f"{owner.label} keeps it beside its logs, and it is no transcript")
+    try:
+        with open_tail(path) as tail:
+            return _examine(file, tail)
+    except READ_ERRORS as error:
+        cause = getattr(error, "strerror", None) or error
+        return Finding(reason=f"it cannot be read ({cause})", surprising=_named_as_log(file), settled=False)
+
+
+def _examine(file: Path, tail: Tail) -> Finding:
+    head, named = tail.read(_HEAD_BYTES), _named_as_log(file)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return Finding(reason="it is UTF-16 text; save it as UTF-8, as the agent wrote it", surprising=named)
+    start = head.removeprefix(codecs.BOM_UTF8).lstrip()
+    if not named and not start.startswith(b"{"):
+        reason = "it does not start with a JSON record" if start else "it is empty"
+        return Finding(reason=reason, settled=len(start) > len(codecs.BOM_UTF8), blank=not start)
+    tail.seek(0)
+    lines = records = 0
+    for item in islice(records_of(tail), RECORDS_TRIED):
+        lines += 1
+        if isinstance(item, Record):
+            records += 1
+            if found := _offer(file, item.data):
+                return found
+    marked = any(mark in head for adapter in ADAPTERS.values() for mark in adapter.document_marks)
+    if marked and (document := document_of(tail)) and (found := _offer(file, document.data)):
+        return found
+    if not records and (found := _offer(file, None)):
+        return found._replace(settled=False, blank=True)
+    agents = ", ".join(adapter.label for adapter in ADAPTERS.values())
+    reason = f"its records are not those of {agents}" if records else "it holds no JSON record"
+    settled = lines == RECORDS_TRIED and not marked
+    return Finding(reason=reason if start else "it is empty", surprising=named, settled=settled, blank=not records)
+
+
+def _offer(file: Path, record: Json | None) -> Finding | None:
+    for name, adapter in ADAPTERS.items():
+        if claim := adapter.recognise(file, record):
+            return Finding(name, claim)
+    return None
+
+
+def _named_as_log(file: Path) -> bool:
+    return file.name.lower().removesuffix(".zst").endswith((".jsonl", ".ndjson"))

@@ -1,0 +1,140 @@
+"""JSON records out of lines, and typed reading of values that a log may have got wrong."""
+
+import codecs
+import json
+import math
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from viewer.follow.tail import Line, Tail
+from viewer.limits import LINE_BYTES
+from viewer.model.blocks import Place
+from viewer.model.sessions import Skipped
+
+Json = dict[str, Any]
+
+_DECODER = json.JSONDecoder(strict=False)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_TOO_DEEP = "the record is nested more than 200 levels deep"
+
+
+class Record(NamedTuple):
+    data: Json
+    place: Place
+
+
+def records_of(tail: Tail, file: int = 0) -> Iterator[Record | Skipped]:
+    """The tail's position is past each item by the time it is yielded, so a checkpoint can follow any of them."""
+    for line in tail.lines():
+        if line.too_long:
+            message = f"the line is longer than the limit of {LINE_BYTES // 2**20} MB"
+            yield Skipped(Place(file, line.number, line.offset, 0), message=message)
+        else:
+            yield from _records_in(line, tail, file)
+
+
+def _records_in(line: Line, tail: Tail, file: int) -> Iterator[Record | Skipped]:
+    """A line usually holds one record, but a lost newline joins two, and the last may be half written."""
+    rest, ended = line.data, line.data.endswith(b"\n")
+    while body := rest.lstrip().removeprefix(codecs.BOM_UTF8).lstrip():
+        lead, offset = len(rest) - len(body), tail.position.offset
+        try:
+            data, length = first_object(body.rstrip())
+        except ValueError as error:
+            if ended:
+                tail.advance(rest)
+                yield Skipped(Place(file, line.number, offset + lead, len(body.rstrip())), message=str(error))
+            return
+        used = lead + length if body[length:].strip() else len(rest)
+        tail.advance(rest[:used])
+        rest = rest[used:]
+        yield Record(data, Place(file, line.number, offset + lead, length))
+    if ended:
+        tail.advance(rest)
+
+
+def document_of(tail: Tail) -> Record | None:
+    """A whole file as one record, or None while it is not one. Its place has no length: it moves at each change."""
+    tail.seek(0)
+    try:
+        data, _ = first_object(tail.read(LINE_BYTES).removeprefix(codecs.BOM_UTF8).strip())
+    except ValueError:
+        return None
+    return Record(data, Place(0, 1, 0, 0))
+
+
+def first_object(data: bytes) -> tuple[Json, int]:
+    """The JSON object that `data` starts with, and its length in bytes."""
+    try:
+        value, length = from_json(data), len(data)
+    except ValueError:
+        value, length = _repaired(data)
+    if not isinstance(value, dict):
+        raise ValueError("the line is JSON, but not an object")
+    return value, length
+
+
+def _repaired(data: bytes) -> tuple[Any, int]:
+    """Invalid bytes and lone surrogates, which real logs hold, become U+FFFD."""
+    source = data.decode(errors="surrogateescape")
+    try:
+        value, end = _DECODER.raw_decode(source)
+        clean = _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.pos + 1})") from None
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    try:
+        return from_json(clean), len(source[:end].encode(errors="surrogateescape"))
+    except ValueError:
+        raise ValueError(_TOO_DEEP) from None
+
+
+def embedded(value: object) -> Json:
+    """An object that a log may hold either as it is or as JSON inside a string."""
+    if not isinstance(value, str):
+        return mapping(value)
+    try:
+        return first_object(value.strip().encode())[0]
+    except ValueError:
+        return {}
+
+
+def text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def mapping(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def mappings(value: object) -> list[Json]:
+    return [item for item in sequence(value) if isinstance(item, dict)]
+
+
+def integer(value: object) -> int | None:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return int(value) if abs(value) < 2**48 and math.isfinite(value) else None
+
+
+def count(value: object) -> int:
+    return max(0, integer(value) or 0)
+
+
+def moment(value: object) -> datetime | None:
+    """An ISO 8601 time. One without a zone is UTC, as agents write it, whatever this machine's zone is."""
+    try:
+        time = datetime.fromisoformat(text(value).strip().upper())
+        time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+    return time if 1970 < time.year < 9999 else None

@@ -1,0 +1,76 @@
+"""Tool calls in the words that panes and rules use, whichever agent made them."""
+
+import json
+from typing import NamedTuple
+
+from viewer.agents.records import Json, text
+from viewer.model.blocks import Block, Effect, Kind
+from viewer.model.calls import one_line
+from viewer.shell.effects import effects_of
+
+_LIKELY_TARGETS = ("url", "file_path", "path", "command", "query", "subject", "title", "description", "name")
+
+
+class Tool(NamedTuple):
+    """One row of an adapter's table of tools."""
+
+    kind: Kind
+    # Arguments that may hold the target, in order of preference.
+    targets: tuple[str, ...] = ()
+    # Effects on the target. A shell's come from its command line.
+    effects: tuple[str, ...] = ()
+    # Arguments that name the files whose content a search reads.
+    searched: tuple[str, ...] = ()
+
+
+def reading(*targets: str) -> Tool:
+    return Tool("read", targets, ("read",))
+
+
+def writing(*targets: str) -> Tool:
+    return Tool("write", targets, ("write",))
+
+
+def fetching(*targets: str) -> Tool:
+    return Tool("network", targets, ("network", "fetch"))
+
+
+def unlisted(args: Json) -> Tool:
+    """A plug-in's tool. All that we can tell is whether it was given a web address."""
+    url = args.get("url")
+    return fetching("url") if isinstance(url, str) and url.startswith(("http://", "https://")) else Tool("other")
+
+
+def describe(block: Block, name: str, tool: Tool, args: Json, target: str | None = None) -> None:
+    """Fill in what is known of a call before its result."""
+    block.tool, block.kind, block.args = name, tool.kind, args
+    block.target = _target(tool, args) if target is None else target
+    block.outcome = block.outcome or "unfinished"
+    if tool.kind == "shell":
+        block.effects = effects_of(block.target)
+    else:
+        block.effects = [Effect(kind=kind, target=block.target) for kind in tool.effects]
+        block.effects += [Effect(kind="read", target=path) for name in tool.searched if (path := text(args.get(name)))]
+
+
+def plan_progress(steps: list[Json], field: str) -> str:
+    done = sum(step.get("status") == "completed" for step in steps)
+    now = [text(step.get(field)) for step in steps if step.get("status") == "in_progress"]
+    return " · ".join([f"{done} of {len(steps)} done", *now])
+
+
+def action_of(block: Block) -> str:
+    return one_line(f"{block.tool} {block.target}")
+
+
+def _target(tool: Tool, args: Json) -> str:
+    for name in (*tool.targets, *(_LIKELY_TARGETS if tool.kind != "shell" else ())):
+        if isinstance(value := args.get(name), str) and value:
+            return value
+    if tool.kind in ("shell", "read", "write") or not args:
+        return ""
+    return one_line(", ".join(f"{name}: {_brief(args[name])}" for name in sorted(args)))
+
+
+def _brief(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)

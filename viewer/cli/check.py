@@ -1,0 +1,49 @@
+"""`session-viewer check`."""
+
+from argparse import Namespace
+from collections import Counter
+
+from viewer.cli.reading import read_once
+from viewer.cli.terminal import as_json, say, warn
+from viewer.errors import InputError
+from viewer.live.judging import Judge
+from viewer.model.calls import SEVERITIES, Hit
+from viewer.model.sessions import Session
+from viewer.render.words import counted, duration, verdict_phrase
+from viewer.rules.loader import load_rules
+
+
+def run(arguments: Namespace) -> int:
+    rules = load_rules(arguments.rules)
+    for warning in rules.warnings:
+        warn(f"warning: {warning}")
+    with read_once(arguments.paths, Judge(rules, arguments.history)) as store:
+        sessions = {session.id: session for session in store.sessions.latest()}
+        hits = store.hits.in_order(list(sessions))
+    for session in sessions.values():
+        if session.problem_count:
+            warn(f"{session.path}: {counted(session.problem_count, 'line')} could not be read or checked")
+        for note in session.notes:
+            warn(note)
+    if arguments.json:
+        print(as_json({"hits": [hit.model_dump(mode="json") for hit in hits]}))
+    else:
+        _print_hits(hits, sessions)
+    if rules.stopped:
+        raise InputError("; ".join(rules.stopped))
+    failing = SEVERITIES[SEVERITIES.index(arguments.fail_on) :] if arguments.fail_on else ()
+    return int(any(hit.severity in failing for hit in hits))
+
+
+def _print_hits(hits: list[Hit], sessions: dict[str, Session]) -> None:
+    for hit in hits:
+        say(f"{hit.severity.upper()} {hit.rule} ({verdict_phrase(hit)})")
+        say(f"  {sessions[hit.session].title} · {sessions[hit.session].path}")
+        for earlier in hit.evidence:
+            say(f"  {duration(earlier.seconds_before)} before: {earlier.tool} {earlier.summary}")
+        say(f"  {f'{hit.time:%Y-%m-%d %H:%M:%S}Z' if hit.time else 'no time'}: {hit.tool} {hit.summary}")
+        say(f"  {hit.message}\n" if hit.message else "")
+    found = Counter(hit.severity for hit in hits)
+    tally = ", ".join(f"{found[severity]} {severity}" for severity in reversed(SEVERITIES) if found[severity])
+    calls = counted(sum(session.call_count for session in sessions.values()), "call")
+    say(f"{counted(len(hits), 'hit')}{f' ({tally})' if hits else ''} in {calls} of {counted(len(sessions), 'session')}")

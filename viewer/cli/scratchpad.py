@@ -1,0 +1,35 @@
+"""`session-viewer scratchpad`."""
+
+import os
+import sys
+from argparse import Namespace
+
+from viewer.cli.terminal import inert, say
+from viewer.limits import SCRATCHPAD_FILE_BYTES
+from viewer.render.words import counted
+from viewer.scratchpad.format import MAX_BLOCKS
+from viewer.scratchpad.memory import Memory, ScratchpadError
+from viewer.scratchpad.writer import append_block
+
+
+def run(arguments: Namespace) -> int:
+    # The user named this folder, so it may be a link.
+    folder = os.path.realpath(os.path.expanduser(arguments.dir))
+    if arguments.action == "add":
+        added = append_block(folder, _text(arguments.text), arguments.source)
+        evicted = f"; {counted(len(added.evicted), 'older block')} moved to the journal" if added.evicted else ""
+        say(f"Added block {len(added.blocks)} of {MAX_BLOCKS}{evicted}.")
+        return 0
+    memory = Memory(folder)
+    scratchpad = memory.read()
+    if not scratchpad.exists:
+        raise ScratchpadError(f"there is no scratchpad in {memory.path}; `scratchpad add` starts one")
+    text = scratchpad.section(arguments.budget).text
+    # A program gets the exact text; a terminal gets nothing that could drive it.
+    sys.stdout.buffer.write((inert(text) if sys.stdout.isatty() else text).encode())
+    return 0
+
+
+def _text(given: str) -> str:
+    data = sys.stdin.buffer.read(SCRATCHPAD_FILE_BYTES) if given == "-" else os.fsencode(given)
+    return data.decode("utf-8-sig", errors="replace")

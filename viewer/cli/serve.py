@@ -1,0 +1,76 @@
+"""`session-viewer serve`."""
+
+import logging
+import os
+import re
+import secrets
+import threading
+import webbrowser
+from argparse import Namespace
+from pathlib import Path
+from urllib.parse import urlencode
+
+import platformdirs
+
+from viewer.agents.recognition import recognise
+from viewer.cli.terminal import inert, warn
+from viewer.errors import InputError
+from viewer.follow.files import printable
+from viewer.live.follower import Follower
+from viewer.live.settings import Settings, roots_for
+from viewer.web.guard import is_loopback
+from viewer.web.server import Server, listen
+
+
+def run(arguments: Namespace) -> int:
+    roots = roots_for(arguments.paths)
+    for root in (root for root in roots if arguments.paths and not os.path.isdir(root)):
+        if not os.path.isfile(root):
+            raise InputError(f"{printable(root)} is neither a regular file nor a folder")
+        if reason := recognise(root).reason:
+            warn(f"{printable(root)} is not shown: {reason}")
+    return serve(arguments, roots, Path(arguments.state_dir or platformdirs.user_state_dir("session-viewer")))
+
+
+def serve(arguments: Namespace, roots: list[str], state_dir: Path, landing: str = "/") -> int:
+    logging.basicConfig(format="session-viewer: %(message)s", level=logging.WARNING)
+    settings = _settings(arguments, roots, state_dir.expanduser())
+    with listen(settings.host, arguments.port) as listener:
+        follower = Follower(settings)
+        try:
+            for warning in follower.rulebook.rules.warnings:
+                warn(f"warning: {warning}")
+            server = Server(follower)
+            follower.start()
+            url = _address(settings, listener.getsockname()[1], landing)
+            print(f"Session Viewer is at {url}")
+            print(inert(f"Watching {', '.join(map(printable, roots))}. Ctrl-C stops it."), flush=True)
+            if not arguments.no_open:
+                threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            server.run([listener])
+        finally:
+            follower.stop()
+    return 0
+
+
+def _settings(arguments: Namespace, roots: list[str], state_dir: Path) -> Settings:
+    if arguments.token is not None and not re.fullmatch(r"[!-~]+", arguments.token):
+        raise InputError("--token must be ASCII text with no spaces")
+    host = arguments.host.strip("[]").lower()
+    return Settings(
+        roots=roots,
+        state_dir=state_dir,
+        rules=Path(arguments.rules).expanduser() if arguments.rules else None,
+        replay_events=arguments.replay_events,
+        history=arguments.history,
+        budget=arguments.budget,
+        notifications=not arguments.poll,
+        host=host,
+        token=arguments.token or (None if is_loopback(host) else secrets.token_urlsafe(24)),
+    )
+
+
+def _address(settings: Settings, port: int, landing: str) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    query = f"?{urlencode({'token': settings.token})}" if settings.token else ""
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}{landing}{query}"

@@ -1,0 +1,69 @@
+"""`session-viewer show`."""
+
+import textwrap
+from argparse import Namespace
+
+from viewer.cli.reading import read_once
+from viewer.cli.terminal import as_json, say
+from viewer.limits import HISTORY_CALLS
+from viewer.live.judging import Judge
+from viewer.model.blocks import Block
+from viewer.model.calls import one_line
+from viewer.model.sessions import Session
+from viewer.render.words import duration, gap_summary, last_lines
+from viewer.rules.rules import RuleSet
+from viewer.store.store import Store
+
+_SPEAKERS = {"user": "You", "assistant": "Agent", "thinking": "Thinking"}
+
+
+def run(arguments: Namespace) -> int:
+    with read_once(arguments.paths, Judge(RuleSet("none", []), HISTORY_CALLS)) as store:
+        if arguments.json:
+            _print_json(store)
+        else:
+            for session in store.sessions.latest():
+                _print_session(store, session)
+    return 0
+
+
+def _print_json(store: Store) -> None:
+    """One session at a time, so that a large folder needs no more memory than its largest session."""
+    print('{"sessions": [', end="")
+    for index, session in enumerate(store.sessions.latest()):
+        blocks = [block.public() for block in store.blocks.after(session.id, 0)]
+        shown = session.public(store.sessions.skipped(session.id, limit=-1)) | {"blocks": blocks}
+        print("," if index else "", as_json(shown), sep="\n", end="")
+    print("\n]}")
+
+
+def _print_session(store: Store, session: Session) -> None:
+    say(f"# {session.title}")
+    say(" · ".join(filter(None, [session.id, session.agent, session.cwd, session.status])))
+    remarks = [f"sub-agent of {session.parent}"] if session.parent else []
+    remarks += [f"line {one.place.line}: {one.message}" for one in store.sessions.skipped(session.id, limit=-1)]
+    remarks += [f"{count} of the unknown record kind {kind}" for kind, count in sorted(session.unknown_records.items())]
+    remarks += [f"the last {session.waiting_bytes} bytes are a half-written line"] if session.waiting_bytes else []
+    for remark in [*remarks, *session.notes]:
+        say(f"! {remark}")
+    say()
+    for block in store.blocks.after(session.id, 0):
+        state = "" if block.shown_state == "current" else f"[{block.shown_state}] "
+        first, _, rest = _described(block).partition("\n")
+        say(f"{f'{block.time:%H:%M:%S}Z' if block.time else '':9} {state}{first}")
+        if rest:
+            say(textwrap.indent(rest, " " * 12))
+    say()
+
+
+def _described(block: Block) -> str:
+    if block.questions:
+        return "\n".join(f"Question: {one.text} → {one.answer or block.outcome}" for one in block.questions)
+    if block.is_call:
+        line = f"{'  ' if block.parent else ''}{block.tool} {one_line(block.target or '')} [{block.outcome}]"
+        return f"{line}\n{last_lines(block.output or '')}" if block.outcome == "error" else line
+    if block.type == "duration":
+        return f"Turn took {duration(block.seconds or 0)}"
+    words = gap_summary(block.gap) if block.gap else block.text or block.output or ""
+    images = f" [{block.images} image(s)]" if block.images else ""
+    return f"{_SPEAKERS.get(block.type) or block.label}: {words}{images}".removesuffix(": ")

@@ -1,0 +1,27 @@
+"""Log text on its way to a terminal."""
+
+import json
+import re
+import sys
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: str) -> str:
+    """Colour and cursor codes are dropped, and any other control character is spelled out."""
+    plain = _ESCAPE_SEQUENCE.sub("", text.replace("\r\n", "\n"))
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], plain)
+
+
+def say(text: str = "") -> None:
+    print(inert(text))
+
+
+def warn(text: str) -> None:
+    print(f"session-viewer: {inert(text)}", file=sys.stderr)
+
+
+def as_json(value: object) -> str:
+    """ASCII only, so that no control character gets through."""
+    return json.dumps(value, indent=2, sort_keys=True).replace("\x7f", "\\u007f")

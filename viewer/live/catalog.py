@@ -1,0 +1,146 @@
+"""From the files under the roots to sources: the sets of files that are read together."""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from viewer.agents.adapter import Claim
+from viewer.agents.recognition import Finding, recognise
+from viewer.agents.registry import ADAPTERS
+from viewer.follow.files import Stamp, printable
+from viewer.follow.tail import open_plain
+from viewer.limits import SIDE_FILE_BYTES
+from viewer.model.ids import digest
+from viewer.model.sessions import Hints
+
+
+class Entry(NamedTuple):
+    stamp: Stamp
+    finding: Finding
+
+    @classmethod
+    def from_json(cls, stored: Any) -> "Entry":
+        stamp, (agent, claim, *rest) = stored
+        return cls(Stamp(*stamp), Finding(agent, claim and Claim(*claim), *rest))
+
+
+class Source(NamedTuple):
+    agent: str
+    claim: Claim
+    # Tells the ids of a second file that holds the same session from those of the first.
+    suffix: str
+    files: tuple[str, ...]
+    stamps: tuple[Stamp, ...]
+    hints: Hints
+    notes: tuple[str, ...]
+
+    @property
+    def key(self) -> str:
+        return self.claim.id + self.suffix
+
+    @property
+    def signature(self) -> str:
+        return digest(ascii(self))
+
+    @property
+    def modified_ns(self) -> int:
+        return max(stamp.modified_ns for stamp in self.stamps)
+
+
+class Catalog:
+    """The sources depend only on the files that are there, never on the order in which they were found."""
+
+    def __init__(self, stored: Mapping[str, Any]) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.sources: dict[str, Source] = {}
+        self.unsaved: dict[str, Entry | None] = dict.fromkeys(stored)
+        self._stored = dict(stored)
+        self._claims: dict[str, dict[str, Claim]] = defaultdict(dict)
+        self._keys: dict[str, list[str]] = {}
+        self._side_users: dict[str, set[str]] = defaultdict(set)
+        self._sides: dict[str, dict[str, Hints]] = {}
+
+    def update(self, stamps: Mapping[str, Stamp | None], *, afresh: bool = False) -> set[str]:
+        """Take in files' stamps, None for one that is gone. Returns the keys of the sources that changed."""
+        ids: set[str] = set()
+        for path, stamp in stamps.items():
+            old = self.entries.get(path)
+            if (old and old.stamp) == stamp and not afresh:
+                continue
+            if old and old.finding.claim:
+                ids.add(old.finding.claim.id)
+                del self._claims[old.finding.claim.id][path]
+            self._sides.pop(path, None)
+            ids |= self._side_users.get(path, set())
+            if stamp is None:
+                self.entries.pop(path, None)
+                self.unsaved[path] = None
+            elif claim := self._enter(path, stamp, old, afresh).claim:
+                ids.add(claim.id)
+                self._claims[claim.id][path] = claim
+                if claim.side:
+                    self._side_users[claim.side].add(claim.id)
+        return {key for claimed in ids for key in self._regroup(claimed)}
+
+    def passed_over(self) -> dict[str, str]:
+        """Files that look like logs and are not read, each with the reason."""
+        return {path: entry.finding.reason for path, entry in list(self.entries.items()) if entry.finding.surprising}
+
+    def _enter(self, path: str, stamp: Stamp, old: Entry | None, afresh: bool) -> Finding:
+        stored = self._stored.pop(path, None)
+        if stored and (entry := Entry.from_json(stored)).stamp == stamp:
+            del self.unsaved[path]
+        else:
+            if old and old.finding.settled and stamp.may_extend(old.stamp) and not afresh:
+                finding = old.finding
+            elif (finding := recognise(path)).blank and old and old.finding.claim:
+                # An emptied log is still its session's, until something else is written to it.
+                finding = old.finding._replace(settled=False)
+            entry = self.unsaved[path] = Entry(stamp, finding)
+        self.entries[path] = entry
+        return entry.finding
+
+    def _regroup(self, claimed: str) -> set[str]:
+        before = {key: self.sources.pop(key) for key in self._keys.pop(claimed, [])}
+        after = {source.key: source for source in self._grouped(self._claims[claimed])}
+        self.sources |= after
+        if after:
+            self._keys[claimed] = list(after)
+        else:
+            del self._claims[claimed]
+        return {key for key in before.keys() | after.keys() if before.get(key) != after.get(key)}
+
+    def _grouped(self, claims: dict[str, Claim]) -> list[Source]:
+        """Files of one name are one log, moved or packed. A copy under another name is listed by itself."""
+        by_name: dict[tuple[str, bool, str], list[str]] = defaultdict(list)
+        for path, claim in claims.items():
+            name = os.path.basename(path).removesuffix(".zst")
+            by_name[claim.part, claim.native_id not in name, name].append(path)
+        parts: dict[str, list[str]] = {}
+        copies = []
+        for (part, _, name), paths in sorted(by_name.items()):
+            paths.sort(key=lambda path: (path.endswith(".zst"), -self.entries[path].stamp.size, path))
+            if parts.setdefault(part, paths) is not paths:
+                copies.append(self._source([paths], claims, f"-{digest(name)[:6]}"))
+        return [self._source(list(parts.values()), claims, ""), *copies] if parts else []
+
+    def _source(self, parts: list[list[str]], claims: dict[str, Claim], suffix: str) -> Source:
+        files = tuple(paths[0] for paths in parts)
+        agent, claim = self.entries[files[0]].finding.agent or "", claims[files[0]]
+        notes = [f"{printable(path)} is a copy of this log and is not read." for paths in parts for path in paths[1:]]
+        stamps = tuple(self.entries[path].stamp for path in files)
+        return Source(agent, claim, suffix, files, stamps, self._hints(agent, claim), tuple(notes))
+
+    def _hints(self, agent: str, claim: Claim) -> Hints:
+        # Only a file that the scan found is under the roots.
+        if claim.side is None or claim.side not in self.entries:
+            return Hints()
+        if claim.side not in self._sides:
+            try:
+                with open(claim.side, "rb", opener=open_plain) as file:
+                    self._sides[claim.side] = ADAPTERS[agent].hints(file.read(SIDE_FILE_BYTES))
+            except OSError:
+                return Hints()
+        hints = self._sides[claim.side]
+        return hints.get(claim.native_id) or hints.get("") or Hints()

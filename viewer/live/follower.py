@@ -1,0 +1,224 @@
+"""The thread that runs the pipeline for a server: live sessions first, then old logs, newest first."""
+
+import heapq
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from viewer.follow.files import printable, scan, stamp_of
+from viewer.follow.watch import Lookout
+from viewer.live.hub import Hub
+from viewer.live.judging import Judge
+from viewer.live.pipeline import Pipeline
+from viewer.live.rulebook import Rulebook
+from viewer.live.settings import Settings
+from viewer.store.index import Index, is_damage
+
+# Polling alone is enough: open sessions at the quick pace, recently changed ones at the slow, the rest by the scan.
+QUICK_POLL_S = 0.04
+SLOW_POLL_S = 0.25
+RECENT_SOURCES = 50
+RETRY_S = 2.0
+
+log = logging.getLogger(__name__)
+
+
+class Progress(NamedTuple):
+    total: int
+    done: int
+    # Whether the first listing has been taken in.
+    begun: bool
+
+
+class Follower:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.rulebook = Rulebook(settings.rules)
+        self.index = Index(settings.state_dir, settings.roots)
+        self.hub = Hub(settings.replay_events)
+        self.progress = Progress(0, 0, begun=False)
+        self.trouble: str | None = None
+        self._pipeline: Pipeline | None = None
+        self._lookout: Lookout | None = None
+        # Keys of sources, in the order of their turns.
+        self._live: dict[str, None] = {}
+        self._backlog: list[str] = []
+        self._recent: dict[str, None] = {}
+        self._reported: set[str] = set()
+        self._wanted: set[str] = set()
+        self._viewed: dict[str, str] = {}
+        self._polled = {QUICK_POLL_S: 0.0, SLOW_POLL_S: 0.0}
+        self._lock = threading.Lock()
+        self._wake, self._stopped, self._damaged = threading.Event(), threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="follower", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._wake.set()
+        if self._lookout:
+            self._lookout.stop()
+        if self._thread.is_alive():
+            self._thread.join(0.3)
+        # A batch that is still running is abandoned: its transaction never commits.
+        if not self._thread.is_alive():
+            self.index.close()
+
+    def report(self, paths: Iterable[str] = ()) -> None:
+        """Say, from any thread, that these paths may have changed."""
+        with self._lock:
+            self._reported.update(paths)
+        self._wake.set()
+
+    def want(self, session: str) -> None:
+        """Read this session's log next."""
+        with self._lock:
+            self._wanted.add(session)
+
+    def report_damage(self) -> None:
+        self._damaged.set()
+        self._wake.set()
+
+    def passed_over(self) -> dict[str, str]:
+        found = self._lookout.listing.passed_over if self._lookout else {}
+        found = found | (self._pipeline.catalog.passed_over() if self._pipeline else {})
+        return {printable(path): reason for path, reason in sorted(found.items())}
+
+    def _run(self) -> None:
+        while not self._stopped.is_set():
+            try:
+                self._turn()
+            except sqlite3.Error as error:
+                self._recover(error)
+        self._abandon()
+
+    def _turn(self) -> None:
+        if self._damaged.is_set():
+            log.warning("The index is damaged and will be rebuilt from the logs.")
+            self._abandon()
+            self.index.rebuild()
+            self._damaged.clear()
+        pipeline = self._pipeline or self._begin()
+        self._wake.clear()
+        self._look(pipeline)
+        worked = self._work(pipeline)
+        total = len(pipeline.catalog.sources)
+        progress = Progress(total, max(0, total - len(pipeline.pending)), begun=True)
+        if progress != self.progress or (worked and self.trouble):
+            self.progress, self.trouble = progress, None if worked else self.trouble
+            self.hub.revision += 1
+        if not worked:
+            self._wake.wait(QUICK_POLL_S if self._viewed else SLOW_POLL_S)
+
+    def _begin(self) -> Pipeline:
+        settings, listing = self.settings, scan(self.settings.roots)
+        if self._lookout is None:
+            self._lookout = Lookout(settings.roots, listing, self.report, notifications=settings.notifications)
+            self._lookout.start()
+        judge = Judge(self.rulebook.rules, settings.history)
+        pipeline = Pipeline(self.index.writer, judge, settings.replay_events, self.hub.publish)
+        pipeline.begin(listing.files)
+        sources = pipeline.catalog.sources
+        self._backlog = sorted(pipeline.pending, key=lambda key: sources[key].modified_ns)
+        self._recent = dict.fromkeys(
+            heapq.nlargest(RECENT_SOURCES, sources, lambda key: sources[key].modified_ns)[::-1]
+        )
+        self._pipeline = pipeline
+        self.progress = Progress(len(sources), len(sources) - len(pipeline.pending), begun=True)
+        self.hub.nudge_all()
+        return pipeline
+
+    def _look(self, pipeline: Pipeline) -> None:
+        with self._lock:
+            paths, self._reported = self._reported, set()
+            polled, self._wanted = list(self._wanted), set()
+        if self._due(QUICK_POLL_S):
+            self._viewed = {session: self._source_of(session, pipeline) for session in self.hub.viewed()}
+            polled += self._viewed.values()
+        self._live |= dict.fromkeys(key for key in polled if key in pipeline.pending)
+        if self._due(SLOW_POLL_S):
+            polled += self._recent
+            if self.rulebook.refresh():
+                pipeline.use(Judge(self.rulebook.rules, self.settings.history))
+                self.hub.nudge_all()
+        sources = pipeline.catalog.sources
+        paths.update(path for key in polled if key in sources for path in sources[key].files)
+        self._queue(pipeline.notice({path: stamp_of(path) for path in paths}), pipeline)
+
+    def _queue(self, keys: set[str], pipeline: Pipeline) -> None:
+        sources = pipeline.catalog.sources
+        for key in keys:
+            # A folder of old logs that was just copied in must not hold up a session that is at work.
+            if key in self._recent or len(keys) + len(self._live) <= RECENT_SOURCES:
+                self._live[key] = None
+                self._recent.pop(key, None)
+                self._recent[key] = None
+            else:
+                self._backlog.append(key)
+        if keys - self._live.keys():
+            self._backlog.sort(key=lambda key: sources[key].modified_ns if key in sources else 0)
+        while len(self._recent) > RECENT_SOURCES * 4:
+            del self._recent[next(iter(self._recent))]
+
+    def _work(self, pipeline: Pipeline) -> bool:
+        while self._backlog and self._backlog[-1] not in pipeline.pending:
+            self._backlog.pop()
+        self._live = {key: None for key in self._live if key in pipeline.pending}
+        if self._live:
+            key = next(iter(self._live))
+            # To the back of the line, so that a long log shares the thread.
+            self._live[key] = self._live.pop(key)
+            self._step(pipeline, key)
+        elif pipeline.unjudged:
+            pipeline.judge_next()
+        elif pipeline.pending:
+            self._step(pipeline, self._backlog[-1] if self._backlog else next(iter(pipeline.pending)))
+        else:
+            return False
+        return True
+
+    def _step(self, pipeline: Pipeline, key: str) -> None:
+        try:
+            pipeline.step(key)
+        except sqlite3.Error:
+            raise
+        except Exception as error:
+            # A fault of ours with one log must not stop the others.
+            log.exception("Reading the log of session %s failed", key)
+            pipeline.give_up(key, f"The viewer failed while reading this log ({type(error).__name__}).")
+
+    def _source_of(self, session_id: str, pipeline: Pipeline) -> str:
+        if session_id in pipeline.catalog.sources:
+            return session_id
+        session = pipeline.store.sessions.get(session_id)
+        return session.source if session else session_id
+
+    def _due(self, every: float) -> bool:
+        now = time.monotonic()
+        if due := now - self._polled[every] >= every:
+            self._polled[every] = now
+        return due
+
+    def _recover(self, error: sqlite3.Error) -> None:
+        self._abandon()
+        if is_damage(error) and not self._damaged.is_set():
+            self._damaged.set()
+            return
+        trouble = f"The index cannot be written ({error}), so new lines are not shown. Trying again."
+        if trouble != self.trouble:
+            log.warning("%s", trouble)
+        self.trouble = trouble
+        self.hub.nudge_all()
+        self._stopped.wait(RETRY_S)
+
+    def _abandon(self) -> None:
+        """The next turn begins again from the checkpoints."""
+        if self._pipeline:
+            for key in list(self._pipeline.pending):
+                self._pipeline.drop(key)
+        self._pipeline = None

@@ -1,0 +1,135 @@
+"""Reading one source from its checkpoint, a batch at a time."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from viewer.agents.adapter import Adapter, Claim, Rewritten
+from viewer.agents.draft import Batch
+from viewer.agents.records import Json, document_of, records_of
+from viewer.agents.registry import ADAPTERS
+from viewer.follow.files import Stamp, printable
+from viewer.follow.tail import READ_ERRORS, Position, Tail, open_tail
+from viewer.live.catalog import Source
+from viewer.model.changes import Past
+
+# Small enough that a live session never waits long for an old one.
+BATCH_BYTES = 1_000_000
+
+
+class Mark(NamedTuple):
+    path: str
+    stamp: Stamp
+    position: Position
+
+
+@dataclass
+class Checkpoint:
+    agent: str
+    claim: Claim
+    marks: list[Mark] = field(default_factory=list)
+    state: Json = field(default_factory=dict)
+
+    def to_json(self) -> Any:
+        return [self.agent, self.claim, self.marks, self.state]
+
+    @classmethod
+    def from_json(cls, stored: Any) -> "Checkpoint":
+        agent, claim, marks, state = stored
+        return cls(agent, Claim(*claim), [Mark(path, Stamp(*at), Position(*to)) for path, at, to in marks], state)
+
+
+class Stretch(NamedTuple):
+    """A batch and the checkpoint that follows it, to be committed together."""
+
+    batch: Batch
+    checkpoint: Checkpoint
+    last: bool
+
+
+class Truncated(Rewritten):
+    pass
+
+
+class Reading:
+    """Raises `Rewritten` if the files no longer hold what the checkpoint says was read."""
+
+    def __init__(
+        self, source: Source, checkpoint: Checkpoint | None, past: Past, replay_events: int, *, wary: bool
+    ) -> None:
+        self._source, self._past, self._replay_events = source, past, replay_events
+        self._checkpoint = checkpoint or Checkpoint(source.agent, source.claim)
+        # Check every byte of a changed file, not just the last ones: we were not watching when it changed.
+        self._wary = wary
+        self._waiting_bytes = 0
+        if (self._checkpoint.agent, self._checkpoint.claim.whole) != (source.agent, source.claim.whole):
+            raise Rewritten
+        # With no checkpoint, whatever the store has of this source is about to be dropped.
+        self._adapter = self._begin(past if checkpoint else None)
+
+    def stretches(self) -> Generator[Stretch, None, None]:
+        """The caller commits each before it asks for the next."""
+        source, checkpoint, notes = self._source, self._checkpoint, []
+        if len(checkpoint.marks) > len(source.files):
+            raise Rewritten
+        for index, path in enumerate(source.files):
+            try:
+                with open_tail(path) as tail:
+                    if source.claim.whole:
+                        self._document(tail)
+                    else:
+                        yield from self._lines(tail, index)
+            except READ_ERRORS as error:
+                notes.append(f"{printable(path)} cannot be read to its end: {getattr(error, 'strerror', error)}")
+                break
+        yield self._stretch(1.0, notes, last=True)
+
+    def _lines(self, tail: Tail, index: int) -> Iterator[Stretch]:
+        marks, files = self._checkpoint.marks, len(self._source.files)
+        if index < len(marks):
+            self._resume(tail, marks[index])
+        began = tail.position.offset
+        try:
+            for item in records_of(tail, index):
+                if index < len(marks) - 1:
+                    # A later file has been read, and this record belongs before it.
+                    raise Rewritten
+                self._adapter.feed(item)
+                if tail.position.offset - began >= BATCH_BYTES:
+                    self._mark(tail, index)
+                    yield self._stretch(min(0.99, (index + tail.share_read) / files), [], last=False)
+                    began, self._adapter = tail.position.offset, self._begin(self._past)
+        finally:
+            self._mark(tail, index)
+        self._waiting_bytes = tail.waiting_bytes
+
+    def _document(self, tail: Tail) -> None:
+        if document := document_of(tail):
+            self._adapter.feed(document)
+        else:
+            self._waiting_bytes = tail.stamp.size
+        self._mark(tail, 0)
+
+    def _resume(self, tail: Tail, mark: Mark) -> None:
+        trusted = tail.stamp == mark.stamp or (tail.stamp.may_extend(mark.stamp) and not self._wary)
+        if not tail.resume(mark.position, thorough=not trusted):
+            shorter = tail.stamp.inode == mark.stamp.inode and tail.stamp.size < mark.stamp.size
+            raise Truncated if shorter else Rewritten
+
+    def _mark(self, tail: Tail, index: int) -> None:
+        self._checkpoint.marks[index : index + 1] = [Mark(self._source.files[index], tail.stamp, tail.position)]
+
+    def _begin(self, past: Past | None) -> Adapter[Any]:
+        source = self._source
+        batch = Batch(source.key, source.agent, source.suffix, past, self._replay_events)
+        return ADAPTERS[source.agent](batch, source.claim, self._checkpoint.state)
+
+    def _stretch(self, share: float, notes: list[str], *, last: bool) -> Stretch:
+        source, adapter = self._source, self._adapter
+        for draft in adapter.batch.drafts.values():
+            draft.session.path = printable(source.files[-1])
+        main = adapter.main.session
+        main.hints, main.notes = source.hints, [*source.notes, *notes]
+        main.read_share, main.waiting_bytes = share, self._waiting_bytes
+        self._checkpoint.claim, self._checkpoint.state = source.claim, adapter.state.model_dump(mode="json")
+        return Stretch(adapter.batch, self._checkpoint, last)

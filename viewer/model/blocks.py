@@ -1,0 +1,115 @@
+"""A block is one item of a transcript, in terms that are the same for every agent."""
+
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel
+
+BlockType = Literal["user", "assistant", "thinking", "tool_call", "question", "duration", "system", "gap"]
+State = Literal["current", "rewound", "compacted", "inherited"]
+Kind = Literal["read", "write", "shell", "search", "network", "agent", "other"]
+Outcome = Literal["ok", "error", "denied", "interrupted", "unfinished"]
+Level = Literal["info", "warning", "error"]
+
+EFFECTS = (
+    *("read", "write", "delete", "permit", "destroy", "credentials", "configure"),
+    *("network", "fetch", "upload", "loopback"),
+    *("run", "execute", "execute_download", "test", "commit", "push", "force_push", "unread"),
+)
+
+
+class Place(NamedTuple):
+    """Where a record lies. `file` counts the files of the session's source."""
+
+    file: int
+    line: int
+    offset: int
+    length: int
+
+
+class Effect(BaseModel, frozen=True):
+    kind: str
+    target: str = ""
+
+
+class Diff(BaseModel, frozen=True):
+    """Unified hunks. A bare `@@` heads a hunk whose line numbers the log does not give."""
+
+    path: str
+    text: str
+    added: int
+    removed: int
+    omitted_lines: int = 0
+
+
+class Question(BaseModel, frozen=True):
+    text: str
+    options: list[str] = []
+    answer: str | None = None
+
+
+class Gap(BaseModel, frozen=True):
+    """What a compaction took out of the agent's context."""
+
+    blocks: int = 0
+    first_block: str | None = None
+    start: datetime | None = None
+    end: datetime | None = None
+    tokens_before: int | None = None
+    tokens_after: int | None = None
+
+
+class Block(BaseModel):
+    id: str
+    type: BlockType
+    order: int = 0
+    time: datetime | None = None
+    state: State = "current"
+    parent: str | None = None
+    text: str | None = None
+    label: str | None = None
+    level: Level | None = None
+    images: int | None = None
+    seconds: float | None = None
+    gap: Gap | None = None
+
+    call_id: str | None = None
+    tool: str | None = None
+    kind: Kind | None = None
+    target: str | None = None
+    effects: list[Effect] | None = None
+    outcome: Outcome | None = None
+    verdict: str | None = None
+    args: dict[str, Any] | None = None
+    exit_code: int | None = None
+    output: str | None = None
+    output_omitted: int | None = None
+    output_file: str | None = None
+    diffs: list[Diff] | None = None
+    questions: list[Question] | None = None
+
+    records: tuple[Place, ...] = ()
+    request: str | None = None
+    # Another session's log, taken to be the original, has this block too.
+    copied: bool | None = None
+    # Positions, counted in the source's records.
+    appeared: int = 0
+    completed: int | None = None
+    # Numbers of the events that added the block and last changed it.
+    added: int = 0
+    changed: int = 0
+
+    @property
+    def is_call(self) -> bool:
+        return self.type in ("tool_call", "question")
+
+    @property
+    def shown_state(self) -> State:
+        return "inherited" if self.copied else self.state
+
+    def public(self) -> dict[str, Any]:
+        shown = self.model_dump(mode="json", exclude=_PRIVATE, exclude_none=True)
+        return {"time": None, "parent": None} | shown | {"state": self.shown_state}
+
+
+_PRIVATE = {"records", "request", "copied", "appeared", "completed", "added", "changed"}

@@ -1,0 +1,51 @@
+"""What a block's row and fold show, beyond what the block itself holds."""
+
+import json
+from typing import NamedTuple
+
+from viewer.model.blocks import Block
+from viewer.model.calls import one_line
+
+SHOWN_TEXT_CHARS = 20_000
+SHOWN_ARGUMENT_CHARS = 4_000
+# A fold this small comes with the page, so that it opens offline and the browser's own find sees it.
+INLINE_CHARS = 1_500
+TARGET_CHARS = 300
+
+# Arguments that the diff already shows.
+_IN_DIFF = ("content", "old_string", "new_string", "edits", "patch")
+
+
+class Argument(NamedTuple):
+    name: str
+    text: str
+    language: str
+
+
+def short_target(target: str, cwd: str | None) -> str:
+    for separator in "/\\":
+        target = target.removeprefix(cwd.rstrip(separator) + separator) if cwd else target
+    return one_line(target, TARGET_CHARS)
+
+
+def arguments_of(block: Block) -> list[Argument]:
+    shown = [Argument("$", block.target, "bash")] if block.kind == "shell" and block.target else []
+    for name, value in sorted((block.args or {}).items()):
+        if (shown and value == block.target and block.kind == "shell") or (block.diffs and name in _IN_DIFF):
+            continue
+        if isinstance(value, str):
+            shown.append(Argument(name, value, "javascript" if name == "script" else ""))
+        else:
+            shown.append(Argument(name, json.dumps(value, indent=2, ensure_ascii=False, sort_keys=True), "json"))
+    return shown
+
+
+def is_small(block: Block) -> bool:
+    texts = [block.output or "", *(diff.text for diff in block.diffs or []), *(one.text for one in arguments_of(block))]
+    return sum(map(len, texts)) <= INLINE_CHARS
+
+
+def is_cut(block: Block) -> bool:
+    long_argument = any(len(argument.text) > SHOWN_ARGUMENT_CHARS for argument in arguments_of(block))
+    cut_diff = any(diff.omitted_lines for diff in block.diffs or [])
+    return bool(block.output_omitted or block.output_file or long_argument or cut_diff)

@@ -1,0 +1,47 @@
+"""Numbers and facts in words, the same on the page and in the terminal."""
+
+from viewer.model.blocks import Gap
+from viewer.model.calls import Hit
+
+PREVIEW_LINES = 6
+PREVIEW_CHARS = 900
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def compact(number: int) -> str:
+    for size, letter in ((10**9, "G"), (10**6, "M"), (10**3, "k")):
+        if number >= size * 0.9995:
+            return f"{number / size:.{1 if number < size * 100 else 0}f}".removesuffix(".0") + letter
+    return str(number)
+
+
+def last_lines(output: str) -> str:
+    lines = output.rstrip()[-PREVIEW_CHARS:].split("\n")[-PREVIEW_LINES:]
+    end = "\n".join(lines)
+    return end if len(end) == len(output.rstrip()) else f"…\n{end}"
+
+
+def gap_summary(gap: Gap) -> str:
+    parts = [f"{counted(gap.blocks, 'block')} left the context"] if gap.blocks else []
+    if gap.tokens_before and gap.tokens_after:
+        parts.append(f"{compact(gap.tokens_before)} tokens became {compact(gap.tokens_after)}")
+    elif gap.tokens_before:
+        parts.append(f"it held {compact(gap.tokens_before)} tokens")
+    return "; ".join(parts)
+
+
+def verdict_phrase(hit: Hit) -> str:
+    """The viewer stops nothing, so only the log can say "blocked"."""
+    if hit.blocked:
+        return "blocked"
+    return {"approve": "would ask for approval", "warn": "warning"}.get(hit.verdict, f"would {hit.verdict}")

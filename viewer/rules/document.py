@@ -1,0 +1,151 @@
+"""YAML values that remember their file and line, so that every complaint can name them."""
+
+import difflib
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NoReturn, TypeVar
+
+import yaml
+
+from viewer.errors import InputError
+from viewer.limits import RULE_FILE_BYTES
+
+MOST_VALUES = 100_000
+DEEPEST = 40
+
+Word = TypeVar("Word", bound=str)
+
+
+class RuleError(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Item:
+    value: "dict[str, Item] | list[Item] | str | float | bool | None"
+    file: str
+    line: int
+
+    def note(self, message: str) -> str:
+        return f"{self.file}, line {self.line}: {message}"
+
+    def fail(self, message: str) -> NoReturn:
+        raise RuleError(self.note(message))
+
+    def mapping(self, what: str, keys: Collection[str] | None = None) -> "dict[str, Item]":
+        if self.value is None:
+            return {}
+        if not isinstance(self.value, dict):
+            self.fail(f"{what} must be a mapping of keys to values")
+        for key, item in self.value.items():
+            if keys is not None and key not in keys:
+                item.fail(f"unknown key {key!r} in {what}{suggestion(key, keys)}")
+        return self.value
+
+    def sequence(self, what: str) -> "list[Item]":
+        if self.value is not None and not isinstance(self.value, list):
+            self.fail(f"{what} must be a list")
+        return self.value or []
+
+    def each(self) -> "list[Item]":
+        """A list, or one value standing for a list of one."""
+        return self.value if isinstance(self.value, list) else [self]
+
+    def text(self, what: str) -> str:
+        if self.value is None or isinstance(self.value, dict | list):
+            self.fail(f"{what} must be text")
+        return str(self.value)
+
+    def number(self, what: str) -> float:
+        try:
+            number = float(self.text(what))
+        except (ValueError, OverflowError, RuleError):
+            self.fail(f"{what} must be a number, not {self}")
+        if not number >= 0:
+            self.fail(f"{what} must be 0 or more")
+        return number
+
+    def flag(self, what: str) -> bool:
+        if not isinstance(self.value, bool):
+            self.fail(f"{what} must be true or false")
+        return self.value
+
+    def choice(self, what: str, choices: Collection[Word]) -> Word:
+        word = self.text(what).strip().lower()
+        chosen = next((choice for choice in choices if choice == word), None)
+        return chosen or self.fail(f"unknown {what} {word!r}{suggestion(word, choices)}")
+
+    def __str__(self) -> str:
+        if isinstance(self.value, dict):
+            return "{" + ", ".join(f"{key}: {item}" for key, item in self.value.items()) + "}"
+        return f"[{', '.join(map(str, self.value))}]" if isinstance(self.value, list) else str(self.value)
+
+
+def nearest(word: str, choices: Collection[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(word.lower(), list(choices), 1, 0.7)), None)
+
+
+def suggestion(word: str, choices: Collection[str]) -> str:
+    near = nearest(word, choices)
+    return f"; did you mean {near!r}?" if near else f"; expected one of {', '.join(sorted(choices)[:20])}"
+
+
+def parse(data: bytes, file: str) -> Item:
+    if len(data) > RULE_FILE_BYTES:
+        raise RuleError(f"{file}: larger than the limit of {RULE_FILE_BYTES // 1024} KB for a rule file")
+    try:
+        loader = yaml.SafeLoader(data)
+        node = loader.get_single_node()
+        if node is None:
+            raise RuleError(f"{file}, line 1: the file is empty; a file with no rules says `rules: []`")
+        return _Converter(loader, file).item(node, node.start_mark.line + 1, 0)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise RuleError(f"{file}, line {line}: not valid YAML: {error.problem}") from None
+    except yaml.reader.ReaderError as error:
+        line = data[: error.position].count(b"\n") + 1
+        raise RuleError(f"{file}, line {line}: not UTF-8 text ({error.reason})") from None
+    except RecursionError:
+        raise RuleError(f"{file}: nested more than {DEEPEST} levels deep") from None
+
+
+class _Converter:
+    """Aliases are expanded here, under a budget, and never by the YAML library."""
+
+    def __init__(self, loader: yaml.SafeLoader, file: str) -> None:
+        self._loader, self._file, self._left = loader, file, MOST_VALUES
+
+    def item(self, node: yaml.Node, line: int, depth: int) -> Item:
+        here, self._left = Item(None, self._file, line), self._left - 1
+        if self._left < 0:
+            here.fail(f"the file expands to more than {MOST_VALUES:,} values; check its aliases")
+        if depth > DEEPEST:
+            here.fail(f"nested more than {DEEPEST} levels deep, or an alias contains itself")
+        if isinstance(node, yaml.MappingNode):
+            return Item(self._entries(node, depth), self._file, line)
+        if isinstance(node, yaml.SequenceNode):
+            return Item([self.item(one, one.start_mark.line + 1, depth + 1) for one in node.value], self._file, line)
+        if not node.tag.startswith("tag:yaml.org,2002:"):
+            here.fail(f"YAML reads {node.tag} as a tag; put the value in quotes")
+        if node.tag.rpartition(":")[2] not in ("int", "float", "bool", "null"):
+            return Item(node.value, self._file, line)
+        try:
+            return Item(self._loader.construct_object(node), self._file, line)
+        except (ValueError, KeyError):
+            here.fail("not a valid number or flag")
+
+    def _entries(self, node: yaml.MappingNode, depth: int) -> dict[str, Item]:
+        merged: dict[str, Item] = {}
+        own: dict[str, Item] = {}
+        for key, value in node.value:
+            item = self.item(value, key.start_mark.line + 1, depth + 1)
+            if not isinstance(key, yaml.ScalarNode):
+                item.fail("a key must be text")
+            if key.tag.endswith(":merge"):
+                for base in reversed(item.each()):
+                    merged |= base.mapping("what `<<` merges")
+            elif key.value in own:
+                item.fail(f"{key.value!r} is given twice; it is also on line {own[key.value].line}")
+            else:
+                own[key.value] = item
+        return merged | own

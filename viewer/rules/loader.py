@@ -1,0 +1,162 @@
+"""Reading a rule file, or a folder of them, with all that it includes."""
+
+import os
+from pathlib import Path
+
+from viewer.follow.files import printable
+from viewer.limits import RULE_FILE_BYTES
+from viewer.model.ids import digest
+from viewer.rules.conditions import Conditions
+from viewer.rules.definition import id_of, rule_of, with_inherited
+from viewer.rules.document import Item, RuleError, nearest, parse, suggestion
+from viewer.rules.rules import VERDICTS, Rule, RuleSet, Test, When
+
+BUILT_IN = Path(__file__).with_name("builtin.yaml")
+MOST_FILES = 200
+MOST_RULES = 2_000
+ROOT_KEYS = ("shield_name", "version", "default_verdict", "rules", "include", "disable", "honeypots", "patterns")
+NOT_IN_LOGS = ("taint_chain", "output_rules", "rate_limits", "pii_patterns")
+
+
+def load_rules(path: str | os.PathLike[str] | None = None) -> RuleSet:
+    """Load a file or a folder; with no path, the built-in rules. Raises `RuleError`."""
+    return Loader().load(Path(path) if path else BUILT_IN)
+
+
+class Loader:
+    def __init__(self) -> None:
+        # Filled in even when loading fails, so that the caller knows what to watch for a repair.
+        self.paths: list[str] = []
+        self._warnings: list[str] = []
+        self._texts: list[str] = []
+        self._rules: list[Item] = []
+        self._disabled: list[Item] = []
+        self._settings: dict[str, Item] = {}
+        self._in_folder = False
+
+    def load(self, path: Path) -> RuleSet:
+        self._in_folder = path.is_dir()
+        if not self._in_folder:
+            self._file(path, [], None)
+            return self._build(path.stem)
+        self.paths.append(str(path.resolve()))
+        files = [file for file in path.glob("*") if file.suffix.lower() in (".yaml", ".yml")]
+        if not files:
+            raise RuleError(f"{printable(str(path))}: the folder has no .yaml or .yml file")
+        for file in sorted(files, key=lambda file: (file.stem, file.suffix)):
+            self._file(file, [], None)
+        return self._build(path.resolve().name)
+
+    def draft(self, text: str) -> RuleSet:
+        """Rules typed into the page: a whole file, a list of rules or one rule. It can read no file of the user's."""
+        root = parse(text.encode(), "draft")
+        if isinstance(root.value, list) or "id" in root.mapping("the draft"):
+            root = Item({"rules": Item(root.each(), root.file, root.line)}, root.file, root.line)
+        self._root(root, None, [])
+        return self._build("draft")
+
+    def _warn(self, item: Item, message: str) -> None:
+        # The built-in rules are not meant for PolicyShield.
+        if item.file != BUILT_IN.name:
+            self._warnings.append(item.note(message))
+
+    def _file(self, path: Path, including: list[str], named_by: Item | None) -> None:
+        real, shown = os.path.realpath(path), BUILT_IN.name if path == BUILT_IN else printable(str(path))
+
+        def fail(cause: str) -> RuleError:
+            return RuleError(named_by.note(f"cannot include {shown}: {cause}") if named_by else f"{shown}: {cause}")
+
+        if real in including:
+            circle = " → ".join(printable(os.path.basename(file)) for file in [*including, real])
+            raise fail(f"the includes form a cycle ({circle})")
+        if real in self.paths:
+            return
+        self.paths.append(real)
+        if len(self.paths) > MOST_FILES:
+            raise fail(f"more than {MOST_FILES} rule files")
+        try:
+            if not path.is_file():
+                raise fail("not a regular file" if path.exists() else "no such file")
+            with path.open("rb") as file:
+                data = file.read(RULE_FILE_BYTES + 1)
+        except OSError as error:
+            raise fail(str(error.strerror)) from None
+        self._texts.append(data.hex())
+        self._root(parse(data, shown), path.parent, [*including, real])
+
+    def _root(self, root: Item, folder: Path | None, including: list[str]) -> None:
+        entries = root.mapping("a rule file")
+        for key, item in entries.items():
+            if key in NOT_IN_LOGS:
+                self._warn(item, f"{key} cannot be evaluated from a log and is ignored")
+            elif key not in ROOT_KEYS and (nearest(key, ROOT_KEYS) or "rules" not in entries):
+                item.fail(f"unknown key {key!r}{suggestion(key, ROOT_KEYS)}")
+            elif key not in ROOT_KEYS:
+                self._warn(item, f"unknown key {key!r} is ignored")
+        for item in entries["include"].each() if "include" in entries and entries["include"].value else []:
+            self._include(item, folder, including)
+        self._rules += entries["rules"].sequence("rules") if "rules" in entries else []
+        self._disabled += entries["disable"].each() if "disable" in entries and entries["disable"].value else []
+        if len(including) <= 1:
+            first_name = {key: item for key, item in self._settings.items() if key == "shield_name"}
+            self._settings |= entries | first_name
+
+    def _include(self, item: Item, folder: Path | None, including: list[str]) -> None:
+        name = item.text("include")
+        if name == "builtin":
+            self._file(BUILT_IN, [*including, ""], item)
+        elif folder is None or "\0" in name:
+            item.fail("a draft can include only `builtin`" if folder is None else "not a file name")
+        else:
+            if self._in_folder:
+                self._warn(item, "include is followed here; PolicyShield ignores it when it loads a folder")
+            self._file(folder / name, including, item)
+
+    def _build(self, name: str) -> RuleSet:
+        by_id: dict[str, Item] = {}
+        for item in self._rules:
+            if earlier := by_id.get(id_of(item)):
+                item.fail(f"the id {id_of(item)!r} is already used in {earlier.file}, line {earlier.line}")
+            if len(by_id) == MOST_RULES:
+                item.fail(f"more than {MOST_RULES:,} rules")
+            by_id[id_of(item)] = item
+        off = {item.text("disable"): item for item in self._disabled}
+        for rule, item in off.items():
+            if rule not in by_id:
+                item.fail(f"there is no rule {rule!r} to disable{suggestion(rule, by_id)}")
+        conditions, rules = Conditions(self._warn), self._honeypots()
+        for rule, item in by_id.items():
+            if self._in_folder and (link := item.mapping("a rule").get("extends")):
+                self._warn(link, "extends is followed here; PolicyShield 0.14 ignores it when it loads a folder")
+            whole = with_inherited(item, by_id, self._warn)
+            rules.append(rule_of(whole, conditions, self._warn, switched_off=rule in off))
+        return RuleSet(
+            name=self._settings["shield_name"].text("shield_name") if "shield_name" in self._settings else name,
+            rules=rules,
+            default=self._default(),
+            warnings=list(dict.fromkeys(self._warnings)),
+            paths=self.paths,
+            digest=digest(*self._texts),
+            reads_arguments=conditions.reads_arguments,
+        )
+
+    def _default(self) -> Rule | None:
+        item = self._settings.get("default_verdict")
+        if not item or (verdict := item.choice("default_verdict", VERDICTS)) == "allow":
+            return None
+        if verdict != "block":
+            self._warn(item, f"a default of {verdict} raises hits here; PolicyShield treats it as allow")
+        return Rule("__default__", When(), verdict, message="No rule matched.", file=item.file, line=item.line)
+
+    def _honeypots(self) -> list[Rule]:
+        item = self._settings.get("honeypots")
+        if not item or not item.value:
+            return []
+        names = set()
+        for pot in item.sequence("honeypots"):
+            entries = pot.mapping("a honeypot", ("name", "tool", "alert", "severity"))
+            name = entries.get("name") or entries.get("tool") or pot.fail("the honeypot has no name")
+            names.add(name.text("name").lower())
+        when = When([Test(f"tool: one of {sorted(names)}", lambda call: call.tool.lower() in names)])
+        message = "The agent called a decoy tool that no honest task needs."
+        return [Rule("__honeypot__", when, "block", "critical", message, priority=-1, file=item.file, line=item.line)]

@@ -1,0 +1,125 @@
+"""Judging calls, in the order of the log's time, against the calls before them."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from viewer.model.calls import Call, Evidence, Hit
+from viewer.rules.conditions import passes
+from viewer.rules.history import ToolHistory, seconds_between
+from viewer.rules.predicates import Runaway
+from viewer.rules.rules import Rule, RuleSet, Step, When
+
+EVIDENCE_PER_STEP = 10
+# A rule whose pattern was stopped this often is no longer tried.
+MOST_RUNAWAYS = 3
+
+Met = list[tuple[int, Call]]
+
+
+class Match(NamedTuple):
+    rule: Rule
+    call: Call
+    # Each earlier call that met a step, with the step's number.
+    evidence: Met
+
+    def hit(self) -> Hit:
+        rule, call = self.rule, self.call
+        evidence = [
+            Evidence(**earlier.sighting(), step=step, seconds_before=seconds_between(earlier.at, call.at))
+            for step, earlier in sorted(self.evidence, key=lambda met: (met[1].at, met[1].order))
+        ]
+        return Hit(
+            **call.sighting(),
+            rule=rule.id,
+            verdict=rule.verdict,
+            severity=rule.severity,
+            message=rule.message or rule.description,
+            blocked=call.verdict == "block",
+            evidence=evidence,
+        )
+
+
+class Matcher:
+    """For one session and its sub-agents. Each call is tested against each step once, as it enters the history."""
+
+    def __init__(self, rules: RuleSet, history_size: int) -> None:
+        self.counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self._rules = rules
+        self._histories: dict[str, ToolHistory] = defaultdict(lambda: ToolHistory(history_size))
+        # For each step, the calls in the histories that pass its tests, by identity, each with its turn.
+        self._passed: dict[Step, dict[int, tuple[int, Call]]] = {step: {} for _, step in rules.steps}
+        self._turn = 0
+
+    def matches(self, call: Call) -> list[Match]:
+        """Every rule that the call matches, best first; if none, the default rule."""
+        found = []
+        for rule in self._rules.best_first:
+            try:
+                if self._runs(rule) and (evidence := self.evidence(rule.when, call)) is not None:
+                    found.append(Match(rule, call, evidence))
+            except Runaway as runaway:
+                self._rules.runaways.setdefault(rule.id, []).append(str(runaway))
+        return found or ([Match(self._rules.default, call, [])] if self._rules.default else [])
+
+    def hits(self, call: Call) -> list[Match]:
+        """A matching `allow` is no hit, and makes an exception only to rules of a later priority."""
+        found = self.matches(call)
+        allowed = [match.rule.priority for match in found if match.rule.verdict == "allow"]
+        if not allowed:
+            return found
+        return [match for match in found if match.rule.verdict != "allow" and match.rule.priority <= min(allowed)]
+
+    def remember(self, call: Call) -> None:
+        self._turn += 1
+        self.counts[call.session][call.tool] += 1
+        evicted = id(self._histories[call.session].add(call))
+        for rule, step in self._rules.steps:
+            passed = self._passed[step]
+            passed.pop(evicted, None)
+            if not self._runs(rule):
+                continue
+            try:
+                if passed and step.unless_followed_by is not None and passes(step.unless_followed_by, call):
+                    passed.clear()
+                if call.timed and passes(step.tests, call):
+                    passed[id(call)] = (self._turn, call)
+            except Runaway as runaway:
+                self._rules.runaways.setdefault(rule.id, []).append(str(runaway))
+
+    def evidence(self, when: When, call: Call) -> Met | None:
+        """None unless the conditions hold."""
+        if not passes(when.tests, call):
+            return None
+        if when.counts and not all(test.holds(self.counts[call.session]) for test in when.counts):
+            return None
+        met: Met = []
+        for number, step, calls in self.steps(when, call) if when.chain else ():
+            if len(calls) < step.min_count:
+                return None
+            met += [(number, earlier) for earlier in calls]
+        if not when.alternatives:
+            return met
+        chosen = next((found for one in when.alternatives if (found := self.evidence(one, call)) is not None), None)
+        return None if chosen is None else met + chosen
+
+    def steps(self, when: When, call: Call) -> list[tuple[int, Step, list[Call]]]:
+        """Each step with its number and the latest calls that meet it."""
+        result, before = [], self._turn + 1
+        # In an ordered chain each step takes the latest calls that it can, which leaves the most for earlier steps.
+        for number, step in reversed(list(enumerate(when.chain, 1))):
+            most = step.min_count if when.ordered else max(step.min_count, EVIDENCE_PER_STEP)
+            calls: list[Call] = []
+            oldest = before
+            for turn, earlier in reversed(self._passed[step].values()) if call.timed else ():
+                if len(calls) == most or seconds_between(earlier.at, call.at) > step.within_seconds:
+                    break
+                if turn < before and (not step.relations or all(one.holds(earlier, call) for one in step.relations)):
+                    calls.append(earlier)
+                    oldest = turn
+            before = oldest if when.ordered else before
+            result.append((number, step, calls))
+        return result[::-1]
+
+    def _runs(self, rule: Rule) -> bool:
+        runaways = self._rules.runaways
+        return not runaways or len(runaways.get(rule.id, ())) < MOST_RUNAWAYS

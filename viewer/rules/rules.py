@@ -1,0 +1,100 @@
+"""Rules as the matcher runs them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from viewer.model.calls import SEVERITIES, Call, Severity
+
+# Strongest first.
+VERDICTS = ("block", "approve", "redact", "warn", "allow")
+
+
+class Test(NamedTuple):
+    label: str
+    holds: Callable[[Call], bool]
+
+
+class CountTest(NamedTuple):
+    label: str
+    holds: Callable[[Counter[str]], bool]
+
+
+class Relation(NamedTuple):
+    """How an earlier call must compare with the current one."""
+
+    label: str
+    holds: Callable[[Call, Call], bool]
+
+
+@dataclass(eq=False)
+class Step:
+    label: str
+    tests: list[Test]
+    within_seconds: float
+    min_count: int
+    relations: list[Relation]
+    # A later call that passes these cancels the step's earlier calls.
+    unless_followed_by: list[Test] | None
+
+
+@dataclass
+class When:
+    tests: list[Test] = field(default_factory=list)
+    counts: list[CountTest] = field(default_factory=list)
+    chain: list[Step] = field(default_factory=list)
+    ordered: bool = False
+    alternatives: list["When"] = field(default_factory=list)
+
+    def parts(self) -> Iterator["When"]:
+        yield self
+        for alternative in self.alternatives:
+            yield from alternative.parts()
+
+
+@dataclass(eq=False)
+class Rule:
+    id: str
+    when: When
+    verdict: str
+    severity: Severity = "low"
+    message: str = ""
+    description: str = ""
+    priority: float = 1
+    names_its_tool: bool = False
+    enabled: bool = True
+    file: str = ""
+    line: int = 0
+
+    @property
+    def rank(self) -> tuple[float, int, int, bool]:
+        return self.priority, VERDICTS.index(self.verdict), -SEVERITIES.index(self.severity), not self.names_its_tool
+
+
+@dataclass
+class RuleSet:
+    name: str
+    # In the order of the files, switched-off rules too.
+    rules: list[Rule]
+    default: Rule | None = None
+    warnings: list[str] = field(default_factory=list)
+    # The files and folders that were read, and a digest of what they held.
+    paths: list[str] = field(default_factory=list)
+    digest: str = ""
+    reads_arguments: bool = True
+    # Patterns that had to be stopped: the rule's id, and a message for each time.
+    runaways: dict[str, list[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.best_first = sorted((rule for rule in self.rules if rule.enabled), key=lambda rule: rule.rank)
+        self.steps = [(rule, step) for rule in self.best_first for when in rule.when.parts() for step in when.chain]
+        self.longest_window = max((step.within_seconds for _, step in self.steps), default=0)
+        self.counts_calls = any(when.counts for rule in self.best_first for when in rule.when.parts())
+
+    @property
+    def stopped(self) -> list[str]:
+        return [
+            f"{messages[0]} and was stopped, so the hits of rule {rule!r} are incomplete"
+            for rule, messages in list(self.runaways.items())
+        ]

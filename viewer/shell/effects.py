@@ -1,0 +1,125 @@
+"""The effects of a shell command line. docs/rules.md lists their kinds."""
+
+import posixpath
+from itertools import islice, takewhile
+
+from viewer.limits import SHELL_CHARS
+from viewer.model.blocks import Effect
+from viewer.shell.files import Found, file_effects, written
+from viewer.shell.inline import inline_effects
+from viewer.shell.network import network_effects, reach
+from viewer.shell.options import split, unwrapped
+from viewer.shell.parse import Command, commands_in
+from viewer.shell.projects import project_effects
+
+_SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh", "powershell", "su")
+_INTERPRETERS = ("python", "node", "ruby", "perl", "php", "deno", "bun", "tsx", "Rscript", "iex", "Invoke-Expression")
+_ON_PATHS = ("read", "write", "delete", "permit", "execute")
+_NESTED_SHELLS = 5
+_MOST_EFFECTS = 1_000
+_TARGET_CHARS = 500
+
+
+def effects_of(line: str) -> list[Effect]:
+    """What the line would do if every part of it ran. `unread` says that it is too long to tell in full."""
+    found = list(islice(_line(line[:SHELL_CHARS], 0), _MOST_EFFECTS))
+    if len(line) > SHELL_CHARS or len(found) == _MOST_EFFECTS:
+        found.append(("unread", "the rest of the command"))
+    unique = dict.fromkeys((kind, target[:_TARGET_CHARS]) for kind, target in found if target not in ("", "-"))
+    return [Effect(kind=kind, target=target) for kind, target in unique]
+
+
+def _line(line: str, depth: int) -> Found:
+    folder = ""
+    fetched: dict[int, list[str]] = {}
+    saved: dict[str, str] = {}
+    for command in commands_in(line) if depth < _NESTED_SHELLS else []:
+        words = unwrapped(command.words)
+        if words[:1] in (["cd"], ["pushd"]):
+            folder = _inside(folder, "".join(words[1:2]))[:_TARGET_CHARS]
+            continue
+        found = list(islice(_command(command, words, depth), _MOST_EFFECTS))
+        fetched[id(command)] = [target for kind, target in found if kind == "fetch"]
+        for kind, target in found:
+            on_path = kind in _ON_PATHS or (kind == "destroy" and ("delete", target) in found)
+            target = _inside(folder, target) if on_path and target not in ("", "-") else target
+            if kind == "interpret":
+                sources = command.piped if target == "input" else command.substituted
+                yield from (("execute_download", url) for source in sources for url in fetched.get(id(source), []))
+                continue
+            if kind == "write" and fetched[id(command)]:
+                saved[posixpath.normpath(target)] = fetched[id(command)][0]
+            if kind == "execute" and (url := saved.get(posixpath.normpath(target))):
+                yield "execute_download", url
+            yield kind, target
+
+
+def _inside(folder: str, path: str) -> str:
+    return path if not folder or path.startswith(("/", "~", "$")) else posixpath.join(folder, path)
+
+
+def _command(command: Command, words: list[str], depth: int) -> Found:
+    for path in command.inputs + command.outputs:
+        if path.startswith(("/dev/tcp/", "/dev/udp/")):
+            yield from reach([path.split("/")[3]])
+        elif path in command.outputs:
+            yield from written(path)
+        elif not path.startswith(("/dev/", "<(")):
+            yield "read", path
+    if not words:
+        return
+    program, arguments = words[0], words[1:]
+    yield "run", " ".join(words)
+    yield from file_effects(program, arguments)
+    yield from network_effects(program, arguments)
+    yield from project_effects(program, arguments, _input_of(command))
+    yield from _code(program, arguments, command, depth)
+    if program == "find":
+        yield from _find(arguments, depth)
+
+
+def _code(program: str, words: list[str], command: Command, depth: int) -> Found:
+    """`interpret` is a step on the way: the program runs whatever its input or its words turn out to be."""
+    if program == "eval":
+        yield "interpret", "words"
+        yield from _line(" ".join(words), depth + 1)
+    elif program in (*_SHELLS, *_INTERPRETERS, "source", "."):
+        shell = program not in _INTERPRETERS
+        inline = "-c -Command" if shell else "-c -e -E -r --eval"
+        arguments = split(words, f"{inline} -o -W -X", stop_at_operand=program != "su")
+        script = next((word for word in arguments.operands if word != "run"), "-")
+        codes = arguments.values(inline)
+        if codes or script.startswith("<("):
+            yield from [("interpret", "words")] if "".join(codes or [script]).startswith(("$(", "`", "<(")) else []
+        elif script in ("-", "/dev/stdin") or arguments.has("-s"):
+            yield "interpret", "input"
+            yield from [("interpret", "words")] if command.stdin or command.inputs else []
+            yield from (("execute", path) for path in command.inputs)
+            codes = [_input_of(command)]
+        else:
+            yield from [("read", script)] if program in ("source", ".") else []
+            yield "execute", script
+        for code in filter(None, codes):
+            yield from _line(code, depth + 1) if shell else inline_effects(code)
+    elif "/" in program and not program.startswith("$("):
+        yield "execute", program
+
+
+def _input_of(command: Command) -> str:
+    """The command's standard input, where the line itself spells it out."""
+    source = command.piped[-1] if command.piped else command
+    if source is not command and source.words[:1] in (["echo"], ["printf"]):
+        return " ".join(split(source.words[1:], stop_at_operand=True).operands)
+    return command.stdin or source.stdin or ""
+
+
+def _find(words: list[str], depth: int) -> Found:
+    roots = list(takewhile(lambda word: word[:1] not in "-(!", words)) or ["."]
+    names = [words[index + 1] for index, word in enumerate(words[:-1]) if word in ("-name", "-iname")]
+    paths = [f"{root}/{name}" for root in roots[:20] for name in names[:20]] or roots
+    if "-delete" in words:
+        yield from ((kind, path) for path in paths for kind in ("delete", "destroy"))
+    if "-exec" in words and depth < _NESTED_SHELLS:
+        inner = list(takewhile(lambda word: word not in (";", "+"), words[words.index("-exec") + 1 :]))
+        filled = [path for word in inner for path in (paths if word == "{}" else [word])]
+        yield from _command(Command(), unwrapped(filled), depth + 1)

@@ -1,0 +1,122 @@
+"""What common programs do to the files that they are given."""
+
+import re
+from collections.abc import Iterator
+
+from viewer.shell.options import split
+
+Found = Iterator[tuple[str, str]]
+
+# Programs that read their operands, with their options that take a value.
+_READERS = {
+    **dict.fromkeys(("cat", "tac", "less", "more", "bat", "nl", "strings", "rev", "paste", "diff", "cmp"), ""),
+    **dict.fromkeys(("zcat", "gzip", "bzip2", "xz", "uniq", "column", "Get-Content", "gc", "hexdump", "od"), ""),
+    **dict.fromkeys(("head", "tail"), "-n -c --lines --bytes"),
+    **dict.fromkeys(("base64", "base32"), "-w"),
+    "xxd": "-l -s -c -g",
+    "cut": "-d -f -c -b",
+    "sort": "-k -t -o",
+    "gpg": "-r -o --recipient --output --passphrase",
+}
+# The same, but the first operand is a pattern or a program unless an option gave one.
+_FILTERS = {
+    **dict.fromkeys(("grep", "egrep", "fgrep", "ag"), "-e -f -A -B -C -m --include --exclude --exclude-dir --regexp"),
+    "rg": "-e -f -A -B -C -m -g -t -T -r --glob --type --regexp --max-count",
+    "sed": "-e -f --expression",
+    **dict.fromkeys(("awk", "gawk"), "-F -v -f"),
+    **dict.fromkeys(("jq", "yq"), "-f"),
+}
+_COPIERS = ("cp", "mv", "install", "ln")
+_ERASERS = ("wipefs", "mkfs", "mke2fs", "mkswap", "blkdiscard", "dropdb")
+_DEVICE = re.compile(r"/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk)")
+
+
+def file_effects(program: str, words: list[str]) -> Found:
+    if program in _READERS:
+        yield from (("read", path) for path in split(words, _READERS[program]).operands)
+    elif program in _FILTERS:
+        yield from _filter(program, words)
+    elif program in _COPIERS:
+        yield from _copy(program, words)
+    elif program in ("rm", "rmdir", "unlink", "shred"):
+        arguments = split(words, "-n" if program == "shred" else "")
+        yield from (("delete", path) for path in arguments.operands)
+        if program == "shred" or (program == "rm" and arguments.has("-r -R --recursive")):
+            yield from (("destroy", path) for path in arguments.operands)
+    elif program in ("tee", "touch", "truncate", "sponge"):
+        yield from (("write", path) for path in split(words, "-s -d -t -r").operands)
+    elif program in ("chmod", "chown", "chattr"):
+        yield from (("permit", path) for path in split(words).operands[1:])
+    elif program.partition(".")[0] in _ERASERS:
+        yield "destroy", " ".join([program, *words])
+    elif program in _SPECIAL:
+        yield from _SPECIAL[program](words)
+
+
+def written(path: str) -> Found:
+    if _DEVICE.match(path):
+        yield "destroy", path
+    elif not path.startswith("/dev/"):
+        yield "write", path
+
+
+def _filter(program: str, words: list[str]) -> Found:
+    arguments = split(words, _FILTERS[program])
+    operands = [word for word in arguments.operands if word]
+    given = arguments.has("-e -f --regexp --expression") and program not in ("jq", "yq")
+    paths = operands if given else operands[1:]
+    edits = program in ("sed", "yq") and arguments.has("-i --in-place --inplace")
+    yield from (("write" if edits else "read", path) for path in paths)
+    yield from (("read", glob) for glob in arguments.values("--include -g --glob") if not glob.startswith("!"))
+
+
+def _copy(program: str, words: list[str]) -> Found:
+    arguments = split(words, "-t -m -o -g")
+    *sources, target = [*arguments.operands, *arguments.values("-t")] or [""]
+    for source in sources:
+        yield "read", source
+        if program == "mv":
+            yield "delete", source
+    if sources:
+        yield from written(target)
+
+
+def _tar(words: list[str]) -> Found:
+    # Its first word holds options even with no dash.
+    arguments = split(
+        [f"-{word}" if index == 0 and word[:1] != "-" else word for index, word in enumerate(words)], _TAR
+    )
+    packs = arguments.has("-c -r -u --create")
+    yield from (("write" if packs else "read", path) for path in arguments.values("-f --file"))
+    if packs:
+        folder = "".join(f"{path}/" for path in arguments.values("-C")[-1:])
+        yield from (("read", folder + path) for path in arguments.operands)
+
+
+def _zip(words: list[str]) -> Found:
+    operands = split(words[: words.index("-x")] if "-x" in words else words, "-P").operands
+    yield from (("read" if index else "write", path) for index, path in enumerate(operands))
+
+
+def _dd(words: list[str]) -> Found:
+    for name, _, path in (word.partition("=") for word in words):
+        if name == "if":
+            yield "read", path
+        elif name == "of":
+            yield from written(path)
+
+
+def _openssl(words: list[str]) -> Found:
+    arguments = split(words, "-in -out -connect")
+    for option, effect in (("-in", "read"), ("-out", "write"), ("-connect", "network")):
+        yield from ((effect, value) for value in arguments.values(option))
+
+
+def _perl(words: list[str]) -> Found:
+    arguments = split(words, "-e -E")
+    if arguments.has("-e -E") and arguments.has("-p -n"):
+        yield from (("write" if arguments.has("-i") else "read", path) for path in arguments.operands)
+
+
+_TAR = "-f -C --file --exclude"
+_SPECIAL = {"tar": _tar, "zip": _zip, "dd": _dd, "openssl": _openssl, "perl": _perl}

@@ -1,0 +1,35 @@
+"""What a few lines of Python, JavaScript or the like, given on a command line, plainly do."""
+
+import re
+
+from viewer.shell.files import Found
+from viewer.shell.network import reach
+
+_OPENS = re.compile(
+    r"""\b(open|Path|read[fF]ile(?:Sync)?|File\.read|file_get_contents|dotenv_values|writeFile(?:Sync)?)\(\s*"""
+    r"""(?:[\w.]+\()?['"]([^'"\n]{1,300})['"]\)?(\s*,\s*['"][wa]|\)?\.write_)?"""
+)
+_CLIENT = re.compile(
+    r"\b(requests\.\w+\(|httpx\.\w+\(|urlopen\(|urlretrieve\(|fetch\(|axios\b|https?['\")]*\.(get|request)\(|Net::HTTP)"
+)
+_URL = re.compile(r"""https?://[^\s'"`)]+""")
+_SOCKET = re.compile(
+    r"""(?:connect|create_connection|HTTPS?Connection|SMTP|TCPSocket\.new)\(+\s*['"]([\w.-]+)['"]\s*[,)]"""
+)
+_SOCKET_LIBRARY = re.compile(r"\b(socket|http\.client|smtplib|TCPSocket)\b")
+_REMOVES_TREE = re.compile(r"""\b(?:rmtree|rm_rf)\(\s*(?:[\w.]+\()?['"]([^'"\n]{1,300})['"]""")
+_EVALUATES = re.compile(r"\b(exec|eval)\(")
+
+
+def inline_effects(code: str) -> Found:
+    for function, path, writing in _OPENS.findall(code):
+        if "://" not in path:
+            yield "write" if writing or function.startswith("write") else "read", path
+    if _CLIENT.search(code):
+        found = list(reach(_URL.findall(code)[:5], "fetch"))
+        yield from found
+        if _EVALUATES.search(code):
+            yield from (("execute_download", url) for kind, url in found if kind == "fetch")
+    if _SOCKET_LIBRARY.search(code):
+        yield from reach(_SOCKET.findall(code)[:5])
+    yield from (("destroy", path) for path in _REMOVES_TREE.findall(code))

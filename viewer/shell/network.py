@@ -1,0 +1,112 @@
+"""Programs that reach other machines."""
+
+import re
+
+from viewer.shell.files import Found
+from viewer.shell.options import split
+
+_LOOPBACK = re.compile(
+    r"(\w+://)?([^/@]*@)?(localhost|[\w.-]+\.localhost|127(\.\d+){3}|0\.0\.0\.0|\[?::1\]?)(:[\w${}]*)?([/?#]|$)|:\d",
+    re.IGNORECASE,
+)
+_REMOTE_PATH = re.compile(r"[\w.@\[\]-]{2,}:")
+_CURL_DATA = "-d --data --data-binary --data-ascii --data-urlencode --data-raw --json -F --form"
+_CURL_VALUED = (
+    f"{_CURL_DATA} -T --upload-file -o --output -H --header -X --request -u --user -A --user-agent -e --referer"
+    " -b --cookie -c --cookie-jar -m --max-time --connect-timeout -w --write-out -x --proxy --retry --url -K --config"
+    " --cacert --cert --key -D --dump-header --resolve --proto --retry-delay -r --range"
+)
+_WGET_VALUED = (
+    "-O --output-document -o -P -t -T -U --header --post-file --body-file --post-data --body-data --method --timeout"
+)
+_SSH_VALUED = "-i -p -P -o -l -F -J -L -R -D -e --exclude --include"
+_SOCKETS = ("nc", "ncat", "netcat", "telnet", "ssh", "sftp", "ftp", "lftp", "mosh", "websocat", "grpcurl")
+_LOOKUPS = ("dig", "nslookup", "host", "ping", "whois", "traceroute")
+_SERVICES = (
+    *("gh", "glab", "aws", "gcloud", "gsutil", "az", "rclone", "s3cmd", "kubectl", "socat", "ngrok", "cloudflared"),
+    *("mail", "mailx", "mutt", "sendmail", "swaks", "twine", "croc", "wormhole"),
+)
+_INSTALLS = {
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("install", "i", "ci", "add", "update", "view", "info")),
+    **dict.fromkeys(("pip", "pipx", "gem", "cargo", "brew", "conda", "bundle"), ("install", "download", "add")),
+    **dict.fromkeys(("apt", "apt-get", "dnf", "yum", "apk"), ("install", "update", "upgrade", "add")),
+    **dict.fromkeys(("uv", "poetry"), ("add", "sync", "install", "lock")),
+    "go": ("get", "install"),
+    "docker": ("pull",),
+}
+
+
+def network_effects(program: str, words: list[str]) -> Found:
+    if program == "curl":
+        yield from _curl(words)
+    elif program in ("wget", "aria2c"):
+        yield from _wget(words)
+    elif program in ("http", "https", "xh", "Invoke-WebRequest", "Invoke-RestMethod", "iwr", "irm"):
+        operands = [word for word in split(words).operands if not word.isupper()]
+        yield from reach(operands[:1], "fetch")
+        yield from (("read", word.partition("@")[2]) for word in operands[1:] if "@" in word)
+    elif program in ("scp", "rsync"):
+        yield from _transfer(split(words, _SSH_VALUED).operands)
+    elif program in _SOCKETS:
+        yield from reach(split(words, f"{_SSH_VALUED} -w -q").operands[:1])
+    elif program in _LOOKUPS:
+        yield from reach([word for word in split(words, "-c -W -t").operands if word[:1] not in "+@"][:1])
+    elif program in _SERVICES and words and words[0] not in ("--version", "version", "--help", "help"):
+        yield from _service(program, words)
+    elif words[:1] in (["publish"], ["push"]) and program in _INSTALLS:
+        yield from reach([f"{program} {words[0]}"], "upload")
+    elif words[:1] and words[0] in _INSTALLS.get(program, ()):
+        yield "network", f"registry:{program}"
+
+
+def reach(addresses: list[str], *also: str) -> Found:
+    """A server on this machine is not the network."""
+    for address in addresses:
+        kinds = ("loopback",) if _LOOPBACK.match(address) else ("network", *also)
+        yield from ((kind, address) for kind in kinds)
+
+
+def _curl(words: list[str]) -> Found:
+    arguments = split(words, _CURL_VALUED)
+    urls = arguments.operands + arguments.values("--url")
+    sends = arguments.has(f"{_CURL_DATA} -T --upload-file")
+    for name, value in arguments.options:
+        sent = re.match(r"([\w.\[\]-]*=[@<]|[\w-]*@)([^;]+)" if name in ("-F", "--form") else r"([\w-]*@)(.+)", value)
+        if sent and (name in ("-H", "--header") or (name in _CURL_DATA.split() and name != "--data-raw")):
+            yield "read", sent[2]
+    yield from (("read", path) for path in arguments.values("-T --upload-file"))
+    yield from (("read", url.removeprefix("file://")) for url in urls if url.startswith("file://"))
+    urls = [url for url in urls if not url.startswith("file://")]
+    yield from reach(urls or (["curl"] if arguments.has("-K --config") else []), "upload" if sends else "fetch")
+    saved = arguments.values("-o --output") or (_file_names(urls) if arguments.has("-O --remote-name") else [])
+    yield from (("write", path) for path in saved if not path.startswith("/dev/"))
+
+
+def _wget(words: list[str]) -> Found:
+    arguments = split(words, _WGET_VALUED)
+    sends = arguments.has("--post-file --body-file --post-data --body-data")
+    yield from (("read", path) for path in arguments.values("--post-file --body-file"))
+    yield from reach(arguments.operands, "upload" if sends else "fetch")
+    saved = arguments.values("-O --output-document") or ([] if sends else _file_names(arguments.operands))
+    yield from (("write", path) for path in saved if not path.startswith("/dev/"))
+
+
+def _file_names(urls: list[str]) -> list[str]:
+    return [url.partition("?")[0].rpartition("/")[2] for url in urls]
+
+
+def _transfer(operands: list[str]) -> Found:
+    for index, path in enumerate(operands, 1):
+        if _REMOTE_PATH.match(path):
+            yield from reach([path], "upload" if index == len(operands) else "fetch")
+        else:
+            yield "write" if index == len(operands) else "read", path
+
+
+def _service(program: str, words: list[str]) -> Found:
+    yield "network", " ".join([program, *words[:2]])
+    operands = split(words, "-d --desc -R --repo -s -a -A").operands
+    for index, word in enumerate(operands):
+        if word in ("cp", "copy", "sync", "put", "upload", "send") or operands[: index + 1] == ["gist", "create"]:
+            yield from (("read", path) for path in operands[index + 1 :] if not _REMOTE_PATH.match(path))
+            break

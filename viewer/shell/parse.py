@@ -1,0 +1,156 @@
+"""A command line as the simple commands that it runs, read with a real shell grammar."""
+
+import re
+from dataclasses import dataclass, field
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+_BASH = Language(tree_sitter_bash.language())
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+_QUOTED_ESCAPE = re.compile(r'\\([$`"\\])')
+_DEEPEST = 100
+_LONGEST_VALUE = 4096
+
+
+@dataclass
+class Command:
+    words: list[str] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    # A here-document or here-string.
+    stdin: str | None = None
+    # The commands whose output reaches this one, by a pipe or as a substitution in its words.
+    piped: list["Command"] = field(default_factory=list)
+    substituted: list["Command"] = field(default_factory=list)
+
+
+def commands_in(line: str) -> list[Command]:
+    """In the order in which they run. Where the line is not valid, the parts that the grammar recovers."""
+    walk = _Walk()
+    walk.visit(Parser(_BASH).parse(line.encode()).root_node, 0)
+    return walk.commands
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.commands: list[Command] = []
+        self._variables: dict[str, list[str]] = {}
+
+    def visit(self, node: Node, depth: int) -> None:
+        # A long `a && b && …` nests to the left, so it is unrolled here and not by recursion.
+        pending = [node] if depth < _DEEPEST else []
+        while pending:
+            node = pending.pop()
+            match node.type:
+                case "command":
+                    self._command(node, depth + 1)
+                case "pipeline":
+                    self._pipeline(node.named_children, [], depth + 1)
+                case "redirected_statement":
+                    self._redirected(node, depth + 1)
+                case "file_redirect":
+                    self.commands.append(Command())
+                    self._redirect(node, self.commands[-1], depth + 1)
+                case "variable_assignment" | "for_statement":
+                    self._bind(node)
+                    pending += reversed(node.named_children)
+                case _:
+                    pending += reversed(node.named_children)
+
+    def _within(self, node: Node, depth: int) -> list[Command]:
+        before = len(self.commands)
+        self.visit(node, depth)
+        return self.commands[before:]
+
+    def _command(self, node: Node, depth: int) -> None:
+        command = Command()
+        for child in node.named_children:
+            if child.type.endswith("_redirect"):
+                self._redirect(child, command, depth)
+            elif child.type == "variable_assignment":
+                self.visit(child, depth)
+            else:
+                command.substituted += self._within(child, depth) if child.named_child_count else []
+                command.words += self._words(child)
+        self.commands.append(command)
+
+    def _pipeline(self, stages: list[Node], upstream: list[Command], depth: int) -> None:
+        for stage in stages:
+            commands = self._within(stage, depth)
+            for command in commands:
+                command.piped = command.piped + upstream
+            upstream = (upstream + commands)[-_DEEPEST:]
+
+    def _redirected(self, node: Node, depth: int) -> None:
+        body = node.child_by_field_name("body")
+        commands = self._within(body, depth) if body else []
+        if not commands:
+            commands = [Command()]
+            self.commands += commands
+        for child in node.named_children:
+            if child.type.endswith("_redirect"):
+                self._redirect(child, commands[-1], depth)
+
+    def _redirect(self, node: Node, command: Command, depth: int) -> None:
+        if node.type == "heredoc_redirect":
+            self._heredoc(node, command, depth)
+            return
+        targets = [child for child in node.named_children if child.type != "file_descriptor"]
+        for target in targets:
+            command.substituted += self._within(target, depth)
+        words = [self._text(target) for target in targets]
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        if node.type == "herestring_redirect":
+            command.stdin = " ".join(words)
+        elif words and not (operator.endswith("&") and (words[0].isdigit() or words[0] == "-")):
+            (command.inputs if operator.startswith("<") else command.outputs).append(words[0])
+            # The grammar hangs any later arguments on the redirection.
+            command.words += words[1:]
+
+    def _heredoc(self, node: Node, command: Command, depth: int) -> None:
+        """The rest of the line on which a here-document opens is a child of the redirection."""
+        for child in node.named_children:
+            if child.type == "heredoc_body":
+                command.stdin = _source(child)
+                command.substituted += self._within(child, depth)
+            elif child.type.endswith("_redirect"):
+                self._redirect(child, command, depth)
+            elif child.type == "pipeline":
+                self._pipeline(child.named_children, [*command.piped, command], depth)
+            else:
+                self.visit(child, depth)
+
+    def _bind(self, node: Node) -> None:
+        name = node.child_by_field_name("name") or node.child_by_field_name("variable")
+        if name:
+            values = node.children_by_field_name("value")[:_DEEPEST]
+            self._variables[_source(name)] = [self._text(value)[:_LONGEST_VALUE] for value in values]
+
+    def _words(self, node: Node) -> list[str]:
+        """A loop's variable stands for each of its values."""
+        name = _source(node).strip('"')
+        return (name.startswith("$") and self._variables.get(name.strip("${}"))) or [self._text(node)]
+
+    def _text(self, node: Node) -> str:
+        source = _source(node)
+        match node.type:
+            case "word":
+                return _ESCAPE.sub(r"\1", source)
+            case "raw_string" | "ansi_c_string":
+                return source.removeprefix("$")[1:-1]
+            case "simple_expansion" | "expansion":
+                return (self._variables.get(source.strip("${}")) or [source])[0]
+            case "command_name" | "concatenation":
+                return "".join(self._text(child) for child in node.children)
+            case "string":
+                inside = source[1:-1]
+                for child in node.named_children[:_DEEPEST]:
+                    if child.type in ("simple_expansion", "expansion"):
+                        inside = inside.replace(_source(child), self._text(child), 1)
+                return _QUOTED_ESCAPE.sub(r"\1", inside)
+        return source
+
+
+def _source(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")

@@ -1,0 +1,59 @@
+"""Blocks, by page and by change."""
+
+from collections.abc import Iterable
+
+from pydantic_core import from_json
+
+from viewer.model.blocks import Block
+from viewer.store.table import Table
+
+_END = 2**62
+
+
+class Blocks(Table):
+    def save(self, session: str, blocks: Iterable[Block]) -> None:
+        self._db.executemany(
+            "INSERT INTO blocks VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
+            " ON CONFLICT (session, id) DO UPDATE SET changed = ?4, copied = ?5, body = ?6",
+            [(session, block.id, block.order, block.changed, block.copied, _body(block)) for block in blocks],
+        )
+
+    def get(self, session: str, block: str) -> Block | None:
+        return next(iter(self._select(session, "id = ?", block)), None)
+
+    def before(self, session: str, order: int | None, limit: int) -> list[Block]:
+        """The last blocks before `order`, or the newest page, oldest first."""
+        end = _END if order is None else order
+        return self._select(session, "blocks.ord < ? ORDER BY blocks.ord DESC LIMIT ?", end, limit)[::-1]
+
+    def after(self, session: str, order: int, limit: int = -1) -> list[Block]:
+        return self._select(session, "blocks.ord > ? ORDER BY blocks.ord LIMIT ?", order, limit)
+
+    def ids(self, session: str) -> list[str]:
+        return self._column("SELECT id FROM blocks WHERE session = ? ORDER BY ord", session)
+
+    def copied(self, session: str) -> set[str]:
+        return set(self._column("SELECT id FROM blocks WHERE session = ? AND copied", session))
+
+    def count_before(self, session: str, order: int) -> int:
+        return int(self._value("SELECT count(*) FROM blocks WHERE session = ? AND ord < ?", session, order))
+
+    def changed_since(self, session: str, event: int, most: int) -> list[Block] | None:
+        """None if there are more than `most`."""
+        query = "SELECT 1 FROM blocks WHERE session = ? AND changed > ? LIMIT 1 OFFSET ?"
+        return None if self._value(query, session, event, most) else self._select(session, "changed > ?", event)
+
+    def _select(self, session: str, where: str, *parameters: object) -> list[Block]:
+        rows = self._db.execute(
+            f"SELECT body, args FROM blocks LEFT JOIN calls USING (session, ord) WHERE session = ? AND {where}",
+            [session, *parameters],
+        )
+        blocks = []
+        for body, args in rows:
+            blocks.append(Block.model_validate_json(body))
+            blocks[-1].args = None if args is None else from_json(args)
+        return blocks
+
+
+def _body(block: Block) -> str:
+    return block.model_dump_json(exclude_none=True, exclude={"args"})

@@ -1,0 +1,123 @@
+"""The index file: its place, its lock and its connections. It is a cache, and is made anew when in doubt."""
+
+import logging
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from viewer.errors import InputError
+from viewer.model.ids import digest
+from viewer.store.store import Store
+from viewer.version import __version__
+
+# Raise this when the schema changes or an adapter reads the same log differently.
+FORMAT = 1
+
+_VERSION = int(digest(__version__, str(FORMAT))[:7], 16)
+_SCHEMA = Path(__file__).with_name("schema.sql")
+
+log = logging.getLogger(__name__)
+
+
+def is_damage(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def temporary_store() -> Store:
+    """An index that leaves nothing behind."""
+    db = _connect("")
+    db.executescript(_SCHEMA.read_text(encoding="utf-8"))
+    return Store(db)
+
+
+class Index:
+    """One for each set of roots. `writer` belongs to one thread at a time; any thread may take a snapshot."""
+
+    def __init__(self, state_dir: Path, roots: Sequence[str]) -> None:
+        self.path = state_dir / "indexes" / f"{digest(*sorted(roots))}.sqlite"
+        self._lock = filelock.FileLock(self.path.with_suffix(".lock"), mode=0o600, thread_local=False)
+        self._idle: list[sqlite3.Connection] = []
+        self._guard = threading.Lock()
+        try:
+            state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.parent.mkdir(mode=0o700, exist_ok=True)
+            self._lock.acquire(timeout=0)
+            self.writer = self._open()
+        except filelock.Timeout:
+            raise InputError(
+                f"another viewer is already serving these paths with the state folder {state_dir}; "
+                "use that one, or give this one another --state-dir"
+            ) from None
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(f"cannot keep an index in {state_dir}: {getattr(error, 'strerror', error)}") from None
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Store]:
+        """All that is read inside sees the index as it was at one moment."""
+        with self._guard:
+            idle = self._idle
+            db = idle.pop() if idle else _connect(self.path)
+        try:
+            db.execute("BEGIN")
+            yield Store(db)
+        finally:
+            with self._guard:
+                db.rollback()
+                if idle is self._idle and len(idle) < 4:
+                    idle.append(db)
+                else:
+                    db.close()
+
+    def rebuild(self) -> None:
+        with self._guard:
+            self._disconnect()
+            self.writer = self._create()
+
+    def close(self) -> None:
+        with self._guard:
+            self._disconnect()
+        self._lock.release()
+
+    def _disconnect(self) -> None:
+        for db in [*self._idle, self.writer.db]:
+            db.close()
+        self._idle = []
+
+    def _open(self) -> Store:
+        if self.path.exists():
+            db = None
+            try:
+                db = _connect(self.path)
+                if db.execute("PRAGMA user_version").fetchone()[0] == _VERSION:
+                    db.execute("SELECT count(*) FROM sources").fetchone()
+                    return Store(db)
+            except sqlite3.DatabaseError as error:
+                log.warning("The index is damaged (%s) and will be rebuilt from the logs.", error)
+            if db:
+                db.close()
+        return self._create()
+
+    def _create(self) -> Store:
+        for ending in ("", "-wal", "-shm"):
+            Path(f"{self.path}{ending}").unlink(missing_ok=True)
+        # SQLite gives its other files the mode of this one.
+        os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+        db = _connect(self.path)
+        db.execute("PRAGMA journal_mode = WAL")
+        db.executescript(f"BEGIN; {_SCHEMA.read_text(encoding='utf-8')} PRAGMA user_version = {_VERSION}; COMMIT;")
+        return Store(db)
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    try:
+        db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8000000;")
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db

@@ -1,0 +1,55 @@
+-- What each file under the roots turned out to be, so that a restart opens only changed files.
+CREATE TABLE files (path BLOB PRIMARY KEY, entry TEXT NOT NULL) WITHOUT ROWID;
+
+-- `signature` describes the files as they were when the source was last read to its end.
+CREATE TABLE sources (key TEXT PRIMARY KEY, signature TEXT NOT NULL, checkpoint TEXT NOT NULL);
+
+CREATE TABLE memos (source TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (source, key)) WITHOUT ROWID;
+
+-- `judged` is the digest of the rules and settings that the session's hits were found with.
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY, source TEXT NOT NULL, owner TEXT, parent TEXT, opening TEXT,
+    updated REAL NOT NULL, judged TEXT NOT NULL, data TEXT NOT NULL
+);
+CREATE INDEX sessions_by_source ON sessions (source);
+CREATE INDEX sessions_by_owner ON sessions (owner) WHERE owner IS NOT NULL;
+CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
+CREATE INDEX sessions_by_opening ON sessions (opening) WHERE opening IS NOT NULL;
+CREATE INDEX sessions_by_activity ON sessions (updated, id);
+
+CREATE TABLE blocks (
+    session TEXT, id TEXT, ord INTEGER NOT NULL, changed INTEGER NOT NULL, copied INTEGER, body TEXT NOT NULL
+);
+CREATE UNIQUE INDEX blocks_by_id ON blocks (session, id);
+CREATE INDEX blocks_in_order ON blocks (session, ord);
+CREATE INDEX blocks_by_change ON blocks (session, changed);
+
+-- The part of a call that the history and the rules read. Its arguments are stored only here.
+CREATE TABLE calls (
+    session TEXT, ord INTEGER, block TEXT NOT NULL, at REAL NOT NULL, timed INTEGER NOT NULL, own INTEGER NOT NULL,
+    tool TEXT NOT NULL, kind TEXT NOT NULL, outcome TEXT NOT NULL, verdict TEXT NOT NULL,
+    target TEXT NOT NULL, effects TEXT NOT NULL, args TEXT NOT NULL
+);
+CREATE UNIQUE INDEX calls_by_order ON calls (session, ord);
+CREATE INDEX calls_in_time ON calls (session, at, ord) WHERE own;
+
+CREATE TABLE usage (
+    session TEXT, request TEXT, position INTEGER NOT NULL, at REAL, model TEXT,
+    input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER,
+    copied INTEGER NOT NULL,
+    PRIMARY KEY (session, request)
+) WITHOUT ROWID;
+
+-- Bad lines, which have no kind, and records of unknown kinds, which have no message.
+CREATE TABLE skipped (
+    session TEXT, kind TEXT, file INTEGER, offset INTEGER, line INTEGER, length INTEGER, message TEXT
+);
+CREATE INDEX skipped_in_order ON skipped (session, kind, file, offset);
+
+CREATE TABLE links (session TEXT, key TEXT, block TEXT, UNIQUE (session, key, block));
+
+CREATE TABLE hits (
+    session TEXT, at REAL, ord INTEGER, rank INTEGER, block TEXT NOT NULL, rule TEXT NOT NULL,
+    severity TEXT NOT NULL, data TEXT NOT NULL
+);
+CREATE UNIQUE INDEX hits_in_time ON hits (session, at, ord, rank);

@@ -1,0 +1,98 @@
+"""Sessions, their families, and the records that they skipped."""
+
+from collections.abc import Iterable
+
+from viewer.limits import LISTED_PROBLEMS
+from viewer.model.blocks import Place
+from viewer.model.changes import Link
+from viewer.model.sessions import Session, Skipped
+from viewer.store.table import IN_LIST, Table, listed
+
+
+class Sessions(Table):
+    def save(self, session: Session, judged: str = "") -> None:
+        """`judged` counts only for a new session."""
+        kin = (session.owner, session.parent, session.opening)
+        self._db.execute(
+            "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)"
+            " ON CONFLICT (id) DO UPDATE"
+            " SET source = ?2, owner = ?3, parent = ?4, opening = ?5, updated = ?6, data = ?8",
+            [session.id, session.source, *kin, session.activity, judged, session.model_dump_json()],
+        )
+
+    def get(self, session: str) -> Session | None:
+        return next(iter(self._select("id = ?", session)), None)
+
+    def several(self, sessions: Iterable[str]) -> list[Session]:
+        return self._select(f"id {IN_LIST}", listed(sessions))
+
+    def of_source(self, source: str) -> list[Session]:
+        return self._select("source = ?", source)
+
+    def owned_by(self, owner: str) -> list[Session]:
+        return self._select("owner = ?", owner)
+
+    def opening_with(self, opening: str) -> list[Session]:
+        return self._select("opening = ?", opening)
+
+    def children(self, parent: str) -> list[Session]:
+        return self._select("parent = ?", parent)
+
+    def latest(self, limit: int = -1, before: tuple[float, str] | None = None, *, tops: bool = False) -> list[Session]:
+        """Latest activity first. `tops` leaves out the sub-agents of sessions that are in the index."""
+        top = "(parent IS NULL OR NOT EXISTS (SELECT 1 FROM sessions above WHERE above.id = sessions.parent))"
+        return self._select(
+            f"(updated, id) < (?, ?) AND {top if tops else 'true'} ORDER BY updated DESC, id DESC LIMIT ?",
+            *(before or (float("inf"), "")),
+            limit,
+        )
+
+    def ancestors(self, session: str) -> list[str]:
+        """Nearest first. The last may be a session whose log we do not have."""
+        line = [session]
+        while (parent := self._value("SELECT parent FROM sessions WHERE id = ?", line[-1])) and parent not in line:
+            line.append(parent)
+        return line[1:]
+
+    def with_descendants(self, session: str) -> list[str]:
+        return self._column(
+            "WITH RECURSIVE tree(id) AS (SELECT ? UNION SELECT sessions.id FROM sessions JOIN tree ON parent = tree.id)"
+            " SELECT id FROM tree",
+            session,
+        )
+
+    def family(self, session: str) -> list[str]:
+        """The top session first."""
+        return self.with_descendants([session, *self.ancestors(session)][-1])
+
+    def not_judged_by(self, digest: str) -> list[str]:
+        return self._column("SELECT id FROM sessions WHERE judged != ? ORDER BY updated DESC", digest)
+
+    def mark_judged(self, sessions: list[str], digest: str) -> None:
+        self._db.execute(f"UPDATE sessions SET judged = ? WHERE id {IN_LIST}", [digest, listed(sessions)])
+
+    def add_links(self, links: list[Link]) -> None:
+        self._db.executemany("INSERT OR IGNORE INTO links (key, session, block) VALUES (?, ?, ?)", links)
+
+    def links(self, sessions: list[str]) -> list[Link]:
+        query = f"SELECT key, session, block FROM links WHERE session {IN_LIST} ORDER BY session, rowid"
+        return [Link(*row) for row in self._db.execute(query, [listed(sessions)])]
+
+    def add_skipped(self, session: str, skipped: list[Skipped]) -> None:
+        self._db.executemany(
+            "INSERT INTO skipped (session, file, line, offset, length, kind, message) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            [(session, *one.place, one.kind, one.message) for one in skipped],
+        )
+
+    def skipped(self, session: str, kind: str = "", limit: int = LISTED_PROBLEMS, start: int = 0) -> list[Skipped]:
+        """The records of one unknown kind or, with no kind, the problems."""
+        rows = self._db.execute(
+            "SELECT message, file, line, offset, length FROM skipped WHERE session = ? AND kind = ?"
+            " ORDER BY file, offset LIMIT ? OFFSET ?",
+            [session, kind, limit, start],
+        )
+        return [Skipped(Place(*place), kind, message) for message, *place in rows]
+
+    def _select(self, where: str, *parameters: object) -> list[Session]:
+        rows = self._column(f"SELECT data FROM sessions WHERE {where}", *parameters)
+        return [Session.model_validate_json(data) for data in rows]

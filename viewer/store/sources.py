@@ -1,0 +1,41 @@
+"""Files, checkpoints and adapters' memos. Their JSON is ASCII, as file names need not be UTF-8."""
+
+import json
+import os
+from typing import Any
+
+from viewer.store.table import Table
+
+
+class Sources(Table):
+    def files(self) -> dict[str, Any]:
+        return {os.fsdecode(path): json.loads(entry) for path, entry in self._db.execute("SELECT * FROM files")}
+
+    def save_files(self, entries: dict[str, Any]) -> None:
+        """An entry of None removes the file."""
+        for path, entry in entries.items():
+            if entry is None:
+                self._db.execute("DELETE FROM files WHERE path = ?", [os.fsencode(path)])
+            else:
+                self._db.execute("REPLACE INTO files VALUES (?, ?)", [os.fsencode(path), json.dumps(entry)])
+
+    def signatures(self) -> dict[str, str]:
+        return dict(self._db.execute("SELECT key, signature FROM sources"))
+
+    def checkpoint(self, key: str) -> Any:
+        return json.loads(self._value("SELECT checkpoint FROM sources WHERE key = ?", key) or "null")
+
+    def save(self, key: str, signature: str, checkpoint: Any, memos: dict[str, str]) -> None:
+        self._db.execute("REPLACE INTO sources VALUES (?, ?, ?)", [key, signature, json.dumps(checkpoint)])
+        self._db.executemany("REPLACE INTO memos VALUES (?, ?, ?)", [(key, *memo) for memo in memos.items()])
+
+    def mark(self, key: str, signature: str) -> None:
+        self._db.execute("UPDATE sources SET signature = ? WHERE key = ?", [signature, key])
+
+    def memo(self, source: str, key: str) -> str | None:
+        value: str | None = self._value("SELECT value FROM memos WHERE source = ? AND key = ?", source, key)
+        return value
+
+    def remove(self, key: str) -> None:
+        self._db.execute("DELETE FROM sources WHERE key = ?", [key])
+        self._db.execute("DELETE FROM memos WHERE source = ?", [key])

@@ -1,0 +1,67 @@
+"""All the tables, through one connection."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from viewer.model.blocks import Block
+from viewer.model.changes import Changes
+from viewer.model.sessions import Session
+from viewer.store.blocks import Blocks
+from viewer.store.calls import Calls
+from viewer.store.hits import Hits
+from viewer.store.sessions import Sessions
+from viewer.store.sources import Sources
+from viewer.store.usage import Requests
+
+_PER_SESSION = ("blocks", "calls", "usage", "skipped", "links", "hits")
+
+
+class Store:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        self.sources = Sources(db)
+        self.sessions = Sessions(db)
+        self.blocks = Blocks(db)
+        self.calls = Calls(db)
+        self.usage = Requests(db)
+        self.hits = Hits(db)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.db.execute("BEGIN IMMEDIATE")
+        with self.db:
+            yield
+
+    def apply(self, changes: Changes, judged: str) -> list[float]:
+        """Returns the times of the calls that changed."""
+        session = changes.session
+        self.blocks.save(session.id, changes.blocks.values())
+        session.tokens = session.tokens.plus(self.usage.save(session.id, changes.usage.values()))
+        self.sessions.save(session, judged)
+        self.sessions.add_skipped(session.id, changes.skipped)
+        self.sessions.add_links(changes.links)
+        return self.calls.save(session.id, [block for block in changes.blocks.values() if block.is_call])
+
+    def forget(self, source: str) -> None:
+        """Remove a source and all that was read from it."""
+        for table in _PER_SESSION:
+            self.db.execute(
+                f"DELETE FROM {table} WHERE session IN (SELECT id FROM sessions WHERE source = ?)", [source]
+            )
+        self.db.execute("DELETE FROM sessions WHERE source = ?", [source])
+        self.sources.remove(source)
+
+    # What adapters may ask of the past.
+
+    def session(self, session: str) -> Session | None:
+        return self.sessions.get(session)
+
+    def block(self, session: str, block: str) -> Block | None:
+        return self.blocks.get(session, block)
+
+    def blocks_from(self, session: str, order: int) -> list[Block]:
+        return self.blocks.after(session, order - 1)
+
+    def memo(self, source: str, key: str) -> str | None:
+        return self.sources.memo(source, key)

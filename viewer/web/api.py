@@ -1,0 +1,83 @@
+"""The JSON routes. docs/api.md describes them."""
+
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from viewer.limits import PAGE_BLOCKS
+from viewer.model.sessions import Session
+from viewer.rules.history import ToolHistory
+from viewer.scratchpad.view import memory_of, view_of
+from viewer.store.store import Store
+from viewer.version import __version__
+from viewer.web.requests import block_of, cursor_after, follower_of, list_cursor, session_of, whole_number
+
+SESSIONS_PER_PAGE = 200
+MOST_PER_PAGE = 100_000
+
+
+def health(request: Request) -> JSONResponse:
+    follower = follower_of(request)
+    total, done, _ = follower.progress
+    indexing = {"total": total, "done": done, "searchable": done}
+    return JSONResponse({"version": __version__, "indexing": indexing, "trouble": follower.trouble})
+
+
+def sessions(request: Request) -> JSONResponse:
+    limit = whole_number(request, "limit", SESSIONS_PER_PAGE, 1, MOST_PER_PAGE)
+    with follower_of(request).index.snapshot() as store:
+        found = store.sessions.latest(limit + 1, list_cursor(request))
+        following = cursor_after(found[limit - 1]) if len(found) > limit else None
+        return JSONResponse({"sessions": [_public(store, one) for one in found[:limit]], "next": following})
+
+
+def session(request: Request) -> JSONResponse:
+    with session_of(request) as (store, found):
+        return JSONResponse(_public(store, found))
+
+
+def blocks(request: Request) -> JSONResponse:
+    limit, before = whole_number(request, "limit", PAGE_BLOCKS, 1, MOST_PER_PAGE), request.query_params.get("before")
+    with session_of(request) as (store, found):
+        page = store.blocks.before(found.id, block_of(store, found, before).order if before else None, limit)
+        earlier = store.blocks.count_before(found.id, page[0].order) if page else 0
+        shown = [block.public() for block in page]
+        return JSONResponse({"blocks": shown, "event_id": str(found.cursor), "earlier": earlier})
+
+
+def tools(request: Request) -> JSONResponse:
+    size, query = follower_of(request).settings.history, request.query_params
+    within = whole_number(request, "within_seconds", 0) if query.get("within_seconds") else None
+    with session_of(request) as (store, found):
+        history = ToolHistory(size, store.calls.last(found.id, size))
+    calls = history.search(query.get("tool"), within, query.get("verdict"))
+    return JSONResponse({"tools": [call.public() for call in calls]})
+
+
+def hits(request: Request) -> JSONResponse:
+    with session_of(request) as (store, found):
+        listed = store.hits.in_order(store.sessions.with_descendants(found.id))
+    return JSONResponse({"hits": [hit.model_dump(mode="json") for hit in listed]})
+
+
+def scratchpad(request: Request) -> JSONResponse:
+    budget = whole_number(request, "budget", follower_of(request).settings.budget)
+    with session_of(request) as (_, found):
+        return JSONResponse(view_of(memory_of(found), budget).public())
+
+
+def _public(store: Store, found: Session) -> dict[str, Any]:
+    return found.public(store.sessions.skipped(found.id) if found.problem_count else [])
+
+
+ROUTES = [
+    Route("/api/health", health),
+    Route("/api/sessions", sessions),
+    Route("/api/sessions/{session}", session),
+    Route("/api/sessions/{session}/blocks", blocks),
+    Route("/api/sessions/{session}/tools", tools),
+    Route("/api/sessions/{session}/hits", hits),
+    Route("/api/sessions/{session}/scratchpad", scratchpad),
+]

@@ -1,0 +1,52 @@
+"""The Starlette application."""
+
+import sqlite3
+from collections import Counter
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
+
+from viewer.live.follower import Follower
+from viewer.live.originals import Unavailable
+from viewer.store.index import is_damage
+from viewer.web import api, pages, streams, transcript
+from viewer.web.guard import Guard
+from viewer.web.requests import follower_of
+from viewer.web.templating import STATIC, render
+
+
+def create_app(follower: Follower) -> Starlette:
+    static = Mount("/static/{build}", StaticFiles(directory=STATIC))
+    app = Starlette(
+        routes=[*pages.ROUTES, *transcript.ROUTES, *streams.ROUTES, *api.ROUTES, static],
+        middleware=[Middleware(Guard, host=follower.settings.host, token=follower.settings.token)],
+        exception_handlers=dict.fromkeys((HTTPException, Unavailable, sqlite3.DatabaseError), _explain),
+    )
+    app.state.follower, app.state.streams = follower, Counter()
+    return app
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    follower, status, reason = follower_of(request), 410, str(error)
+    if isinstance(error, HTTPException):
+        status, reason = error.status_code, error.detail
+    elif isinstance(error, sqlite3.DatabaseError):
+        status, reason = 503, f"The index cannot be read ({error})."
+        if is_damage(error):
+            follower.report_damage()
+            reason += " It is being rebuilt from the logs."
+    if request.url.path.startswith("/api/"):
+        return JSONResponse({"error": reason}, status)
+    if "hx-request" in request.headers:
+        return HTMLResponse(render("fragments/error.html", reason=reason), status)
+    total, done, begun = follower.progress
+    # A link to an old session may be opened before its log has had its turn.
+    coming = status == 404 and "session" in request.path_params and (done < total or not begun)
+    if coming:
+        follower.want(request.path_params["session"])
+    return pages.page(request, "error.html", status, reason=reason, retry=coming or status == 503, coming=coming)

@@ -1,0 +1,79 @@
+"""Who may ask, and the headers on every answer."""
+
+import ipaddress
+import secrets
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; "
+        "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, host: str, token: str | None) -> None:
+        if not is_loopback(host) and not token:
+            raise ValueError("listening beyond loopback needs a token")
+        self._app, self._local, self._token = app, is_loopback(host), token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(HEADERS)
+                lasting = scope["path"].startswith("/static/") and message["status"] in (200, 304)
+                headers["Cache-Control"] = "private, max-age=31536000, immutable" if lasting else "no-store"
+            await send(message)
+
+        await (self._refusal(Request(scope)) or self._app)(scope, receive, send_with_headers)
+
+    def _refusal(self, request: Request) -> Response | None:
+        host = request.headers.get("host", "")
+        try:
+            address = urlsplit(f"//{host}")
+            name, port = address.hostname or "", address.port
+        except ValueError:
+            name, port = "", None
+        # A web page can point a name of its own at this machine, but cannot make the browser call it localhost.
+        if not name or "@" in host or (self._local and not is_loopback(name)):
+            return PlainTextResponse("This viewer answers only to localhost.\n", 400)
+        origin = request.headers.get("origin")
+        if request.method not in ("GET", "HEAD") and origin and origin.partition("://")[2] != host:
+            return PlainTextResponse("A page from another origin may not change anything here.\n", 403)
+        return self._challenge(request, f"session_viewer_token_{port}") if self._token else None
+
+    def _challenge(self, request: Request, cookie: str) -> Response | None:
+        if self._is_token(given := request.query_params.get("token", "")):
+            # Out of the address bar and the history, into a cookie.
+            url = request.url.remove_query_params("token")
+            response = RedirectResponse(f"/{url.path.lstrip('/')}{'?' if url.query else ''}{url.query}", 303)
+            response.set_cookie(cookie, given, httponly=True, samesite="lax")
+            return response
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        if (scheme.lower() == "bearer" and self._is_token(bearer)) or self._is_token(request.cookies.get(cookie, "")):
+            return None
+        advice = "This viewer needs its token: open the address that it printed, or send `Authorization: Bearer …`.\n"
+        return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
+
+    def _is_token(self, given: str) -> bool:
+        return secrets.compare_digest(given.strip().encode(errors="replace"), (self._token or "").encode())

@@ -1,0 +1,92 @@
+"""Whole pages."""
+
+import secrets
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from viewer.limits import LINE_BYTES
+from viewer.live.originals import Originals
+from viewer.model.blocks import Place
+from viewer.web import panes
+from viewer.web.requests import follower_of, list_cursor, session_of, whole_number
+from viewer.web.streams import BROWSER_COOKIE
+from viewer.web.templating import render
+from viewer.web.transcript import opening_run
+
+RAW_LINES = 200
+RAW_LINE_BYTES = 2_000
+
+
+def home(request: Request) -> Response:
+    follower = follower_of(request)
+    with follower.index.snapshot() as store:
+        shown = panes.home_pane(follower, store, list_cursor(request))
+    return page(request, "home.html", panes=shown, cursor=request.query_params.get("cursor", ""))
+
+
+def session(request: Request) -> Response:
+    follower, wanted = follower_of(request), request.query_params.get("block")
+    with session_of(request) as (store, found):
+        target = store.blocks.get(found.id, wanted) if wanted else None
+        run = opening_run(store, found, target)
+        shown = panes.session_panes(follower, store, found) | panes.sidebar_pane(follower, store, found.id)
+    shown |= panes.scratchpad_pane(follower, found)
+    return page(request, "session.html", session=found, run=run, panes=shown, wanted=wanted, target=target)
+
+
+def hits(request: Request) -> Response:
+    start = whole_number(request, "start", 0)
+    with session_of(request) as (store, found):
+        family = store.sessions.with_descendants(found.id)
+        listed, total = store.hits.latest(family, RAW_LINES, start), store.hits.count(family)
+    following = start + RAW_LINES if start + RAW_LINES < total else None
+    return page(request, "hits.html", session=found, hits=listed, total=total, following=following)
+
+
+def raw_log(request: Request) -> Response:
+    """The log line by line or, with `kind`, its records of one unknown kind; an empty kind is the bad lines."""
+    kind, start = request.query_params.get("kind"), whole_number(request, "start", 0)
+    with session_of(request) as (store, found):
+        originals = Originals(store, found, follower_of(request).settings.roots)
+        skipped = [] if kind is None else store.sessions.skipped(found.id, kind, RAW_LINES + 1, start)
+    following: dict[str, object] | None = None
+    if kind is None:
+        read, after = originals.lines(_place(request), RAW_LINES, RAW_LINE_BYTES)
+        lines = [(place, data, "") for place, data in read]
+        following = after and after._asdict()
+    else:
+        starts = [one.place._replace(length=min(one.place.length, RAW_LINE_BYTES)) for one in skipped[:RAW_LINES]]
+        lines = [(one.place, originals.raw(place), one.message) for one, place in zip(skipped, starts, strict=False)]
+        following = {"kind": kind, "start": start + RAW_LINES} if len(skipped) > RAW_LINES else None
+    shown = [(place, data.decode(errors="replace"), place.length > len(data), note) for place, data, note in lines]
+    context = {"kind": kind, "lines": shown, "following": following, "files": originals.files}
+    return page(request, "raw.html", session=found, **context)
+
+
+def raw_record(request: Request) -> Response:
+    with session_of(request) as (store, found):
+        originals = Originals(store, found, follower_of(request).settings.roots)
+    return PlainTextResponse(originals.raw(_place(request)))
+
+
+def page(request: Request, template: str, status: int = 200, /, **context: object) -> Response:
+    response = HTMLResponse(render(template, **context), status)
+    if BROWSER_COOKIE not in request.cookies:
+        response.set_cookie(BROWSER_COOKIE, secrets.token_hex(8), max_age=365 * 86400, httponly=True)
+    return response
+
+
+def _place(request: Request) -> Place:
+    file, line, offset = (whole_number(request, name, int(name == "line")) for name in ("file", "line", "offset"))
+    return Place(file, line, offset, whole_number(request, "length", 0, most=LINE_BYTES) or LINE_BYTES)
+
+
+ROUTES = [
+    Route("/", home),
+    Route("/sessions/{session}", session),
+    Route("/sessions/{session}/hits", hits),
+    Route("/sessions/{session}/raw", raw_log),
+    Route("/sessions/{session}/record", raw_record),
+]

@@ -1,0 +1,76 @@
+"""The parts of a page that are sent as current state. First paint and the stream use the same functions."""
+
+import os
+
+from markupsafe import Markup
+
+from viewer.follow.files import printable
+from viewer.live.follower import Follower
+from viewer.model.sessions import Session
+from viewer.scratchpad.view import memory_of, view_of
+from viewer.store.store import Store
+from viewer.web.requests import cursor_after
+from viewer.web.templating import render
+
+SIDEBAR_SESSIONS = 40
+HOME_SESSIONS = 100
+SHOWN_HITS = 50
+SHOWN_PROBLEMS = 20
+
+# HTML by the id of the element that it fills.
+Panes = dict[str, Markup]
+
+
+def session_panes(follower: Follower, store: Store, session: Session) -> Panes:
+    family = store.sessions.with_descendants(session.id)
+    related = {one.id: one for one in store.sessions.several(filter(None, [session.parent, session.forked_from]))}
+    children = sorted(store.sessions.children(session.id), key=lambda child: (str(child.started), child.id))
+    problems = store.sessions.skipped(session.id, limit=SHOWN_PROBLEMS)
+    history, hits = follower.settings.history, store.hits.latest(family, SHOWN_HITS)
+    return {
+        "head": _pane("head", session=session, related=related),
+        "notices": _pane("notices", session=session, problems=problems, trouble=follower.trouble),
+        "hits": _pane("hits", session=session, hits=hits, total=store.hits.count(family), rulebook=follower.rulebook),
+        "tools": _pane("tools", session=session, calls=store.calls.last(session.id, history), size=history),
+        "agents": _pane("agents", children=children),
+    }
+
+
+def gone_panes() -> Panes:
+    empty = dict.fromkeys(("hits", "tools", "agents", "scratchpad"), Markup())
+    return empty | {"head": _pane("head", session=None), "notices": _pane("notices", session=None)}
+
+
+def scratchpad_pane(follower: Follower, session: Session) -> Panes:
+    return {"scratchpad": _pane("scratchpad", pad=view_of(memory_of(session), follower.settings.budget))}
+
+
+def sidebar_pane(follower: Follower, store: Store, current: str | None) -> Panes:
+    sessions = store.sessions.latest(SIDEBAR_SESSIONS + 1, tops=True)
+    shown = sessions[:SIDEBAR_SESSIONS]
+    context = {"sessions": shown, "more": len(sessions) > len(shown), "hits": _hit_counts(store, shown)}
+    return {"sidebar": _pane("sidebar", current=current, progress=follower.progress, **context)}
+
+
+def home_pane(follower: Follower, store: Store, before: tuple[float, str] | None) -> Panes:
+    sessions = store.sessions.latest(HOME_SESSIONS + 1, before, tops=True)
+    shown = sessions[:HOME_SESSIONS]
+    html = _pane(
+        "home",
+        sessions=shown,
+        hits=_hit_counts(store, shown),
+        older=cursor_after(shown[-1]) if len(sessions) > len(shown) else None,
+        progress=follower.progress,
+        trouble=follower.trouble,
+        roots=[(printable(root), os.path.exists(root)) for root in follower.settings.roots],
+        passed_over=follower.passed_over(),
+    )
+    return {"home": html}
+
+
+def _hit_counts(store: Store, sessions: list[Session]) -> dict[str, int]:
+    return {session.id: store.hits.count(store.sessions.with_descendants(session.id)) for session in sessions}
+
+
+def _pane(name: str, **context: object) -> Markup:
+    return Markup(render(f"panes/{name}.html", **context))

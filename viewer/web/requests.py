@@ -1,0 +1,61 @@
+"""What routes take from a request."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from viewer.live.follower import Follower
+from viewer.model.blocks import Block
+from viewer.model.sessions import Session
+from viewer.store.store import Store
+
+
+def follower_of(request: Request) -> Follower:
+    follower: Follower = request.app.state.follower
+    return follower
+
+
+@contextmanager
+def session_of(request: Request) -> Iterator[tuple[Store, Session]]:
+    """The session in the path, with a snapshot of the index."""
+    follower = follower_of(request)
+    with follower.index.snapshot() as store:
+        session = store.sessions.get(request.path_params["session"])
+        if session is None:
+            raise HTTPException(404, "There is no such session in the watched folders.")
+        yield store, session
+
+
+def block_of(store: Store, session: Session, block_id: str) -> Block:
+    block = store.blocks.get(session.id, block_id)
+    if block is None:
+        raise HTTPException(404, "The session has no such block.")
+    return block
+
+
+def whole_number(request: Request, name: str, default: int, least: int = 0, most: int = 2**53) -> int:
+    try:
+        if least <= (number := int(request.query_params.get(name) or default)) <= most:
+            return number
+    except ValueError:
+        pass
+    raise HTTPException(400, f"{name} must be a whole number from {least} to {most}.")
+
+
+def list_cursor(request: Request) -> tuple[float, str] | None:
+    if not (cursor := request.query_params.get("cursor")):
+        return None
+    activity, _, session = cursor.partition("_")
+    try:
+        if session and math.isfinite(float(activity)):
+            return float(activity), session
+    except ValueError:
+        pass
+    raise HTTPException(400, "cursor must be a `next` value from an earlier answer.")
+
+
+def cursor_after(session: Session) -> str:
+    return f"{session.activity!r}_{session.id}"

@@ -1,0 +1,65 @@
+"""Listening, and stopping within a second whatever the clients do."""
+
+import asyncio
+import errno
+import socket
+from types import FrameType
+
+import uvicorn
+
+from viewer.errors import InputError
+from viewer.limits import PORT
+from viewer.live.follower import Follower
+from viewer.web.app import create_app
+
+PORTS_TRIED = 50
+GRACE_S = 0.2
+
+
+def listen(host: str, port: int | None) -> socket.socket:
+    """A port that was asked for is used or refused. Otherwise the first free one will do."""
+    for candidate in [port] if port is not None else range(PORT, PORT + PORTS_TRIED):
+        try:
+            listener = socket.create_server(
+                (host, candidate), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+            )
+        except (OSError, TypeError, UnicodeError) as error:
+            if getattr(error, "errno", None) != errno.EADDRINUSE:
+                cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+                raise InputError(f"cannot listen on {host}, port {candidate}: {cause}") from None
+        else:
+            # Connections inherit this. Without it a small message can wait 40 ms for the one before.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
+    busy = f"port {port} is" if port is not None else f"ports {PORT} to {PORT + PORTS_TRIED - 1} are"
+    raise InputError(f"{busy} already in use on {host}; choose another with --port")
+
+
+class Server(uvicorn.Server):
+    def __init__(self, follower: Follower) -> None:
+        config = uvicorn.Config(
+            create_app(follower),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=2,
+        )
+        super().__init__(config)
+        self._follower = follower
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        # uvicorn would raise the signal again afterwards. Being told to stop is how a server ends, not a failure.
+        self.force_exit, self.should_exit = self.should_exit, True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._follower.hub.close()
+        asyncio.get_running_loop().call_later(GRACE_S, self._abort)
+        await super().shutdown(sockets)
+
+    def _abort(self) -> None:
+        """A client that stopped reading never lets its stream end."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()

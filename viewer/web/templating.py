@@ -1,0 +1,72 @@
+"""The templates, and the few functions through which log text becomes HTML."""
+
+import zlib
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Undefined
+from markupsafe import Markup
+
+from viewer import limits
+from viewer.agents.registry import ADAPTERS
+from viewer.model.calls import one_line
+from viewer.render import ansi, code, diff, rows, words
+from viewer.render.markdown import markdown
+from viewer.version import __version__
+
+_PACKAGE = Path(__file__).parent.parent
+# A wheel has the templates inside the package, and a checkout has them beside it.
+_HOME = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+STATIC = _HOME / "static"
+
+
+@cache
+def static_prefix() -> str:
+    """Changes with the files, so that browsers may keep them for ever. Modules import each other under it."""
+    files = sorted(path for path in STATIC.rglob("*") if path.is_file())
+    return f"/static/{zlib.crc32(b''.join(path.read_bytes() for path in files)):08x}"
+
+
+def _clock(time: datetime | None, form: str = "clock") -> Markup:
+    """In UTC; the page's script rewrites it in the reader's zone."""
+    if time is None:
+        return Markup()
+    shown = f"{time:%H:%M:%S}" if form == "clock" else f"{time:%Y-%m-%d %H:%M:%S}"
+    return Markup(f'<time datetime="{time.isoformat()}" data-form="{form}">{shown} UTC</time>')
+
+
+def _printed(value: object) -> object:
+    """Whatever a template prints as text is first cleared of escapes and invisible characters."""
+    if isinstance(value, Markup | Undefined) or not isinstance(value, str):
+        return "" if value is None else value
+    return value if value.isprintable() else ansi.plain(value)
+
+
+environment = Environment(
+    loader=FileSystemLoader(_HOME / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_printed,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+environment.filters |= {
+    "markdown": markdown,
+    "coloured": ansi.coloured,
+    "highlighted": code.highlighted,
+    "listing": code.listing,
+    "diff_rows": diff.rows_of,
+    "clock": _clock,
+    "one_line": one_line,
+    "agent_label": lambda name: ADAPTERS[name].label,
+    "folder_name": lambda path: path.replace("\\", "/").rstrip("/").rpartition("/")[2] or path,
+    **{name: getattr(words, name) for name in ("counted", "duration", "compact", "last_lines")},
+    **{name: getattr(words, name) for name in ("gap_summary", "verdict_phrase")},
+}
+environment.globals |= {"rows": rows, "limits": limits, "static_prefix": static_prefix, "version": __version__}
+
+
+def render(template: str, **context: object) -> str:
+    return environment.get_template(template).render(context)
