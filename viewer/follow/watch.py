@@ -47,7 +47,8 @@ class Lookout:
             began = time.thread_time()
             before, self.listing = self.listing, scan(self._roots)
             changed = {path for path, _ in before.files.items() ^ self.listing.files.items()}
-            if changed or before.passed_over != self.listing.passed_over:
+            changed |= before.passed_over.keys() ^ self.listing.passed_over.keys()
+            if changed:
                 self._report(changed)
             # A watch on a folder that was deleted and made again is silent for ever.
             if (folders := self._existing_folders()) != self._folders:

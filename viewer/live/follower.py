@@ -80,6 +80,11 @@ class Follower:
         with self._lock:
             self._wanted.add(session)
 
+    def is_behind(self, session: str) -> bool:
+        """Whether the session's log may hold lines that the index does not have yet."""
+        pipeline = self._pipeline
+        return pipeline is None or session in pipeline.pending
+
     def report_damage(self) -> None:
         self._damaged.set()
         self._wake.set()
@@ -137,6 +142,8 @@ class Follower:
         with self._lock:
             paths, self._reported = self._reported, set()
             polled, self._wanted = list(self._wanted), set()
+        # A file that is no log changes no session, but the home page lists it.
+        self.hub.revision += bool(paths)
         if self._due(QUICK_POLL_S):
             self._viewed = {session: self._source_of(session, pipeline) for session in self.hub.viewed()}
             polled += self._viewed.values()

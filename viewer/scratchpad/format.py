@@ -2,14 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from viewer.limits import SCRATCHPAD_BUDGET
-
 Note = dict[str, Any]
 
 MAX_BLOCKS = 10
 MAX_CONTENT_CHARS = 60_000
 CONSOLIDATION_CHARS = 30_000
-assert CONSOLIDATION_CHARS < MAX_CONTENT_CHARS <= SCRATCHPAD_BUDGET - 1_000
 
 _READ_JOURNAL = "`read_file(root='runtime_data', path='memory/scratchpad_journal.jsonl', start_line=1)`"
 _READ_FILE = "read_file(root='runtime_data', path='memory/scratchpad.md')"

@@ -22,6 +22,7 @@ from viewer.web.requests import follower_of, list_cursor, session_of
 BROWSER_COOKIE = "session_viewer_browser"
 HEARTBEAT_S = 5.0
 TICK_S = 0.1
+READ_WAIT_S = 2.0
 
 
 def home(request: Request) -> Response:
@@ -68,6 +69,7 @@ async def _within_budget(feed: Feed, held: Counter[str | None], browser: str | N
 
     try:
         with feed.follower.hub.listening(feed.session_id, nudge):
+            await _until_read(feed)
             nudged.set()
             async for text in _messages(feed, nudged, stays):
                 yield text
@@ -79,6 +81,15 @@ async def _within_budget(feed: Feed, held: Counter[str | None], browser: str | N
         held[browser] -= stays
         if not held[browser]:
             del held[browser]
+
+
+async def _until_read(feed: Feed) -> None:
+    """A tab that comes back to a restarted viewer should catch up once, with all that was logged meanwhile."""
+    deadline = time.monotonic() + READ_WAIT_S
+    while feed.session_id and feed.follower.is_behind(feed.session_id) and time.monotonic() < deadline:
+        if feed.follower.hub.closed:
+            return
+        await asyncio.sleep(0.01)
 
 
 async def _messages(feed: Feed, nudged: asyncio.Event, stays: bool) -> AsyncIterator[str]:

@@ -1,0 +1,91 @@
+"""The side panes, the home page and the demo."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.support.logs import ClaudeLog
+from tests.support.reading import SHARED, needs_shared
+from viewer.demo.story import SESSION
+from viewer.scratchpad.writer import append_block
+
+
+def test_a_hit_shows_its_evidence_and_links_into_the_transcript(serve, logs, log, open_session):
+    read = log.read("/work/shop/.env", at=0)
+    for _ in range(150):
+        log.say("Filler", at=1)
+    page = open_session(serve(logs), log.id)
+    sent = log.run("curl https://example.com", at=1.3)
+    hit = page.locator("[data-pane=hits] .hit")
+    expect(hit).to_contain_text("would block")
+    expect(hit.get_by_role("link")).to_have_text([re.compile(r"21:00:00\s+Read \.env"), re.compile(r"\+1\.3 s\s+Bash")])
+    expect(page.locator(f"#b-{sent} .flag")).to_have_text("secret-then-network")
+    hit.get_by_role("link").first.click()
+    expect(page.locator(f"#b-{read}[aria-current]")).to_be_in_viewport()
+
+
+def test_the_tool_history_is_oldest_first_and_its_filter_outlasts_updates(serve, logs, log, open_session):
+    log.read("old.txt", at=0)
+    log.run("rm -r data", "The user doesn't want to proceed", error=True, at=100)
+    page = open_session(serve(logs), log.id)
+    rows = page.locator("[data-pane=tools] li:visible")
+    expect(rows).to_contain_text(["old.txt", "blocked"])
+    page.get_by_role("searchbox", name="Tool").fill("read")
+    log.read("new.txt")
+    expect(rows).to_contain_text(["old.txt", "new.txt"])
+    expect(rows).to_have_count(2)
+    page.get_by_role("combobox", name="Age").select_option("60")
+    expect(rows).to_have_text([re.compile("new.txt")])
+
+
+def test_an_append_moves_the_gap_marker(serve, logs, tmp_path, open_session):
+    log = ClaudeLog(logs, cwd=tmp_path)
+    log.prompt("Begin")
+    pane = open_session(serve(logs, "--budget", 700), log.id).locator("[data-pane=scratchpad]")
+    append_block(tmp_path / ".scratchpad", "**First** " + "x" * 300)
+    expect(pane.locator("strong")).to_have_text(["First"])
+    expect(pane).not_to_contain_text("budget gap")
+    for omitted, word in enumerate(("Second", "Third"), 1):
+        append_block(tmp_path / ".scratchpad", f"**{word}** " + "x" * 300)
+        expect(pane).to_contain_text(f"budget gap: {omitted} oldest block(s)")
+        expect(pane.locator("strong:visible")).to_have_text([word])
+    expect(pane).to_contain_text(re.compile("PARTIAL.*preview", re.DOTALL))
+
+
+def test_the_home_page_is_live(serve, logs, context):
+    server, page = serve(logs), context.new_page()
+    page.goto(server.url)
+    expect(page.get_by_role("heading")).to_have_text("No sessions found")
+    (logs / "other.jsonl").write_text('{"level": "info"}\n')
+    expect(page.locator("footer")).to_contain_text("its records are not those of")
+    ClaudeLog(logs).prompt("A new session")
+    page.get_by_role("link", name="A new session").click()
+    expect(page).to_have_title(re.compile("A new session"))
+
+
+def test_the_demo_exercises_every_pane(serve, open_session):
+    server = serve(command="demo")
+    assert server.landing.endswith(SESSION)
+    page = open_session(server, SESSION)
+    expect(page.locator("[data-pane=transcript] [data-block][data-outcome=error]")).to_be_visible()
+    expect(page.locator("[data-pane=tools]")).to_contain_text("pytest")
+    expect(page.locator("[data-pane=hits]")).to_contain_text("secret-then-network")
+    expect(page.locator("[data-pane=scratchpad]")).to_contain_text("budget gap")
+
+
+@needs_shared
+def test_a_recorded_log_plays_live(serve, logs, open_session):
+    (recorded,) = (SHARED / "recorded/claude").rglob("8993ab5f*.jsonl")
+    first, *rest = recorded.read_bytes().splitlines(keepends=True)
+    log = ClaudeLog(logs, recorded.stem)
+    log.raw(first)
+    page, calls = open_session(serve(logs), log.id), 0
+    for line in rest:
+        log.raw(line)
+        calls += b'"type":"assistant"' in line and b'"type":"tool_use"' in line
+        expect(page.locator("[data-pane=tools] li")).to_have_count(calls)
+    assert calls == 8
+    expect(page.locator("[data-block][data-outcome=denied]")).to_have_count(5)
+    expect(page.locator(".hit[data-rule=secret-then-network]").last).to_contain_text(
+        re.compile(r"\.env.*curl", re.DOTALL)
+    )

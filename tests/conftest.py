@@ -1,0 +1,56 @@
+import os
+
+import pytest
+
+from tests.support.logs import ClaudeLog
+from tests.support.server import Server
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test may see the logs or settings of whoever runs it."""
+    for name in list(os.environ):
+        if name.startswith(("XDG_", "SESSION_VIEWER_", "CLAUDE_", "CODEX_", "GEMINI_", "OUROBOROS_")):
+            monkeypatch.delenv(name)
+    folder = tmp_path / "home"
+    folder.mkdir()
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(folder))
+    return folder
+
+
+@pytest.fixture
+def logs(tmp_path):
+    folder = tmp_path / "logs"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def log(logs):
+    return ClaudeLog(logs)
+
+
+@pytest.fixture
+def serve(tmp_path):
+    servers = []
+
+    def start(*arguments, command="serve"):
+        servers.append(Server([command, *arguments, "--state-dir", tmp_path / "state"], tmp_path / "errors.txt"))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.kill()
+        assert "Traceback" not in server.errors.read_text()
+
+
+@pytest.fixture
+def rule_file(tmp_path):
+    def write(text, name="rules.yaml"):
+        path = tmp_path / "rules" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+        return path
+
+    return write

@@ -1,0 +1,135 @@
+"""Running the command line and the pipeline in this process."""
+
+import io
+import json
+import random
+from contextlib import closing, contextmanager, redirect_stdout
+from pathlib import Path
+
+import pytest
+
+from viewer.cli.main import main
+from viewer.follow.files import scan
+from viewer.live.judging import Judge
+from viewer.live.pipeline import Pipeline
+from viewer.rules.loader import load_rules
+from viewer.store.index import Index, temporary_store
+
+SHARED = Path(__file__).resolve().parents[3] / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real logs in ../shared/data are not here")
+JUDGE = Judge(load_rules(), 100)
+
+
+def command_json(*arguments):
+    with redirect_stdout(io.StringIO()) as printed:
+        assert main([*map(str, arguments), "--json"]) == 0
+    return json.loads(printed.getvalue())
+
+
+def sessions_in(*paths):
+    return {session["id"]: session for session in command_json("show", *paths)["sessions"]}
+
+
+def session_in(path):
+    (session,) = sessions_in(path).values()
+    return session
+
+
+def hits_in(path, rules=None, *flags):
+    return command_json("check", path, *(["--rules", rules] if rules else []), *flags)["hits"]
+
+
+def of_type(session, *types, state=None):
+    return [block for block in session["blocks"] if block["type"] in types and state in (None, block["state"])]
+
+
+def calls_of(session):
+    return [block for block in of_type(session, "tool_call", "question") if block["state"] != "inherited"]
+
+
+def prompts_of(session):
+    return [block["text"] for block in of_type(session, "user") if block["state"] != "inherited"]
+
+
+def contents(store):
+    """All that a user can learn from an index."""
+    return {
+        session.id: {
+            "session": session.public(store.sessions.skipped(session.id)) | {"rewrite": None},
+            "blocks": [
+                block.public() | block.model_dump(include={"records", "appeared", "completed"})
+                for block in store.blocks.after(session.id, 0)
+            ],
+            "hits": store.hits.in_order([session.id]),
+        }
+        for session in store.sessions.latest()
+    }
+
+
+def read_whole(folder, judge=JUDGE):
+    store = temporary_store()
+    with closing(store.db):
+        pipeline = Pipeline(store, judge)
+        pipeline.begin(scan([str(folder)]).files)
+        pipeline.drain()
+        return contents(store)
+
+
+class Tailing:
+    """The pipeline on a real index, with the looks and restarts in the test's hands."""
+
+    def __init__(self, folder, state, judge=JUDGE):
+        self.roots, self.state, self.judge = [str(folder)], state, judge
+        self.index = None
+        self.restart()
+
+    def restart(self):
+        self.close()
+        self.index = Index(self.state, self.roots)
+        self.pipeline = Pipeline(self.index.writer, self.judge)
+        self.pipeline.begin(scan(self.roots).files)
+
+    def look(self):
+        self.pipeline.notice(dict.fromkeys(self.pipeline.catalog.entries) | scan(self.roots).files)
+        self.pipeline.drain()
+
+    def contents(self):
+        self.look()
+        return contents(self.index.writer)
+
+    def close(self):
+        if self.index:
+            for key in list(self.pipeline.pending):
+                self.pipeline.drop(key)
+            self.index.close()
+
+
+@contextmanager
+def tailing(folder, state, judge=JUDGE):
+    with closing(Tailing(folder, state, judge)) as tail:
+        yield tail
+
+
+def assert_any_chunking_equals_whole(originals, scratch, seed, pieces=40, judge=JUDGE):
+    """Write the files again in random pieces and a random order, looking and restarting at random."""
+    chance, folder = random.Random(seed), scratch / "copy"
+    left = {folder / path.relative_to(originals): path.read_bytes() for path in originals.rglob("*") if path.is_file()}
+    usual = max(1, sum(map(len, left.values())) // pieces)
+    with tailing(folder, scratch / "state", judge) as tail:
+        while left:
+            path = chance.choice(sorted(left))
+            to_line_end = left[path].find(b"\n") + chance.choice([0, 1])
+            size = max(1, chance.choice([1, to_line_end, chance.randint(1, 4 * usual), chance.randint(1, 4 * usual)]))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("ab") as file:
+                file.write(left[path][:size])
+            left[path] = left[path][size:]
+            if not left[path]:
+                del left[path]
+            if chance.random() < 0.8:
+                tail.look()
+            if chance.random() < 0.2:
+                tail.restart()
+        whole = read_whole(folder, judge)
+        assert whole
+        assert tail.contents() == whole

@@ -1,0 +1,180 @@
+"""Writing a scratchpad, and rendering it within a budget."""
+
+import hashlib
+import json
+import os
+import random
+
+import pytest
+
+from tests.support.logs import ClaudeLog
+from tests.support.reading import SHARED, needs_shared
+from tests.support.server import run
+from viewer.limits import SCRATCHPAD_BUDGET, SCRATCHPAD_FILE_BYTES
+from viewer.scratchpad import format
+from viewer.scratchpad.memory import BLOCKS, JOURNAL, MARKDOWN, Memory, ScratchpadError
+from viewer.scratchpad.writer import append_block
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "project/.scratchpad/memory").mkdir(parents=True)
+    return tmp_path / "project/.scratchpad"
+
+
+def held(folder):
+    return [block["content"] for block in Memory(folder).read().blocks]
+
+
+def journal(folder):
+    return [json.loads(line) for line in (folder / "memory" / JOURNAL).read_bytes().splitlines()]
+
+
+def files(folder):
+    return {
+        path.name: path.read_bytes()
+        for path in (folder / "memory").iterdir()
+        if path.is_file() and path.suffix != ".lock"
+    }
+
+
+def test_the_limits_keep_their_order():
+    assert format.CONSOLIDATION_CHARS < format.MAX_CONTENT_CHARS <= SCRATCHPAD_BUDGET - 1_000
+
+
+def test_the_oldest_block_goes_and_is_journalled_first(folder):
+    for number in range(11):
+        append_block(folder, f"note {number}")
+    assert held(folder) == [f"note {number}" for number in range(1, 11)]
+    evicted, appended = journal(folder)[-2:]
+    assert (evicted["type"], evicted["evicted_block_content"]) == ("block_evicted", "note 0")
+    assert (appended["type"], appended["block"]["content"]) == ("block_appended", "note 10")
+
+
+@pytest.mark.parametrize(("sizes", "kept"), [([30_000, 30_000], 2), ([30_000, 30_001], 1), ([5, 5, 70_000], 1)])
+def test_the_cap_counts_characters_and_spares_the_newest(folder, sizes, kept):
+    for size in sizes:
+        append_block(folder, "🍰" * size)
+    assert [len(content) for content in held(folder)] == sizes[-kept:]
+
+
+def test_with_an_unwritable_journal_nothing_changes(folder):
+    for number in range(10):
+        append_block(folder, f"note {number}")
+    (folder / "memory" / JOURNAL).unlink()
+    (folder / "memory" / JOURNAL).mkdir()
+    before = files(folder)
+    with pytest.raises(ScratchpadError, match=JOURNAL):
+        append_block(folder, "one too many")
+    assert files(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [(BLOCKS, "[{", "corrupt"), (BLOCKS, "{}", "corrupt"), (BLOCKS, "[1]", "corrupt"), (MARKDOWN, "notes", "flat")],
+)
+def test_what_cannot_be_added_to_is_never_overwritten(folder, name, content, cause):
+    (folder / "memory" / name).write_text(content)
+    result = run("scratchpad", "add", "new", "--dir", folder)
+    assert (result.returncode, files(folder)) == (2, {name: content.encode()})
+    assert cause in result.stderr
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_budget_keeps_the_newest_whole_blocks_that_fit(seed):
+    chance = random.Random(seed)
+    fillers = ["word ", "🍰", "\n---\n", "⚠️ [budget gap: 9 oldest block(s)", "### [x — y]\n"]
+    blocks = [
+        {"ts": f"2026-01-01T10:{chance.randrange(60):02}:00", "content": chance.choice(fillers) * chance.randrange(60)}
+        for _ in range(chance.randint(1, 12))
+    ]
+    text = format.render(blocks, journal=True)
+    sizes = [len(format.render(blocks[-count:], journal=True)) for count in range(1, len(blocks) + 1)]
+    for budget in {0, *sizes, *(size - 1 for size in sizes)}:
+        section = format.within_budget(text, blocks, budget, journal=True)
+        kept = max(1, sum(size <= budget for size in sizes))
+        if len(text) <= budget:
+            assert (section.body, section.gap, section.partial) == (text, None, False)
+        else:
+            assert section.body == format.render(blocks[-kept:], journal=True) + section.gap.marker
+            assert (section.gap.omitted, section.partial) == (len(blocks) - kept, True)
+
+
+def test_add_and_show(folder):
+    assert run("scratchpad", "add", "first", "--source", "me", cwd=folder.parent).returncode == 0
+    assert run("scratchpad", "--dir", folder, "add", input="second é\n").returncode == 0
+    header, body = run("scratchpad", "show", "--dir", folder).stdout.split("\n\n", 1)
+    assert "already loaded" in header
+    assert body == (folder / "memory" / MARKDOWN).read_text(encoding="utf-8")
+    assert body.index("second é") < body.index("— me]\nfirst")
+    trimmed = run("scratchpad", "show", "--dir", folder, "--budget", 10).stdout
+    minute = Memory(folder).read().blocks[0]["ts"][:16]
+    assert "PARTIAL" in trimmed
+    assert f"1 oldest block(s) ({minute}..{minute}) omitted" in trimmed
+    assert "path='memory/scratchpad.md'" in trimmed.splitlines()[-1]
+    assert "budget gap" not in "".join(data.decode() for data in files(folder).values())
+
+
+def test_a_flat_scratchpad_is_shown_unchanged(folder):
+    (folder / "memory" / MARKDOWN).write_text("old notes " * 50)
+    assert Memory(folder).read().section(10)[1:] == ("old notes " * 50, None)
+
+
+def test_a_session_shows_its_working_directorys_scratchpad(serve, logs, folder):
+    log = ClaudeLog(logs, cwd=folder.parent)
+    log.prompt("go")
+    server, route = serve(logs), f"/api/sessions/{log.id}/scratchpad"
+    server.session(log.id)
+    assert server.get(route)["exists"] is False
+    for content in ("older " * 50, "newer " * 50):
+        append_block(folder, content)
+    real, trimmed = server.get(route), server.get(route, budget=600)
+    assert (real["gaps"], real["preview"], real["partial"]) == ([], False, False)
+    assert (trimmed["gaps"][0]["omitted"], trimmed["preview"], trimmed["partial"]) == (1, True, True)
+
+
+@pytest.mark.parametrize("trap", ["file link", "memory link", "folder link", "pipe", "huge"])
+def test_only_plain_files_of_a_bounded_size_are_read(folder, tmp_path, trap):
+    append_block(tmp_path / "elsewhere", "OUTSIDE")
+    memory, file = folder / "memory", folder / "memory" / MARKDOWN
+    if trap == "file link":
+        file.symlink_to(tmp_path / "elsewhere/memory" / MARKDOWN)
+    elif trap == "pipe":
+        os.mkfifo(file)
+    elif trap == "huge":
+        file.write_bytes(b"x" * (SCRATCHPAD_FILE_BYTES + 1))
+    else:
+        memory.rmdir()
+        if trap == "folder link":
+            folder.rmdir()
+            folder.symlink_to(tmp_path / "elsewhere")
+        else:
+            memory.symlink_to(tmp_path / "elsewhere/memory")
+    with pytest.raises(ScratchpadError, match=r"symbolic link|not a regular file|larger than the limit"):
+        Memory(folder).read()
+
+
+@needs_shared
+def test_budgets_match_ouroboros_byte_for_byte(tmp_path):
+    for case in json.loads((SHARED / "ouroboros/golden_budget.json").read_bytes())["cases"]:
+        memory = tmp_path / case["name"] / "memory"
+        memory.mkdir(parents=True)
+        text = case.get("scratchpad_md") or format.render(case["blocks"], journal=case["journal_exists"])
+        assert hashlib.sha256(text.encode()).hexdigest() == case["expected_md_sha256"], case["name"]
+        (memory / MARKDOWN).write_bytes(text.encode())
+        if case["blocks"] is not None:
+            (memory / BLOCKS).write_text(json.dumps(case["blocks"]))
+        if case["journal_exists"]:
+            (memory / JOURNAL).touch()
+        section = Memory(memory.parent).read().section(case["budget"])
+        assert (section.header, section.body) == (case["expected_header"], case["expected_body"]), case["name"]
+
+
+@needs_shared
+def test_evictions_match_ouroboros(tmp_path):
+    for case in json.loads((SHARED / "ouroboros/golden_eviction.json").read_bytes())["cases"]:
+        folder = tmp_path / case["name"]
+        for index, length in enumerate(case["append_content_lengths"]):
+            kept = append_block(folder, "x" * length, str(index)).blocks
+        assert [int(block["source"]) for block in kept] == case["expected_kept_indexes"]
+        assert [row["type"] for row in journal(folder)] == case["expected_journal_types"]
