@@ -1,15 +1,25 @@
-// Large folds load when they are opened, and again when their block changes while they are open.
+// Large folds load when they are opened, and again when what they show changes while they are open.
 
 const list = document.getElementById("blocks");
 
+// htmx answers a failed request with an event, not an exception.
+const failed = new WeakSet();
+list.addEventListener("htmx:error", (event) => failed.add(event.target));
+
 async function fill(slot) {
+  const { revision } = slot.dataset;
   slot.dataset.state = "loading";
-  await htmx.ajax("GET", slot.dataset.src, { source: slot, target: slot });
-  slot.dataset.state = slot.firstElementChild ? "loaded" : "failed";
+  await htmx.ajax("GET", slot.dataset.src, { source: slot, target: slot, swap: "innerMorph" });
+  slot.dataset.state = failed.delete(slot) ? "failed" : "loaded";
+  slot.loadedRevision = revision;
+  fillOpenFolds();
 }
 
 function fillOpenFolds() {
-  for (const slot of list.querySelectorAll("details[open] > [data-src]:not([data-state])")) fill(slot);
+  for (const slot of list.querySelectorAll("details[open] > [data-src]")) {
+    const { state, revision } = slot.dataset;
+    if (!state || (state === "loaded" && revision !== slot.loadedRevision)) fill(slot);
+  }
 }
 
 function retry() {

@@ -1,4 +1,4 @@
-// Hits and sub-agents change when no block does. Their rows in the transcript are drawn from the side panes,
+// Hits and sub-agents change when no block does. Their marks in the transcript are drawn from the side panes,
 // which are always current.
 
 import { steadily } from "./viewport.js";
@@ -6,21 +6,43 @@ import { steadily } from "./viewport.js";
 const list = document.getElementById("blocks");
 const drawn = new WeakMap();
 
-function byBlock(selector) {
-  const items = document.querySelectorAll(selector);
-  return Map.groupBy(items, (item) => item.dataset.for);
+const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
+function drawFlags(slot, hits) {
+  const flags = hits.slice(0, 2).map(({ dataset: { rule, severity } }) => {
+    const flag = element("span", { className: "flag", textContent: rule });
+    flag.dataset.severity = severity;
+    return flag;
+  });
+  slot.replaceChildren(...flags);
 }
 
-function flag(hit) {
-  const badge = Object.assign(document.createElement("span"), { className: "flag", textContent: hit.dataset.rule });
-  badge.dataset.severity = hit.dataset.severity;
-  return badge;
+// A sub-agent's row opens in place. Its fold is kept, so that it stays open while the row changes.
+function drawChildren(slot, children) {
+  const folds = new Map([...slot.children].map((fold) => [fold.dataset.child, fold]));
+  for (const { dataset, firstElementChild: link } of children) {
+    const fold = folds.get(dataset.child) ?? slot.appendChild(childFold(dataset.child));
+    folds.delete(dataset.child);
+    fold.firstElementChild.replaceChildren(...link.cloneNode(true).children);
+    fold.lastElementChild.dataset.revision = dataset.revision;
+  }
+  folds.forEach((fold) => fold.remove());
+  list.dispatchEvent(new CustomEvent("merged"));
 }
 
-function changesTo(slots, items, draw) {
+function childFold(id) {
+  const fold = element("details");
+  fold.append(element("summary", { className: "child" }), element("div", { className: "nested" }));
+  fold.dataset.child = id;
+  fold.lastElementChild.dataset.src = `/sessions/${id}/nested`;
+  return fold;
+}
+
+function changesTo(slots, items, describe, draw) {
+  const byBlock = Map.groupBy(document.querySelectorAll(items), (item) => item.dataset.for);
   return [...list.querySelectorAll(slots)].flatMap((slot) => {
-    const own = items.get(slot.closest("[data-block]").id) ?? [];
-    const wanted = own.map((item) => item.dataset.rule ?? item.innerHTML).join();
+    const own = byBlock.get(slot.closest("[data-block]").id) ?? [];
+    const wanted = own.map(describe).join();
     if ((drawn.get(slot) ?? "") === wanted) return [];
     drawn.set(slot, wanted);
     return [() => draw(slot, own)];
@@ -29,14 +51,11 @@ function changesTo(slots, items, draw) {
 
 function draw() {
   const changes = [
-    ...changesTo(".flags", byBlock("#hits [data-for]"), (slot, hits) => slot.replaceChildren(...hits.slice(0, 2).map(flag))),
-    ...changesTo(".children", byBlock("#agents [data-for]"), (slot, children) =>
-      slot.replaceChildren(...children.map((child) => child.firstElementChild.cloneNode(true))),
-    ),
+    ...changesTo(".flags", "#hits [data-for]", (hit) => hit.dataset.rule + hit.dataset.severity, drawFlags),
+    ...changesTo(".children", "#agents [data-for]", (child) => child.outerHTML, drawChildren),
   ];
   if (changes.length) steadily(() => changes.forEach((change) => change()));
-  const title = document.querySelector("#head h1").textContent;
-  document.title = `${title} · Session Viewer`;
+  document.title = `${document.querySelector("#head h1").textContent} · Session Viewer`;
 }
 
 draw();

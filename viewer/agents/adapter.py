@@ -102,6 +102,11 @@ class Adapter(ABC, Generic[S]):
     def read(self, record: Json) -> None:
         """Turn one record into blocks. Set `self.time`, and `self.draft` if the record is another session's."""
 
+    @property
+    def copying(self) -> bool:
+        """Whether the current record is part of a fork's copy of another session's history."""
+        return False
+
     def feed(self, item: Record | Skipped) -> None:
         self.draft, self.place, self.time = self.main, item.place, None
         if isinstance(item, Skipped):
@@ -125,6 +130,7 @@ class Adapter(ABC, Generic[S]):
             id=block_id(native_id or f"r{self.state.position}"),
             type=type,
             time=self.time,
+            state="inherited" if self.copying else "current",
             records=(self.place,),
             appeared=self.state.position,
             **fields,
@@ -139,7 +145,9 @@ class Adapter(ABC, Generic[S]):
         self.draft.put(block)
         self.active()
 
-    def compacted(self, native_id: str, label: str, facts: Gap, kept_from: int | None = None) -> Block:
+    def compacted(
+        self, native_id: str, label: str, facts: Gap, kept_from: int | None = None, summary: str = ""
+    ) -> Block:
         """Add the marker of a compaction, which drops the context up to the order `kept_from`."""
         session = self.draft.session
         kept_from = kept_from or session.last_order + 1
@@ -148,11 +156,16 @@ class Adapter(ABC, Generic[S]):
         times = [block.time for block in lost if block.time]
         span = {"start": min(times, default=None), "end": max(times, default=None)}
         gap = facts.model_copy(update={"blocks": len(lost), "first_block": lost[0].id if lost else None} | span)
-        block = self.new(native_id, "gap", label=label, gap=gap)
+        block = self.new(native_id, "gap", label=label, gap=gap, text=summary or None)
         self.add(block)
         self.state.context_from[session.id] = kept_from
         session.context_tokens = facts.tokens_after
         return block
+
+    def rewound(self, order: int, native_id: str) -> None:
+        """The user took back everything from `order` on."""
+        self.draft.restate(order, "rewound")
+        self.note(native_id or f"rewind{self.state.position}", "Rewound", "The turns marked above were taken back.")
 
     def finish(self, block: Block, result: Result) -> None:
         """Complete a call with the current record."""
@@ -187,6 +200,8 @@ class Adapter(ABC, Generic[S]):
     def active(self, status: Status | None = None, action: str | None = None) -> None:
         """Mark activity at the current record's time. Bookkeeping, which agents write while idle, is none."""
         session = self.draft.session
+        if self.copying:
+            return
         if self.time:
             session.started = min(session.started or self.time, self.time)
             session.updated = max(session.updated or self.time, self.time)

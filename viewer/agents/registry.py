@@ -4,7 +4,11 @@ from typing import Any
 
 from viewer.agents.adapter import Adapter
 from viewer.agents.claude.adapter import ClaudeCode
+from viewer.agents.codex.adapter import Codex
+from viewer.agents.gemini.adapter import Gemini
 
 ADAPTERS: dict[str, type[Adapter[Any]]] = {
     ClaudeCode.name: ClaudeCode,
+    Codex.name: Codex,
+    Gemini.name: Gemini,
 }

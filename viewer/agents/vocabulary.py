@@ -3,8 +3,8 @@
 import json
 from typing import NamedTuple
 
-from viewer.agents.records import Json, text
-from viewer.model.blocks import Block, Effect, Kind
+from viewer.agents.records import Json, mapping, sequence, text
+from viewer.model.blocks import Block, Effect, Kind, Question
 from viewer.model.calls import one_line
 from viewer.shell.effects import effects_of
 
@@ -57,6 +57,11 @@ def plan_progress(steps: list[Json], field: str) -> str:
     done = sum(step.get("status") == "completed" for step in steps)
     now = [text(step.get(field)) for step in steps if step.get("status") == "in_progress"]
     return " · ".join([f"{done} of {len(steps)} done", *now])
+
+
+def question_of(asked: Json) -> Question:
+    options = [text(option) or text(mapping(option).get("label")) for option in sequence(asked.get("options"))]
+    return Question(text=text(asked.get("question") or asked.get("title")), options=options)
 
 
 def action_of(block: Block) -> str:

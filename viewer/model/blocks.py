@@ -87,6 +87,8 @@ class Block(BaseModel):
     output_file: str | None = None
     diffs: list[Diff] | None = None
     questions: list[Question] | None = None
+    # For a script: the number of calls that it makes, each a block whose `parent` it is.
+    inner: int | None = None
 
     records: tuple[Place, ...] = ()
     request: str | None = None

@@ -118,7 +118,7 @@ class Session(BaseModel):
 
     @property
     def title(self) -> str:
-        return self.hints.title or self.logged_title or "Untitled session"
+        return self.hints.title or self.logged_title or ("Sub-agent" if self.owner else "Untitled session")
 
     @property
     def cwd(self) -> str | None:

@@ -32,7 +32,7 @@ def session_panes(follower: Follower, store: Store, session: Session) -> Panes:
         "notices": _pane("notices", session=session, problems=problems, trouble=follower.trouble),
         "hits": _pane("hits", session=session, hits=hits, total=store.hits.count(family), rulebook=follower.rulebook),
         "tools": _pane("tools", session=session, calls=store.calls.last(session.id, history), size=history),
-        "agents": _pane("agents", children=children),
+        "agents": _pane("agents", children=children, failures={one.id: _failures(store, one) for one in children}),
     }
 
 
@@ -66,6 +66,12 @@ def home_pane(follower: Follower, store: Store, before: tuple[float, str] | None
         passed_over=follower.passed_over(),
     )
     return {"home": html}
+
+
+def _failures(store: Store, session: Session) -> int:
+    """Its own and its sub-agents', so that one deep down still shows at the top."""
+    below = store.sessions.with_descendants(session.id)[1:]
+    return sum(one.failure_count for one in [session, *(store.sessions.several(below) if below else [])])
 
 
 def _hit_counts(store: Store, sessions: list[Session]) -> dict[str, int]:

@@ -61,6 +61,13 @@ def page(request: Request) -> Response:
     return HTMLResponse(render_run(session, run))
 
 
+def nested(request: Request) -> Response:
+    """A sub-agent's newest blocks, to show inside its parent's transcript."""
+    with session_of(request) as (store, session):
+        blocks = store.blocks.before(session.id, None, PAGE_BLOCKS)
+    return HTMLResponse(render("fragments/nested.html", session=session, blocks=blocks))
+
+
 def body(request: Request) -> Response:
     """A fold's content as stored or, with `whole`, as the log has it."""
     session, block, originals = _block(request)
@@ -116,6 +123,7 @@ def _restore(block: Block, originals: Originals) -> None:
 
 
 ROUTES = [
+    Route("/sessions/{session}/nested", nested),
     Route("/sessions/{session}/blocks", page),
     Route("/sessions/{session}/blocks/{block}/body", body),
     Route("/sessions/{session}/blocks/{block}/text", text),

@@ -11,7 +11,6 @@ from viewer.agents.claude.prompts import Said, said_in
 from viewer.agents.draft import Draft, Title
 from viewer.agents.records import Json, count, mapping, mappings, moment, text
 from viewer.model.blocks import Block, Gap
-from viewer.model.blocks import State as BlockState
 from viewer.model.ids import block_id, child_id, digest, session_id
 from viewer.model.sessions import Tokens, Usage
 
@@ -66,9 +65,9 @@ class ClaudeCode(Adapter[State]):
         elif kind not in BOOKKEEPING:
             self._other(kind, record, uuid)
 
-    def add(self, block: Block) -> None:
-        block.state = self._state_now()
-        super().add(block)
+    @property
+    def copying(self) -> bool:
+        return self.state.copying
 
     def _other(self, kind: str, record: Json, uuid: str) -> None:
         if kind in _TITLES:
@@ -151,7 +150,7 @@ class ClaudeCode(Adapter[State]):
             if not session.block_count:
                 session.links.append(f"prompt {digest(words.strip())}")
         else:
-            block.type, self.state.copying = "user", False
+            block.type, block.state, self.state.copying = "user", "current", False
             known = self.draft.get(block.id)
             if (known and known.text == words) or self._replayed(block):
                 return
@@ -166,8 +165,7 @@ class ClaudeCode(Adapter[State]):
             return
         earlier = self.batch.recall(f"prompt {parent}")
         if earlier and (first := self.draft.get(earlier)):
-            self.draft.restate(first.order, "rewound")
-            self.note(f"{prompt.id}-rewind", "Rewound", "The dimmed turns above were taken back.")
+            self.rewound(first.order, f"{prompt.id}-rewind")
         self.batch.remember(f"prompt {parent}", prompt.id)
 
     def _replayed(self, block: Block) -> bool:
@@ -225,7 +223,7 @@ class ClaudeCode(Adapter[State]):
 
     def _call(self, part: Json, request: str, native: str) -> None:
         call_id = text(part.get("id")) or native or f"r{self.state.position}"
-        block = self.new(call_id, "tool_call", call_id=call_id, request=request, state=self._state_now())
+        block = self.new(call_id, "tool_call", call_id=call_id, request=request)
         args = mapping(part.get("input"))
         tools.describe_call(block, text(part.get("name")), args)
         block = self.start(block)
@@ -252,9 +250,6 @@ class ClaudeCode(Adapter[State]):
             session.logged_origin = session_id(self.name, asked_in)
             self.draft.restate(self.state.copied_to + 1, "inherited")
             self.state.copied_to = session.last_order
-
-    def _state_now(self) -> BlockState:
-        return "inherited" if self.state.copying else "current"
 
     def _compaction(self, facts: Json, uuid: str) -> None:
         kept = text(mapping(facts.get("preservedSegment")).get("headUuid"))

@@ -17,6 +17,8 @@ def default_roots() -> list[Path]:
 
 def ignores(path: Path) -> bool:
     # A saved output may be another log, printed by a tool.
+    if path.name == "journal.jsonl" and path.parent.parent.name == "workflows":
+        return True
     return path.parent.name in ("tool-results", "model-calls") or path.name.endswith(".meta.json")
 
 

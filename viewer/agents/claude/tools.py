@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from viewer.agents import diffs
 from viewer.agents.records import Json, count, mapping, mappings, sequence, text
 from viewer.agents.results import Image, Result, shortened
-from viewer.agents.vocabulary import Tool, describe, fetching, plan_progress, reading, unlisted, writing
+from viewer.agents.vocabulary import Tool, describe, fetching, plan_progress, question_of, reading, unlisted, writing
 from viewer.model.blocks import Block, Diff, Outcome, Question
 
 TOOLS = {
@@ -46,7 +46,7 @@ _ERROR_TAGS = re.compile(r"\A<tool_use_error>|</tool_use_error>\Z")
 def describe_call(block: Block, name: str, args: Json) -> None:
     target = None
     if name == "AskUserQuestion":
-        block.type, block.questions = "question", [_question(asked) for asked in mappings(args.get("questions"))]
+        block.type, block.questions = "question", [question_of(asked) for asked in mappings(args.get("questions"))]
         block.text = target = "\n".join(question.text for question in block.questions)
     elif name == "ExitPlanMode":
         target = "Go ahead with this plan?"
@@ -121,11 +121,6 @@ def _outcome(part: Json, record: Json, output: str) -> Outcome:
         return "interrupted"
     refused = record.get("toolDenialKind") or mapping(record.get("permissionDecision")).get("decision") == "reject"
     return "denied" if refused or _DENIED.match(output) else "error"
-
-
-def _question(asked: Json) -> Question:
-    options = [text(option) or text(mapping(option).get("label")) for option in sequence(asked.get("options"))]
-    return Question(text=text(asked.get("question")), options=options)
 
 
 def _asked_edits(name: str, args: Json) -> list[Diff]:

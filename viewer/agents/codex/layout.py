@@ -1,0 +1,56 @@
+"""Codex's folders and file names, and which thread a rollout holds."""
+
+import os
+import re
+from pathlib import Path
+
+from viewer.agents.adapter import Claim
+from viewer.agents.records import Json, count, embedded, mapping, text
+from viewer.model.ids import UUID, session_id
+from viewer.model.sessions import Hints
+
+AGENT = "codex"
+TITLES = "session_index.jsonl"
+
+_FOLDERS = ("sessions", "archived_sessions")
+_ROLLOUT = re.compile(rf"rollout-.*?(?P<thread>{UUID.pattern})(?P<more>_{UUID.pattern})?\.jsonl", re.IGNORECASE)
+
+
+def default_roots() -> list[Path]:
+    home = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
+    return [home / name for name in (*_FOLDERS, TITLES)]
+
+
+def ignores(path: Path) -> bool:
+    return path.name == TITLES
+
+
+def recognise(path: Path, record: Json | None) -> Claim | None:
+    if record is None:
+        return None
+    named, header = _ROLLOUT.match(path.name), header_of(record) or {}
+    thread = text(header.get("id"))
+    if not thread and record.get("type") in ("session_meta", "response_item", "event_msg") and "payload" in record:
+        # The header is damaged or cut off.
+        thread = named["thread"] if named else path.name
+    if not thread:
+        return None
+    # A thread can go on in further files, each of which names the point where it leaves the one before.
+    base, more = mapping(header.get("history_base")), named["more"] if named else None
+    part = f"{text(record.get('timestamp'))} {count(base.get('end_ordinal_exclusive')):012}" if base else ""
+    part = part or (f"{text(record.get('timestamp'))} {more}" if more else "")
+    home = next((parent.parent for parent in path.parents if parent.name in _FOLDERS), path.parent)
+    return Claim(session_id(AGENT, thread), thread, part, side=str(home / TITLES))
+
+
+def header_of(record: Json) -> Json | None:
+    if record.get("type") == "session_meta":
+        return mapping(record.get("payload"))
+    # The first generation has no envelope.
+    bare = "type" not in record and {"id", "timestamp"} <= record.keys() and record.keys() & {"instructions", "git"}
+    return record if bare else None
+
+
+def hints(side: bytes) -> dict[str, Hints]:
+    rows = map(embedded, side.decode("utf-8-sig", errors="replace").split("\n"))
+    return {text(row["id"]): Hints(title=text(row.get("thread_name")) or None) for row in rows if row.get("id")}

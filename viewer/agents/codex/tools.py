@@ -1,0 +1,102 @@
+"""What Codex's calls mean."""
+
+import re
+import shlex
+
+from viewer.agents import diffs
+from viewer.agents.records import Json, embedded, mapping, mappings, sequence, text
+from viewer.agents.results import shortened
+from viewer.agents.vocabulary import Tool, describe, fetching, plan_progress, question_of, reading, unlisted, writing
+from viewer.model.blocks import Block, Diff, Effect, Question
+
+SHELL = Tool("shell")
+TOOLS = {
+    **dict.fromkeys(("shell", "exec_command", "shell_command", "local_shell", "container.exec"), SHELL),
+    "apply_patch": writing(),
+    "view_image": reading("path"),
+    "read_file": reading("file_path"),
+    "grep_files": Tool("search", ("pattern",), searched=("path", "include")),
+    "list_dir": Tool("search", ("dir_path",)),
+    "web_search": fetching("query", "url"),
+    "spawn_agent": Tool("agent", ("task_name", "message")),
+    **dict.fromkeys(("send_input", "send_message", "followup_task", "close_agent"), Tool("other", ("target",))),
+}
+
+_PATCH = re.compile(r"\*\*\* Begin Patch.*\*\*\* End Patch", re.DOTALL)
+_PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.*)\n?(?:\*\*\* Move to: (.*)\n)?", re.MULTILINE)
+_RUNS_PATCH = re.compile(r"\s*(cd \S+ && )?apply_?patch\b")
+
+
+def arguments_of(name: str, given: object) -> Json:
+    """A call's arguments are an object, JSON in a string, or free text."""
+    if isinstance(given, str) and not given.lstrip().startswith("{"):
+        return {{"apply_patch": "patch", "exec": "script"}.get(name, "input"): given} if given else {}
+    return embedded(given) or ({"input": given} if isinstance(given, str) and given.strip() != "{}" else {})
+
+
+def command_of(command: object) -> str:
+    """`bash -lc LINE` is how Codex runs any line."""
+    words = [str(word) for word in sequence(command)]
+    wrapped = len(words) >= 3 and words[-2] in ("-lc", "-c", "-Command") and re.search(r"sh(ell)?(\.exe)?$", words[0])
+    return words[-1] if wrapped else text(command) or shlex.join(words)
+
+
+def describe_call(block: Block, name: str, args: Json) -> None:
+    bare = name.removeprefix("collaboration.").removeprefix("functions.")
+    tool, target = TOOLS.get(bare) or unlisted(args), None
+    if patch := patch_in(bare, args):
+        _describe_patch(block, name, args, patch)
+        return
+    if tool is SHELL:
+        target = command_of(args.get("cmd") or args.get("command"))
+    elif bare == "write_stdin":
+        typed = text(args.get("chars"))
+        tool, target = (SHELL, typed) if typed.strip() else (tool, f"wait for process {args.get('session_id')}")
+    elif bare == "update_plan":
+        target = plan_progress(mappings(args.get("plan")), "step")
+    elif bare.startswith("request_user_input"):
+        block.type, block.questions = "question", [question_of(asked) for asked in mappings(args.get("questions"))]
+        block.text = target = "\n".join(question.text for question in block.questions)
+    describe(block, name, tool, args, target)
+
+
+def answered(block: Block, output: str) -> list[Question]:
+    answers = mapping(embedded(output).get("answers"))
+    asked = mappings((block.args or {}).get("questions"))
+    given = [sequence(mapping(answers.get(text(one.get("id")))).get("answers")) for one in asked]
+    return [
+        question.model_copy(update={"answer": ", ".join(map(str, answer)) or None})
+        for question, answer in zip(block.questions or [], given, strict=True)
+    ]
+
+
+def patch_in(name: str, args: Json) -> str:
+    if name == "apply_patch":
+        return text(args.get("patch") or args.get("input"))
+    command = args.get("cmd") or args.get("command")
+    line = command_of(command) if TOOLS.get(name) is SHELL else ""
+    found = _RUNS_PATCH.match(line) and _PATCH.search(text(sequence(command)[-1]) if sequence(command) else line)
+    return found[0] if found else ""
+
+
+def asked_edits(patch: str) -> list[Diff]:
+    """A patch names its hunks by a line of context, not by number."""
+    _, *fields = _PATCHED_FILE.split(patch.replace("\r\n", "\n").partition("\n*** End Patch")[0])
+    edits = []
+    for action, path, moved, body in zip(*[iter(fields)] * 4, strict=True):
+        lines = [line for line in body.rstrip("\n").split("\n") if body and not line.startswith("***")]
+        if action == "Add":
+            edits.append(diffs.from_new_file(path, "".join(f"{line[1:]}\n" for line in lines)))
+        else:
+            hunks = ["@@" if line.startswith("@@") else line for line in lines]
+            edits.append(diffs.from_unified(moved or path, "\n".join(hunks if hunks[:1] == ["@@"] else ["@@", *hunks])))
+    return edits
+
+
+def _describe_patch(block: Block, name: str, args: Json, patch: str) -> None:
+    effects = []
+    for action, path, moved in _PATCHED_FILE.findall(patch.replace("\r\n", "\n")):
+        effects.append(Effect(kind="delete" if action == "Delete" or moved else "write", target=path))
+        effects += [Effect(kind="write", target=moved)] if moved else []
+    describe(block, name, writing(), args, ", ".join(dict.fromkeys(effect.target for effect in effects)))
+    block.effects, block.diffs = effects, shortened(asked_edits(patch))

@@ -1,0 +1,270 @@
+"""Gemini CLI's logs: a change log in which a message may come again, or one document that is written anew."""
+
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel
+
+from viewer.agents.adapter import Adapter, BaseState, Rewritten
+from viewer.agents.draft import Title
+from viewer.agents.gemini import layout, tools
+from viewer.agents.records import Json, count, mapping, mappings, moment, sequence, text
+from viewer.agents.results import complete
+from viewer.agents.vocabulary import action_of
+from viewer.model.blocks import Block, Gap, Level, Place
+from viewer.model.ids import digest, session_id
+from viewer.model.sessions import Tokens, Usage
+
+_INJECTED = ("<session_context>", "This is the Gemini CLI. We are setting up", "System: Please continue")
+_NOTICES: dict[str, tuple[str, Level]] = {
+    "info": ("Notice", "info"),
+    "warning": ("Warning", "warning"),
+    "error": ("Error", "error"),
+}
+# In a document a block's order comes from its message's index, and its slot in the message.
+_SLOTS = 10_000
+_COMPRESSION_TAKES = timedelta(seconds=1)
+
+
+class Compression(BaseModel):
+    """`/compress` logs a summary, then the turns that it keeps under new ids, then the ids to drop."""
+
+    id: str
+    summary: str
+    time: datetime | None
+    place: Place
+    kept_prompts: int = 0
+
+
+class State(BaseState):
+    is_child: bool = False
+    compression: Compression | None = None
+
+
+class Gemini(Adapter[State]):
+    name = layout.AGENT
+    label = "Gemini CLI"
+    state_type = State
+    document_marks = (b'"projectHash"', b'"messages"')
+
+    default_roots = staticmethod(layout.default_roots)
+    recognise = staticmethod(layout.recognise)
+    ignores = staticmethod(layout.ignores)
+    hints = staticmethod(layout.hints)
+    output_path = staticmethod(layout.output_path)
+    result = staticmethod(tools.full_result)
+    excerpt = staticmethod(tools.excerpt)
+
+    def read(self, record: Json) -> None:
+        if "type" in record:
+            self._message(record)
+        elif "sessionId" in record:
+            self._header(record)
+        elif "$set" in record:
+            self._set(mapping(record["$set"]))
+        elif "$patch" in record:
+            # Its updates only restate old messages in the API's own form.
+            if removed := sequence(mapping(record["$patch"]).get("removeIds")):
+                self._drop(removed)
+        elif "$rewindTo" in record:
+            if order := self.batch.recall(f"message {text(record['$rewindTo'])}"):
+                self.rewound(int(order), "")
+                self.active("idle")
+        else:
+            self.unknown(min(record, default=""))
+
+    def _header(self, header: Json) -> None:
+        session = self.main.session
+        self.time, self.state.is_child = moment(header.get("startTime")), header.get("kind") == "subagent"
+        session.logged_cwd = text(next(iter(sequence(header.get("directories"))), None)) or None
+        if self.claim.folder:
+            session.owner, session.links = session_id(self.name, self.claim.folder), [f"agent {self.claim.native_id}"]
+        if self.claim.whole:
+            session.started = session.updated = session.logged_title = None
+            session.title_rank = 0
+        self.active()
+        if self.claim.whole:
+            self._document(mappings(header.get("messages")))
+            self._set(header | {"messages": None})
+
+    def _document(self, messages: list[Json]) -> None:
+        """Messages are compared by id, so only what changed is sent. One that is gone or moved starts a new reading."""
+        present: set[str] = set()
+        latest = {text(message.get("id")) or index: message for index, message in enumerate(messages)}
+        for self.state.position, message in enumerate(latest.values(), 1):
+            present.update(self._message(message))
+        if len(present) != self.main.session.block_count:
+            raise Rewritten
+
+    def _set(self, fields: Json) -> None:
+        for message in mappings(fields.get("messages")):
+            if not self.batch.recall(f"message {text(message.get('id'))}"):
+                self._message(message)
+        if fields.get("messages"):
+            self._end_compression()
+        if not self.state.is_child:
+            self.main.offer_title(text(fields.get("summary")), Title.GENERATED)
+        elif fields.get("summary"):
+            self.active("idle")
+
+    def _message(self, message: Json) -> list[str]:
+        """Returns the ids of the message's blocks."""
+        native, kind = text(message.get("id")) or f"r{self.state.position}", text(message.get("type"))
+        self.time, words = moment(message.get("timestamp")), "\n\n".join(tools.texts_in(message.get("content")))
+        fresh = not self.batch.recall(f"message {native}")
+        if fresh:
+            self.batch.remember(f"message {native}", str(self.main.session.last_order + 1))
+        if not self.claim.whole and self._is_compression(native, message, words):
+            return []
+        if kind == "user":
+            blocks = self._user(native, message, words)
+        elif kind == "gemini":
+            blocks = self._reply(native, message, words)
+        elif kind in _NOTICES:
+            blocks = self._notice(native, kind, words)
+        else:
+            blocks = []
+            if fresh:
+                self.unknown(f"message/{kind}")
+        for slot, block in blocks:
+            self._put(native, slot, block)
+        return [block.id for _, block in blocks]
+
+    def _put(self, native: str, slot: int, block: Block) -> None:
+        known, block.request = self.main.get(block.id), native
+        if self.claim.whole:
+            block.order = self.state.position * _SLOTS + slot
+            if known and known.order != block.order:
+                raise Rewritten
+        elif known:
+            block.state, block.completed = known.state, block.completed and (known.completed or block.completed)
+            # A repeat that changes nothing is no event. One that does is the block's second record.
+            unchanged = block.model_dump(exclude=_PLACEMENT) == known.model_dump(exclude=_PLACEMENT)
+            block.records = known.records if unchanged else (known.records[0], self.place)
+        self.main.put(block)
+
+    def _user(self, native: str, message: Json, words: str) -> list[tuple[int, Block]]:
+        shown = "\n\n".join(tools.texts_in(message.get("displayContent"))) or words
+        answers = any("functionResponse" in part for part in mappings(message.get("content")))
+        images = 0 if answers else len(tools.images_in(message.get("content")))
+        if not shown and not images:
+            return []
+        block = self.new(native, "user", text=shown, images=images or None)
+        if answers or words.lstrip().startswith(_INJECTED) or _is_summary(words):
+            block.type, block.label, block.level = "system", "Injected text", "info"
+            return [(0, block)]
+        if self.state.is_child:
+            block.type, block.label, block.level = "system", "Brief", "info"
+            self.main.session.links = [f"agent {self.claim.native_id}", f"prompt {digest(words.strip())}"]
+        self.main.offer_title(shown, Title.PROMPT)
+        self.active("working")
+        return [(0, block)]
+
+    def _reply(self, native: str, message: Json, words: str) -> list[tuple[int, Block]]:
+        thoughts = "\n\n".join(
+            f"**{text(one.get('subject'))}** {text(one.get('description'))}".removeprefix("**** ")
+            for one in mappings(message.get("thoughts"))
+        )
+        blocks = [(0, self.new(f"{native}-thoughts", "thinking", text=thoughts))] if thoughts.strip() else []
+        if words.startswith("[The previous response was interrupted"):
+            blocks.append((1, self.new(native, "system", label="Injected text", level="info", text=words)))
+        elif words.strip():
+            blocks.append((1, self.new(native, "assistant", text=words)))
+        self._usage(native, message)
+        calls = mappings(message.get("toolCalls"))[: _SLOTS - 2]
+        if not calls:
+            self.active("working")
+            # No record ends a turn, and calls may yet be added to this message.
+            self.main.session.may_be_done = bool(words)
+        return blocks + [(slot, self._call(f"{native}-{slot}", call)) for slot, call in enumerate(calls, 2)]
+
+    def _call(self, fallback_id: str, call: Json) -> Block:
+        call_id, args = text(call.get("id")) or fallback_id, mapping(call.get("args"))
+        self.time = moment(call.get("timestamp")) or self.time
+        block = self.new(call_id, "tool_call", call_id=call_id)
+        tools.describe_call(block, text(call.get("name")), args)
+        known = None if self.claim.whole else self.main.get(block.id)
+        block.time = known.time if known else block.time
+        if result := tools.result_of(call):
+            complete(block, result, self.place, self.state.position, self.time if self.time != block.time else None)
+            stopped = block.outcome == "interrupted" or (block.tool, block.outcome) == ("complete_task", "ok")
+            self.active("idle" if stopped else "working")
+        else:
+            self.active("waiting" if block.type == "question" else "working", action_of(block))
+        if agent := text(call.get("agentId")):
+            block.kind = "agent"
+            self.main.link(f"agent {agent}", block.id)
+        if block.kind == "agent":
+            self.main.link(f"prompt {digest(text(args.get('prompt')).strip())}", block.id)
+        return block
+
+    def _notice(self, native: str, kind: str, words: str) -> list[tuple[int, Block]]:
+        label, level = _NOTICES[kind]
+        if words == "Request cancelled.":
+            label, level, words = "Interrupted by the user", "warning", ""
+            self.active("idle")
+        elif not words:
+            return []
+        elif kind == "error":
+            self.active("failed")
+        return [(0, self.new(native, "system", label=label, level=level, text=words or None))]
+
+    def _usage(self, native: str, message: Json) -> None:
+        """Gemini counts cached tokens within the input, and thoughts apart from the output."""
+        given = {name: count(number) for name, number in mapping(message.get("tokens")).items()}
+        if given:
+            cached = given.get("cached", 0)
+            fresh = max(0, given.get("input", 0) - cached) + given.get("tool", 0)
+            tokens = Tokens(input=fresh, output=given.get("output", 0) + given.get("thoughts", 0), cache_read=cached)
+            self.main.use(Usage(native, self.state.position, self.time, text(message.get("model")) or None, tokens))
+
+    def _is_compression(self, native: str, message: Json, words: str) -> bool:
+        """Whether the message is a compression's summary or one of the copies that follow it."""
+        running = self.state.compression
+        if message.get("type") == "user" and _is_summary(words):
+            self._end_compression()
+            self.state.compression = Compression(id=native, summary=words, time=self.time, place=self.place)
+            return True
+        if running is None:
+            return False
+        late = self.time and running.time and self.time - running.time > _COMPRESSION_TAKES
+        if late or message.get("tokens") or message.get("type") not in ("user", "gemini"):
+            self._end_compression()
+            return False
+        answers = any("functionResponse" in part for part in mappings(message.get("content")))
+        typed = message.get("type") == "user" and not answers and not words.lstrip().startswith(_INJECTED)
+        running.kept_prompts += typed
+        return True
+
+    def _end_compression(self) -> None:
+        running, self.state.compression = self.state.compression, None
+        if running is None:
+            return
+        held = [block for block in self.main.blocks_from(0) if block.state == "current"]
+        kept = [block for block in held if block.type == "user"][::-1][: running.kept_prompts]
+        kept_from = kept[-1].order if kept else self.main.session.last_order + 1
+        now, (self.time, self.place) = (self.time, self.place), (running.time, running.place)
+        facts = Gap(tokens_before=self.main.session.context_tokens)
+        summary = running.summary.strip().removeprefix("<state_snapshot>").removesuffix("</state_snapshot>")
+        self.compacted(running.id, "Context compressed", facts, kept_from, summary)
+        self.time, self.place = now
+        self._mark_compacted([block for block in held if block.order < kept_from and block.type != "gap"])
+
+    def _drop(self, messages: list[object]) -> None:
+        if self.state.compression:
+            # The list also has the first ids of the turns that were kept.
+            self._end_compression()
+        else:
+            held = self.main.blocks_from(0)
+            self._mark_compacted([block for block in held if block.state == "current" and block.request in messages])
+
+    def _mark_compacted(self, blocks: list[Block]) -> None:
+        for block in blocks:
+            block.state = "compacted"
+            self.main.put(block)
+
+
+_PLACEMENT = {"records", "order", "appeared", "added", "changed"}
+
+
+def _is_summary(words: str) -> bool:
+    return words.lstrip().startswith(("<state_snapshot>", "<scratchpad>")) and "</state_snapshot>" in words

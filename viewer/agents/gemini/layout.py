@@ -1,0 +1,42 @@
+"""Gemini CLI's folders and file names, and which session a file holds."""
+
+import os
+from pathlib import Path
+
+from viewer.agents.adapter import Claim
+from viewer.agents.records import Json, text
+from viewer.model.ids import session_id
+from viewer.model.sessions import Hints
+
+AGENT = "gemini"
+
+
+def default_roots() -> list[Path]:
+    return [Path(os.environ.get("GEMINI_CLI_HOME") or "~").expanduser() / ".gemini" / "tmp"]
+
+
+def ignores(path: Path) -> bool:
+    return "tool-outputs" in (path.parent.name, path.parent.parent.name)
+
+
+def recognise(path: Path, record: Json | None) -> Claim | None:
+    if not record or not (native := text(record.get("sessionId"))) or "type" in record:
+        return None
+    if "projectHash" not in record and not {"startTime", "messages"} <= record.keys():
+        return None
+    # A sub-agent's log is in a folder named after its parent.
+    folder = path.parent.name if record.get("kind") == "subagent" and path.parent.parent.name == "chats" else ""
+    side = str(_project(path) / ".project_root")
+    return Claim(session_id(AGENT, native), native, side=side, whole="messages" in record, folder=folder)
+
+
+def hints(side: bytes) -> dict[str, Hints]:
+    return {"": Hints(cwd=side[:4096].decode("utf-8-sig", errors="replace").strip() or None)}
+
+
+def output_path(log: Path, native_id: str, name: str) -> Path:
+    return _project(log) / "tool-outputs" / f"session-{native_id}" / name
+
+
+def _project(log: Path) -> Path:
+    return next((parent.parent for parent in log.parents[:2] if parent.name == "chats"), log.parent)

@@ -1,0 +1,140 @@
+"""Gemini CLI's tools: what their calls mean and how they turned out."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from viewer.agents import diffs
+from viewer.agents.records import Json, mapping, mappings, sequence, text
+from viewer.agents.results import Image, Result, shortened
+from viewer.agents.vocabulary import Tool, describe, fetching, plan_progress, question_of, reading, unlisted, writing
+from viewer.model.blocks import Block, Diff, Effect, Outcome
+
+_GREP = Tool("search", ("pattern",), searched=("path", "dir_path", "include", "include_pattern"))
+TOOLS = {
+    "read_file": reading("file_path", "absolute_path"),
+    "read_many_files": reading(),
+    "write_file": writing("file_path"),
+    "replace": writing("file_path"),
+    "run_shell_command": Tool("shell", ("command",)),
+    "grep_search": _GREP,
+    "search_file_content": _GREP,
+    "glob": Tool("search", ("pattern",)),
+    "list_directory": Tool("search", ("dir_path", "path")),
+    "web_fetch": fetching("url", "prompt"),
+    "google_web_search": fetching("query"),
+    **dict.fromkeys(("invoke_agent", "delegate_to_agent"), Tool("agent", ("prompt", "objective", "agent_name"))),
+    "save_memory": Tool("other", ("fact",)),
+}
+
+_FENCE = re.compile(r"</?untrusted_context>\n?")
+# The shell tool ends its output with these lines, so a program that prints them earlier changes nothing.
+_TRAILER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): (.*)|Error: \(none\)")
+_LEAD = re.compile(r"\A(Command: .*?\nDirectory: [^\n]*\n)?(Output|Stdout): (\(empty\)$)?", re.DOTALL)
+_SAVED_TO = re.compile(r"Output too large\.[^\n]*see: [^\n]*?([^\n/\\]+)\n")
+_REFUSED = re.compile(
+    r"\[Operation Cancelled\] Reason: User (did not allow|denied)"
+    r"|(Error: )?(Tool execution|Agent execution|Command)( for \S+)? (was |is )?(denied|blocked|rejected)",
+    re.IGNORECASE,
+)
+
+
+def describe_call(block: Block, name: str, args: Json) -> None:
+    target, paths = None, [str(path) for path in sequence(args.get("include") or args.get("paths"))]
+    if name == "ask_user":
+        block.type, block.questions = "question", [question_of(asked) for asked in mappings(args.get("questions"))]
+        block.text = target = "\n".join(question.text for question in block.questions)
+    elif name == "write_todos":
+        target = plan_progress(mappings(args.get("todos")), "description")
+    elif name == "read_many_files":
+        target = ", ".join(paths)
+    describe(block, name, TOOLS.get(name) or unlisted(args), args, target)
+    if name == "read_many_files":
+        block.effects = [Effect(kind="read", target=path) for path in paths]
+    block.diffs = shortened(_asked_edits(name, args))
+
+
+def result_of(call: Json) -> Result | None:
+    """None while the call is waiting or running."""
+    status = call.get("status")
+    if status not in ("success", "error", "cancelled"):
+        return None
+    responses = [mapping(part.get("functionResponse")) for part in mappings(call.get("result"))]
+    told = [mapping(response.get("response")) for response in responses]
+    output = "\n".join(filter(None, (text(one.get("output")) or text(one.get("error")) for one in told)))
+    result = Result(_FENCE.sub("", output).rstrip() or text(call.get("resultDisplay")))
+    result.images = images_in(
+        [*mappings(call.get("result")), *(p for one in responses for p in mappings(one.get("parts")))]
+    )
+    if saved := _SAVED_TO.match(output):
+        result.output_file = saved[1].strip()
+    if call.get("name") == "run_shell_command" and status == "success":
+        result.output, result.exit_code = _shell_output(result.output)
+    result.outcome = _outcome(text(status), result)
+    args, patch = mapping(call.get("args")), text(mapping(call.get("resultDisplay")).get("fileDiff"))
+    made = [diffs.from_unified(text(args.get("file_path")), patch)] if "\n@@" in patch else []
+    result.diffs = made or _asked_edits(text(call.get("name")), args)
+    return result
+
+
+def messages_in(record: Json) -> list[Json]:
+    listed = record.get("messages") or mapping(record.get("$set")).get("messages")
+    return [record] if "type" in record else mappings(listed)
+
+
+def full_result(block: Block, records: Sequence[Json]) -> Result | None:
+    for message in _own_messages(block, records[::-1]):
+        if block.call_id is None:
+            return Result(images=images_in(message.get("content")))
+        for call in mappings(message.get("toolCalls")):
+            if call.get("id") == block.call_id:
+                return result_of(call) or Result(diffs=_asked_edits(block.tool or "", block.args or {}))
+    return None
+
+
+def excerpt(block: Block, document: Json) -> list[Json]:
+    return list(_own_messages(block, [document])) or [document]
+
+
+def texts_in(content: object) -> list[str]:
+    parts = [content] if not isinstance(content, list) else content
+    found = (text(part) or text(mapping(part).get("text")) for part in parts if not mapping(part).get("thought"))
+    return list(filter(None, found))
+
+
+def images_in(content: object) -> list[Image]:
+    inline = [mapping(part.get("inlineData")) for part in mappings(content)]
+    return [
+        Image(one["mimeType"], text(one.get("data")))
+        for one in inline
+        if text(one.get("mimeType")).startswith("image/")
+    ]
+
+
+def _own_messages(block: Block, records: Sequence[Json]) -> Iterator[Json]:
+    return (message for record in records for message in messages_in(record) if message.get("id") == block.request)
+
+
+def _shell_output(output: str) -> tuple[str, int | None]:
+    lines, exit_code = output.split("\n"), None
+    while lines and (fact := _TRAILER.fullmatch(lines[-1])):
+        if fact[1] == "Exit Code" and exit_code is not None:
+            break
+        if fact[1] == "Exit Code" and re.fullmatch(r"-?[0-9]{1,9}", fact[2]):
+            exit_code = int(fact[2])
+        lines.pop()
+    return _LEAD.sub("", "\n".join(lines)), exit_code
+
+
+def _outcome(status: str, result: Result) -> Outcome:
+    if status != "success" and _REFUSED.match(result.output):
+        return "denied"
+    if status == "cancelled" or result.output.startswith("Command was cancelled by user"):
+        return "interrupted"
+    return "error" if status == "error" or result.exit_code else "ok"
+
+
+def _asked_edits(name: str, args: Json) -> list[Diff]:
+    path = text(args.get("file_path"))
+    if name == "replace":
+        return [diffs.from_replacements(path, [(text(args.get("old_string")), text(args.get("new_string")))])]
+    return [diffs.from_new_file(path, text(args.get("content")))] if name == "write_file" else []
