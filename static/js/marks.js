@@ -23,19 +23,20 @@ function drawChildren(slot, children) {
   for (const { dataset, firstElementChild: link } of children) {
     const fold = folds.get(dataset.child) ?? slot.appendChild(childFold(dataset.child));
     folds.delete(dataset.child);
-    fold.firstElementChild.replaceChildren(...link.cloneNode(true).children);
-    fold.lastElementChild.dataset.revision = dataset.revision;
+    fold.querySelector("summary").replaceChildren(...link.cloneNode(true).children);
+    fold.querySelector(".nested").dataset.revision = dataset.revision;
   }
   folds.forEach((fold) => fold.remove());
   list.dispatchEvent(new CustomEvent("merged"));
 }
 
 function childFold(id) {
-  const fold = element("details");
-  fold.append(element("summary", { className: "child" }), element("div", { className: "nested" }));
-  fold.dataset.child = id;
-  fold.lastElementChild.dataset.src = `/sessions/${id}/nested`;
-  return fold;
+  const [row, fold, nested] = [element("div"), element("details"), element("div", { className: "nested" })];
+  row.dataset.child = id;
+  nested.dataset.src = `/sessions/${id}/nested`;
+  fold.append(element("summary", { className: "child" }), nested);
+  row.append(fold, element("a", { href: `/sessions/${id}`, textContent: "Open" }));
+  return row;
 }
 
 function changesTo(slots, items, describe, draw) {

@@ -1,6 +1,7 @@
 """The side panes, the home page and the demo."""
 
 import re
+from datetime import UTC, datetime
 
 from playwright.sync_api import expect
 
@@ -89,3 +90,22 @@ def test_a_recorded_log_plays_live(serve, logs, open_session):
     expect(page.locator(".hit[data-rule=secret-then-network]").last).to_contain_text(
         re.compile(r"\.env.*curl", re.DOTALL)
     )
+
+
+def test_a_running_sub_agent_shows_on_its_call_and_opens_in_place(serve, logs, log, open_session):
+    task = log.call("Agent", {"description": "Audit", "prompt": "Audit the cart"})
+    row = open_session(serve(logs), log.id).locator(f"#b-{task}")
+    helper = log.child("a1", toolUseId=task, description="Audit")
+    helper.start = datetime.now(UTC)
+    helper.prompt("Audit the cart")
+    call = helper.call("Bash", {"command": "pytest cart"})
+    expect(row.locator("summary.child")).to_contain_text(re.compile(r"working\s+Bash pytest cart"))
+    expect(row.get_by_role("link", name="Open")).to_have_attribute("href", f"/sessions/{helper.id}")
+    row.locator("summary.child").click()
+    expect(row.locator(".nested")).to_contain_text("Audit the cart")
+    helper.result(call, "Exit code 1\nE wrong total", error=True)
+    expect(row.locator(".nested .preview")).to_have_text("E wrong total")
+    log.result(task, "The total is wrong")
+    expect(row).to_have_attribute("data-outcome", "ok")
+    expect(row.locator(".nested .preview")).to_be_visible()
+    expect(row.locator("summary.child")).to_contain_text("1 failure")

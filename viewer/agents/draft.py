@@ -17,11 +17,12 @@ class Title(IntEnum):
     """Where a title comes from, least trusted first."""
 
     COMMAND = 1
-    PROMPT = 2
-    SUMMARY = 3
-    NAME = 4
-    GENERATED = 5
-    CHOSEN = 6
+    BORROWED = 2
+    PROMPT = 3
+    SUMMARY = 4
+    NAME = 5
+    GENERATED = 6
+    CHOSEN = 7
 
 
 class Draft:

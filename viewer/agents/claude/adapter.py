@@ -250,6 +250,8 @@ class ClaudeCode(Adapter[State]):
             session.logged_origin = session_id(self.name, asked_in)
             self.draft.restate(self.state.copied_to + 1, "inherited")
             self.state.copied_to = session.last_order
+            if session.title_rank == Title.PROMPT:
+                session.title_rank = int(Title.BORROWED)
 
     def _compaction(self, facts: Json, uuid: str) -> None:
         kept = text(mapping(facts.get("preservedSegment")).get("headUuid"))

@@ -210,7 +210,7 @@ class Codex(Adapter[State]):
                 self.main.session.links = [*self.main.session.links, f"prompt {digest(typed.strip())}"]
         self.main.put(block)
         if not (self.state.is_child and self.copying):
-            self.main.offer_title(typed, Title.PROMPT)
+            self.main.offer_title(typed, Title.BORROWED if self.copying else Title.PROMPT)
         self.active("working")
         return block.id
 

@@ -1,6 +1,5 @@
 """Pairing Codex's calls with their outputs and reports, through the scripts that newer versions call tools from."""
 
-from collections import Counter
 from typing import Any
 
 from viewer.agents.adapter import Adapter
@@ -30,8 +29,7 @@ class Calls:
         block = self._described(call_id, name, args)
         written = calls_in(args["script"]) if name == "exec" and text(args.get("script")) else []
         if name == "exec":
-            counts = Counter(one.tool for one in written).items()
-            block.target = ", ".join(tool if times == 1 else f"{tool} ×{times}" for tool, times in counts) or "script"
+            block.target = "script" if written else text(args.get("script"))
         block = self._adapter.start(block)
         if name == "exec" and block.inner is None:
             self._batch.remember("script", block.id)
@@ -55,15 +53,9 @@ class Calls:
             block.records = (*block.records, self._adapter.place)
             self._draft.put(block)
         else:
-            block.label = "still running" if handle and block.kind == "shell" else block.label
-            self._adapter.finish(block, result)
-        if handle and block.tool == "exec_command":
-            self._batch.remember(f"process {handle}", block.id)
-        elif block.tool == "wait" and (script := self._recalled(f"cell {args.get('cell_id')}")):
+            self._finish(block, result, handle)
+        if block.tool == "wait" and (script := self._recalled(f"cell {args.get('cell_id')}")):
             self._script_output(script, result, handle)
-        elif result.exit_code is not None and (origin := self._recalled(f"process {args.get('session_id')}")):
-            origin.outcome, origin.exit_code, origin.label = result.outcome, result.exit_code, None
-            self._draft.put(origin)
         elif block.kind == "agent":
             spawned = embedded(result.output)
             self.link(block.call_id or "", f"agent {text(spawned.get('agent_id') or spawned.get('task_name'))}")
@@ -77,9 +69,7 @@ class Calls:
             result.outcome, result.exit_code = "interrupted", None
         block.label = None
         self._adapter.finish(block, result)
-        if (script := block.parent and self._draft.get(block.parent)) and script.completed:
-            script.outcome = self._worst([script, *self._inner(script)])
-            self._draft.put(script)
+        self._settle(block)
 
     def link(self, call_id: str, key: str) -> None:
         if not self._adapter.copying:
@@ -89,6 +79,23 @@ class Calls:
         block = self._adapter.new(call_id, "tool_call", call_id=call_id)
         tools.describe_call(block, name, args)
         return block
+
+    def _finish(self, block: Block, result: Result, handle: str | None) -> None:
+        """A long command returns early with a handle. How it ended is told to whichever call waits for it."""
+        if handle and block.tool == "exec_command":
+            block.label = "left running"
+            self._batch.remember(f"process {handle}", block.id)
+        self._adapter.finish(block, result)
+        origin = self._recalled(f"process {(block.args or {}).get('session_id')}")
+        if origin and result.exit_code is not None:
+            origin.outcome, origin.exit_code, origin.label = result.outcome, result.exit_code, None
+            self._draft.put(origin)
+            self._settle(origin)
+
+    def _settle(self, inner: Block) -> None:
+        if (script := inner.parent and self._draft.get(inner.parent)) and script.completed:
+            script.outcome = self._worst([script, *self._inner(script)])
+            self._draft.put(script)
 
     def _recalled(self, key: str) -> Block | None:
         return self._draft.get(self._batch.recall(key) or "")
@@ -142,14 +149,13 @@ class Calls:
         # A script stops at the first call that throws.
         stopped = result.outcome in ("error", "denied")
         for block in waiting[:1] if stopped else waiting:
-            own = outputs.inner_result(result) if len(inner) == 1 or stopped else Result(outcome=result.outcome)
-            if block.kind == "shell" and own.outcome == "ok" and own.exit_code is None:
+            own, handle = outputs.inner_result(result if len(inner) == 1 or stopped else Result(outcome=result.outcome))
+            if block.kind == "shell" and own.outcome == "ok" and own.exit_code is None and not handle:
                 # Where commands are reported, one with no report is still running or was never reached.
                 if self._batch.recall("reports commands"):
                     continue
                 block.label = UNKNOWN_EXIT
-            if own.outcome != "unfinished":
-                self._adapter.finish(block, own)
+            self._finish(block, own, handle)
         script.outcome, script.seconds = result.outcome, None
         result.outcome = self._worst([script, *inner])
         self._adapter.finish(script, result)

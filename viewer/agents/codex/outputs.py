@@ -9,7 +9,7 @@ from viewer.agents import diffs
 from viewer.agents.codex import tools
 from viewer.agents.records import Json, embedded, integer, mapping, mappings, sequence, text
 from viewer.agents.results import Image, Result
-from viewer.model.blocks import Block, Diff, Outcome
+from viewer.model.blocks import Block, Diff
 
 OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output", "tool_search_output")
 COMMAND_REPORTS = ("exec_command_end", "CommandExecution")
@@ -87,14 +87,14 @@ def output_result(payload: Json) -> Result:
     return result
 
 
-def inner_result(script: Result) -> Result:
-    """The result of a script's only call, which scripts often print whole."""
+def inner_result(script: Result) -> tuple[Result, str | None]:
+    """The result of a script's only call, which scripts often print whole, and its handle if it is still running."""
     printed = embedded(script.output) if script.output.startswith("{") else {}
     if script.outcome != "ok" or not isinstance(printed.get("output"), str):
-        return Result(script.output, script.outcome, images=script.images)
+        return Result(script.output, script.outcome, images=script.images), None
     exit_code = integer(printed.get("exit_code"))
-    outcome: Outcome = "error" if exit_code else "unfinished" if exit_code is None and "session_id" in printed else "ok"
-    return Result(printed["output"], outcome, exit_code, images=script.images)
+    handle = str(printed["session_id"]) if exit_code is None and "session_id" in printed else None
+    return Result(printed["output"], "error" if exit_code else "ok", exit_code, images=script.images), handle
 
 
 def report_result(report: Json) -> Result:
@@ -123,7 +123,7 @@ def full_result(block: Block, records: Sequence[Json]) -> Result:
         return Result(images=next(filter(None, found), []))
     results = [report_result(payload) for payload in payloads if payload.get("type") in REPORTS]
     told = [output_result(payload) for payload in payloads if payload.get("type") in OUTPUTS]
-    results = results or [inner_result(one) if block.parent else one for one in told] or [Result()]
+    results = results or [inner_result(one)[0] if block.parent else one for one in told] or [Result()]
     result = results[-1]
     result.diffs = result.diffs or tools.asked_edits(tools.patch_in(block.tool or "", block.args or {}))
     return result

@@ -52,6 +52,8 @@ def describe_call(block: Block, name: str, args: Json) -> None:
     elif bare == "write_stdin":
         typed = text(args.get("chars"))
         tool, target = (SHELL, typed) if typed.strip() else (tool, f"wait for process {args.get('session_id')}")
+    elif bare == "wait" and "cell_id" in args:
+        target = f"for script {args['cell_id']}"
     elif bare == "update_plan":
         target = plan_progress(mappings(args.get("plan")), "step")
     elif bare.startswith("request_user_input"):
