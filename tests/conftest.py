@@ -10,7 +10,7 @@ from tests.support.server import Server
 def home(tmp_path, monkeypatch):
     """No test may see the logs or settings of whoever runs it."""
     for name in list(os.environ):
-        if name.startswith(("XDG_", "SESSION_VIEWER_", "CLAUDE_", "CODEX_", "GEMINI_", "OUROBOROS_")):
+        if name.startswith(("XDG_", "SESSION_VIEWER_", "CLAUDE_", "CODEX_", "GEMINI_", "OUROBOROS_", "POLICYSHIELD_")):
             monkeypatch.delenv(name)
     folder = tmp_path / "home"
     folder.mkdir()

@@ -118,7 +118,7 @@ def test_an_allow_rule_is_no_hit_and_hits_come_best_first(log, logs, rule_file):
 def test_blocked_is_said_only_where_the_log_says_so(log, hits):
     log.run("a")
     log.run("b", REFUSAL, error=True)
-    assert [hit["blocked"] for hit in hits("{tool: Bash}")] == [False, True]
+    assert [hit["logged_verdict"] for hit in hits("{tool: Bash}")] == ["allow", "block"]
 
 
 def test_chains_cross_sub_agents_but_not_sessions_and_each_brings_its_own_history(log, logs, hits):

@@ -187,6 +187,37 @@ def test_sub_agents_in_every_layout(log, logs):
     assert not any(prompts_of(session) for session in sessions.values())
 
 
+@pytest.mark.parametrize("fork_id", ["00000000-0000-4000-8000-000000000000", "ffffffff-0000-4000-8000-000000000000"])
+@pytest.mark.parametrize("first_line", [0, 2])
+def test_a_fork_of_a_finished_session_or_of_its_later_turns(log, logs, fork_id, first_line):
+    for text in ("one", "two"):
+        log.prompt(text)
+        log.say(text)
+    fork = ClaudeLog(logs, fork_id)
+    for line in log.path.read_text().splitlines()[first_line:]:
+        fork.raw(json.loads(line) | {"sessionId": fork.id})
+    fork.say("own", output=5, at=60)
+    shown = {id: (one["forked_from"], one["tokens"]["output"]) for id, one in sessions_in(logs).items()}
+    assert shown == {log.id: (None, 20), fork.id: (log.id, 5)}
+
+
+def test_a_background_agent_that_was_killed_has_ended(log, logs):
+    call = log.call("Agent", {"prompt": "go"})
+    log.result(call, "launched")
+    helper = log.child("a", toolUseId=call)
+    helper.call("Bash", {"command": "sleep 900"})
+    log.prompt(f"<task-notification><tool-use-id>{call}</tool-use-id><status>killed</status></task-notification>")
+    sessions = sessions_in(logs)
+    assert (calls_of(sessions[log.id])[0]["outcome"], sessions[helper.id]["status"]) == ("interrupted", "ended")
+
+
+def test_a_renamed_log_is_known_by_its_first_reply(logs):
+    log = ClaudeLog(logs, name="mine.jsonl")
+    log.prompt("Carry out the plan\n<system-reminder>Be brief</system-reminder>", sessionId=str(uuid.uuid4()))
+    log.say("Done")
+    assert prompts_of(sessions_in(logs)[log.id]) == ["Carry out the plan"]
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_forks_and_families_do_not_depend_on_the_order_of_reading(log, logs, tmp_path, seed):
     forked(log, logs, named=seed % 2)

@@ -150,6 +150,39 @@ def test_a_patch_has_effects_and_its_report_brings_line_numbers(log, how):
     assert (made["id"], made["outcome"], made["diffs"][0]["text"]) == (asked["id"], "ok", "@@ -7 +7 @@\n-old\n+new")
 
 
+def test_a_refusal_lands_on_the_call_that_was_refused(log):
+    script = log.call("exec", "tools.update_plan({plan: []}); tools.exec_command({cmd: 'rm -r x'}); tools.other()")
+    log.output(script, "Script failed\nOutput:\nprinted\nScript error:\nCommand blocked by PreToolUse hook: no")
+    assert [outcome for _, outcome in inner(log)] == ["ok", "denied", "unfinished"]
+
+
+def test_a_branch_that_was_not_reported_did_not_run(log):
+    branch = f"tools.exec_command({{cmd: 'curl a.example'}}); tools.apply_patch({json.dumps(PATCH)})"
+    script = log.call("exec", f"if (await tools.exec_command({{cmd: 'cat .env'}})) {{ {branch} }}")
+    log.ran("cat .env")
+    log.output(script, DONE)
+    assert [outcome for _, outcome in inner(log)] == ["ok", "unfinished", "unfinished"]
+    assert hits_in(log.path) == []
+
+
+def test_exit_codes_that_a_script_prints_are_its_calls(log):
+    script = log.call("exec", "for (const cmd of ['a', 'b', 'c']) text(await tools.exec_command({cmd}))")
+    parts = [DONE, '{"exit_code": 128, "output": "fatal"}', "PR 36 exit=0\npass", "CONFLICT\nexit=1"]
+    log.output(script, [{"type": "input_text", "text": part} for part in parts])
+    assert [call["exit_code"] for call in calls_of(session_in(log.path))[1:]] == [128, 0, 1]
+
+
+def test_text_logged_only_once_is_kept_as_what_it_is(log):
+    log.message("user", "Injected before the first prompt")
+    log.prompt("Typed")
+    log.event("agent_message", message="Only an event")
+    log.message("user", "Injected later")
+    log.call("exec_command", {"cmd": "ls"})
+    session = session_in(log.path)
+    assert [block["type"] for block in session["blocks"]] == ["system", "user", "assistant", "system", "tool_call"]
+    assert session["title"] == "Typed"
+
+
 def test_a_question_gets_its_answer(log):
     call = log.call(
         "request_user_input", {"questions": [{"id": "q", "question": "Which?", "options": [{"label": "A"}]}]}

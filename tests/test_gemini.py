@@ -112,6 +112,20 @@ def test_a_rewind_marks_what_was_taken_back(log):
     assert [block["state"] for block in of_type(session_in(log.path), "user")] == ["current", "rewound"]
 
 
+def test_a_list_of_messages_updates_those_already_seen(log):
+    draft = log.message("gemini", "draft")
+    log.raw({"$set": {"messages": [draft | {"content": "final", "tokens": TOKENS}]}})
+    session = session_in(log.path)
+    assert ([block["text"] for block in session["blocks"]], session["tokens"]["output"]) == (["final"], 10)
+
+
+def test_a_document_that_was_converted_to_a_change_log_is_one_session(log, logs):
+    first = log.message("user", "one")
+    log.message("user", "two")
+    log.path.with_suffix(".json").write_text(json.dumps(log.header | {"messages": [first]}, indent=2))
+    assert prompts_of(session_in(logs)) == ["one", "two"]
+
+
 def test_a_sub_agent_is_linked_while_it_runs(log, logs):
     log.call("invoke_agent", {"prompt": "Audit"})
     child = GeminiLog(logs, log)

@@ -98,7 +98,7 @@ def test_an_append_reads_only_new_bytes(log, tail):
 
 
 @pytest.mark.parametrize("restart", [False, True])
-@pytest.mark.parametrize("change", ["truncate", "empty", "rename over", "same size", "longer"])
+@pytest.mark.parametrize("change", ["truncate", "empty", "rename over", "same size", "longer", "edited and grown"])
 def test_a_rewritten_log_is_read_again(logs, tail, change, restart):
     log = ClaudeLog(logs, name="any name.log")
     for word in ("aaa", "bbb", "ccc"):
@@ -110,6 +110,7 @@ def test_a_rewritten_log_is_read_again(logs, tail, change, restart):
         "rename over": (data.replace(b'"bbb"', b'"xyz"'), "replaced", ["aaa", "xyz", "ccc"]),
         "same size": (data.replace(b'"aaa"', b'"xyz"'), "replaced", ["xyz", "bbb", "ccc"]),
         "longer": (data.replace(b'"aaa"', b'"a longer one"'), "replaced", ["a longer one", "bbb", "ccc"]),
+        "edited and grown": (data.replace(b'"aaa"', b'"xyz"') + b"\n", "replaced", ["xyz", "bbb", "ccc"]),
     }[change]
     if change == "rename over":
         (logs / "new").write_bytes(new)

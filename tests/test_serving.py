@@ -77,7 +77,7 @@ def test_every_route_answers_and_bad_requests_say_why(serve, logs):
     for block in server.get(f"/api/sessions/{log.id}/blocks")["blocks"]:
         for part in ("body", "body?whole", "text", "raw"):
             assert server.http.get(f"/sessions/{log.id}/blocks/{block['id']}/{part}").status_code == 200
-    for path in ("", "/hits", "/raw", "/raw?kind=", "/blocks?before=3", "?block=nope"):
+    for path in ("", "/raw", "/raw?kind=", "/blocks?before=3", "?block=nope"):
         assert server.http.get(f"/sessions/{log.id}{path}").status_code == 200
     assert "new-kind" in server.http.get(f"/sessions/{log.id}/raw?kind=new-kind").text
     for path, status, cause in [

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from viewer.agents.registry import ADAPTERS
 from viewer.cli.main import main
 from viewer.follow.files import scan
 from viewer.live.judging import Judge
@@ -56,14 +57,18 @@ def contents(store):
     return {
         session.id: {
             "session": session.public(store.sessions.skipped(session.id)) | {"rewrite": None},
-            "blocks": [
-                block.public() | block.model_dump(include={"records", "appeared", "completed"})
-                for block in store.blocks.after(session.id, 0)
-            ],
+            "blocks": [block.public() | _places(session, block) for block in store.blocks.after(session.id, 0)],
             "hits": store.hits.in_order([session.id]),
         }
         for session in store.sessions.latest()
     }
+
+
+def _places(session, block):
+    # Files that grow side by side are numbered as they are found.
+    if ADAPTERS[session.agent].interleaved:
+        return {"records": sorted(place[1:] for place in block.records)}
+    return block.model_dump(include={"records", "appeared", "completed"})
 
 
 def read_whole(folder, judge=JUDGE):

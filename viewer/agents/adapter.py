@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
-from viewer.agents.draft import Batch
+from viewer.agents.draft import Batch, Draft
 from viewer.agents.records import Json, Record
 from viewer.agents.results import RESULT_FIELDS, Result, complete
 from viewer.agents.vocabulary import action_of
@@ -30,6 +30,8 @@ class Claim(NamedTuple):
     whole: bool = False
     # What the file's place says about its session's parent; the adapter gives it its meaning.
     folder: str = ""
+    # A later record may tell better whose the file is.
+    tentative: bool = False
 
 
 class Rewritten(Exception):
@@ -53,13 +55,17 @@ class Adapter(ABC, Generic[S]):
     name: ClassVar[str]
     label: ClassVar[str]
     state_type: type[S]
+    # Whether a source's files grow side by side. If not, each is read to its end before the next.
+    interleaved: ClassVar[bool] = False
     # A JSON file is parsed whole, and offered to `recognise`, only if its start holds one of these.
     document_marks: ClassVar[tuple[bytes, ...]] = ()
 
     def __init__(self, batch: Batch, claim: Claim, state: Json) -> None:
         self.batch, self.claim = batch, claim
         self.state = self.state_type.model_validate(state)
-        self.main = self.draft = batch.draft(claim.id, claim.native_id)
+        if home := self.home():
+            self.main = self.draft = home
+        self.file = ""
         self.place = Place(0, 0, 0, 0)
         self.time: datetime | None = None
 
@@ -107,10 +113,16 @@ class Adapter(ABC, Generic[S]):
         """Whether the current record is part of a fork's copy of another session's history."""
         return False
 
+    def home(self) -> Draft | None:
+        """The session that the source as a whole stands for."""
+        return self.batch.draft(self.claim.id, self.claim.native_id)
+
     def feed(self, item: Record | Skipped) -> None:
-        self.draft, self.place, self.time = self.main, item.place, None
+        self.place, self.time = item.place, None
+        if not self.interleaved:
+            self.draft = self.main
         if isinstance(item, Skipped):
-            self.main.skip(item)
+            self.skip(item)
             return
         self.state.position += 1
         try:
@@ -118,11 +130,14 @@ class Adapter(ABC, Generic[S]):
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             self.problem(f"the record has an unexpected shape ({type(error).__name__})")
 
+    def skip(self, skipped: Skipped) -> None:
+        self.main.skip(skipped)
+
     def problem(self, message: str) -> None:
-        self.main.skip(Skipped(self.place, message=message))
+        self.skip(Skipped(self.place, message=message))
 
     def unknown(self, kind: str) -> None:
-        self.main.skip(Skipped(self.place, kind=kind))
+        self.skip(Skipped(self.place, kind=kind))
 
     def new(self, native_id: str, type: BlockType, **fields: Any) -> Block:
         """A block of the current record. With no native id it is named after the record's position."""

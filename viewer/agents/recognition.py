@@ -47,15 +47,20 @@ def _examine(file: Path, tail: Tail) -> Finding:
         return Finding(reason=reason, settled=len(start) > len(codecs.BOM_UTF8), blank=not start)
     tail.seek(0)
     lines = records = 0
+    likely = None
     for item in islice(records_of(tail), RECORDS_TRIED):
         lines += 1
         if isinstance(item, Record):
             records += 1
-            if found := _offer(file, item.data):
-                return found
+            if (found := _offer(file, item.data)) and found.claim:
+                if not found.claim.tentative:
+                    return found
+                likely = likely or found._replace(claim=found.claim._replace(tentative=False))
+    if likely:
+        return likely._replace(settled=lines == RECORDS_TRIED)
     marked = any(mark in head for adapter in ADAPTERS.values() for mark in adapter.document_marks)
-    if marked and (document := document_of(tail)) and (found := _offer(file, document.data)):
-        return found
+    if marked and (document := document_of(tail)) and (found := _offer(file, document.data)) and found.claim:
+        return found._replace(claim=found.claim._replace(whole=True))
     if not records and (found := _offer(file, None)):
         return found._replace(settled=False, blank=True)
     agents = ", ".join(adapter.label for adapter in ADAPTERS.values())

@@ -104,6 +104,11 @@ def embedded(value: object) -> Json:
         return {}
 
 
+def canonical(value: object) -> str:
+    """The same text for the same value, whatever the order of its keys."""
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
 def text(value: object) -> str:
     return value if isinstance(value, str) else ""
 

@@ -6,9 +6,11 @@ from viewer.agents.adapter import Adapter
 from viewer.agents.claude.adapter import ClaudeCode
 from viewer.agents.codex.adapter import Codex
 from viewer.agents.gemini.adapter import Gemini
+from viewer.agents.policyshield import PolicyShield
 
 ADAPTERS: dict[str, type[Adapter[Any]]] = {
     ClaudeCode.name: ClaudeCode,
     Codex.name: Codex,
     Gemini.name: Gemini,
+    PolicyShield.name: PolicyShield,
 }

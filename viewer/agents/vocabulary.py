@@ -1,9 +1,8 @@
 """Tool calls in the words that panes and rules use, whichever agent made them."""
 
-import json
 from typing import NamedTuple
 
-from viewer.agents.records import Json, mapping, sequence, text
+from viewer.agents.records import Json, canonical, mapping, sequence, text
 from viewer.model.blocks import Block, Effect, Kind, Question
 from viewer.model.calls import one_line
 from viewer.shell.effects import effects_of
@@ -78,4 +77,4 @@ def _target(tool: Tool, args: Json) -> str:
 
 
 def _brief(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+    return value if isinstance(value, str) else canonical(value)

@@ -1,6 +1,7 @@
 """From the files under the roots to sources: the sets of files that are read together."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ from viewer.follow.tail import open_plain
 from viewer.limits import SIDE_FILE_BYTES
 from viewer.model.ids import digest
 from viewer.model.sessions import Hints
+
+_ENDINGS = re.compile(r"(\.jsonl?)?(\.zst)?$")
 
 
 class Entry(NamedTuple):
@@ -49,8 +52,6 @@ class Source(NamedTuple):
 
 
 class Catalog:
-    """The sources depend only on the files that are there, never on the order in which they were found."""
-
     def __init__(self, stored: Mapping[str, Any]) -> None:
         self.entries: dict[str, Entry] = {}
         self.sources: dict[str, Source] = {}
@@ -83,6 +84,16 @@ class Catalog:
                     self._side_users[claim.side].add(claim.id)
         return {key for claimed in ids for key in self._regroup(claimed)}
 
+    def any_moved(self, stamps: Mapping[str, Stamp | None]) -> bool:
+        """Whether a log is gone, or another file has taken its name as in a rotation."""
+        for path, stamp in stamps.items():
+            old = self.entries.get(path)
+            if old and (claim := old.finding.claim):
+                rotated = stamp and stamp.inode != old.stamp.inode and not claim.whole
+                if stamp is None or rotated:
+                    return True
+        return False
+
     def passed_over(self) -> dict[str, str]:
         """Files that look like logs and are not read, each with the reason."""
         return {path: entry.finding.reason for path, entry in list(self.entries.items()) if entry.finding.surprising}
@@ -103,7 +114,8 @@ class Catalog:
 
     def _regroup(self, claimed: str) -> set[str]:
         before = {key: self.sources.pop(key) for key in self._keys.pop(claimed, [])}
-        after = {source.key: source for source in self._grouped(self._claims[claimed])}
+        held = before[claimed].files if claimed in before else ()
+        after = {source.key: source for source in self._grouped(self._claims[claimed], held)}
         self.sources |= after
         if after:
             self._keys[claimed] = list(after)
@@ -111,19 +123,29 @@ class Catalog:
             del self._claims[claimed]
         return {key for key in before.keys() | after.keys() if before.get(key) != after.get(key)}
 
-    def _grouped(self, claims: dict[str, Claim]) -> list[Source]:
-        """Files of one name are one log, moved or packed. A copy under another name is listed by itself."""
-        by_name: dict[tuple[str, bool, str], list[str]] = defaultdict(list)
+    def _grouped(self, claims: dict[str, Claim], held: tuple[str, ...]) -> list[Source]:
+        """Files of one name are one log: moved, packed or converted. A copy under another name is listed by itself."""
+        by_name: dict[tuple[str, str], list[str]] = defaultdict(list)
         for path, claim in claims.items():
-            name = os.path.basename(path).removesuffix(".zst")
-            by_name[claim.part, claim.native_id not in name, name].append(path)
+            by_name[claim.part, _ENDINGS.sub("", os.path.basename(path))].append(path)
+        for paths in by_name.values():
+            paths.sort(key=lambda path: (claims[path].whole, path.endswith(".zst"), -self._size(path), path))
+
+        def precedence(key: tuple[str, str]) -> tuple[object, ...]:
+            # The id stays with the file that has it, so that links keep their meaning.
+            path = by_name[key][0]
+            return key[0], claims[path].native_id not in key[1], path not in held, -self._size(path), key[1]
+
         parts: dict[str, list[str]] = {}
         copies = []
-        for (part, _, name), paths in sorted(by_name.items()):
-            paths.sort(key=lambda path: (path.endswith(".zst"), -self.entries[path].stamp.size, path))
+        for part, name in sorted(by_name, key=precedence):
+            paths = by_name[part, name]
             if parts.setdefault(part, paths) is not paths:
                 copies.append(self._source([paths], claims, f"-{digest(name)[:6]}"))
         return [self._source(list(parts.values()), claims, ""), *copies] if parts else []
+
+    def _size(self, path: str) -> int:
+        return self.entries[path].stamp.size
 
     def _source(self, parts: list[list[str]], claims: dict[str, Claim], suffix: str) -> Source:
         files = tuple(paths[0] for paths in parts)

@@ -32,7 +32,7 @@ class Commit:
             self._news.removed.add(session.id)
             self._regrouped.update(self._store.sessions.family(session.id))
             self._owners.update(filter(None, [session.id, session.owner]))
-            self._openings.update(filter(None, [session.opening]))
+            self._openings.update(self._store.sessions.openings_in(session.id))
         self._store.forget(source)
 
     def apply(self, changes: Changes) -> None:
@@ -45,8 +45,9 @@ class Commit:
                 self._regrouped.add(session.id)
         if changes.links:
             self._owners.update(filter(None, [session.id, session.owner]))
-        self._openings.update(filter(None, [session.opening]))
         self._save(changes)
+        if session.opening:
+            self._openings.update([session.opening, *sessions.openings_in(session.id)])
 
     def touch(self, session: str) -> None:
         self._news.sessions.add(session)

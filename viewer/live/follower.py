@@ -8,14 +8,16 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from viewer.follow.files import printable, scan, stamp_of
+from viewer.follow.files import Stamp, printable, scan, stamp_of
 from viewer.follow.watch import Lookout
+from viewer.live.dismissals import Dismissals
 from viewer.live.hub import Hub
 from viewer.live.judging import Judge
 from viewer.live.pipeline import Pipeline
 from viewer.live.rulebook import Rulebook
 from viewer.live.settings import Settings
 from viewer.store.index import Index, is_damage
+from viewer.store.personal import Personal
 
 # Polling alone is enough: open sessions at the quick pace, recently changed ones at the slow, the rest by the scan.
 QUICK_POLL_S = 0.04
@@ -38,6 +40,7 @@ class Follower:
         self.settings = settings
         self.rulebook = Rulebook(settings.rules)
         self.index = Index(settings.state_dir, settings.roots)
+        self.dismissals = Dismissals(Personal(settings.state_dir))
         self.hub = Hub(settings.replay_events)
         self.progress = Progress(0, 0, begun=False)
         self.trouble: str | None = None
@@ -85,6 +88,10 @@ class Follower:
         pipeline = self._pipeline
         return pipeline is None or session in pipeline.pending
 
+    def is_judging(self) -> bool:
+        pipeline = self._pipeline
+        return bool(pipeline and pipeline.unjudged)
+
     def report_damage(self) -> None:
         self._damaged.set()
         self._wake.set()
@@ -110,6 +117,8 @@ class Follower:
             self._damaged.clear()
         pipeline = self._pipeline or self._begin()
         self._wake.clear()
+        if self.dismissals.copy_into(pipeline.store):
+            self.hub.nudge_all()
         self._look(pipeline)
         worked = self._work(pipeline)
         total = len(pipeline.catalog.sources)
@@ -155,7 +164,11 @@ class Follower:
                 self.hub.nudge_all()
         sources = pipeline.catalog.sources
         paths.update(path for key in polled if key in sources for path in sources[key].files)
-        self._queue(pipeline.notice({path: stamp_of(path) for path in paths}), pipeline)
+        stamps: dict[str, Stamp | None] = {path: stamp_of(path) for path in paths}
+        if pipeline.catalog.any_moved(stamps):
+            # Find where it went now, or an archived log would seem deleted until the next scan.
+            stamps |= scan(self.settings.roots).files
+        self._queue(pipeline.notice(stamps), pipeline)
 
     def _queue(self, keys: set[str], pipeline: Pipeline) -> None:
         sources = pipeline.catalog.sources

@@ -27,12 +27,12 @@ class Judge(NamedTuple):
         reach = math.inf if self.rules.counts_calls else self.rules.longest_window + 1
         self._judge(store, family, min(times), max(times) + reach)
 
-    def matcher_at(self, store: Store, family: list[str], start: float) -> Matcher:
+    def matcher_at(self, store: Store, family: list[str], start: float, *, whole_history: bool = False) -> Matcher:
         """A matcher that has seen all that matters of the calls before `start`."""
         rules, matcher = self.rules, Matcher(self.rules, self.history_size)
         if not start:
             return matcher
-        since = start - rules.longest_window - 1
+        since = 0 if whole_history else start - rules.longest_window - 1
         earlier = (
             call
             for session in family

@@ -29,9 +29,10 @@ def link_children(store: Store, owner: str) -> None:
                     chosen[child.id] = link
                     break
     for child in children:
-        parent = chosen[child.id][1:] if child.id in chosen else (owner, None)
-        if (child.parent, child.parent_block) != parent and child.id != owner:
-            child.parent, child.parent_block = parent
+        parent, block = chosen[child.id][1:] if child.id in chosen else (owner, None)
+        stopped = bool(offered.get(f"stopped {block}"))
+        if (child.parent, child.parent_block, child.stopped) != (parent, block, stopped) and child.id != owner:
+            child.parent, child.parent_block, child.stopped = parent, block, stopped
             store.sessions.save(child)
 
 
@@ -42,18 +43,18 @@ def _descends(session: str, ancestor: str, chosen: dict[str, Link]) -> bool:
 
 
 def mark_forks(store: Store, opening: str, replay_events: int) -> list[Changes]:
-    """Among logs that open with the same record, leave each block and request to the first that has it."""
-    members = store.sessions.opening_with(opening)
-    if not any(member.found_origin or member.native_id != members[0].native_id for member in members):
+    """A log whose first turn is also in another is a fork. Each block and request is left to the first that has it."""
+    holders = store.sessions.holding(opening)
+    if not any(one.found_origin or one.native_id != holders[0].native_id for one in holders):
         return []
-    ids = {member.id: store.blocks.ids(member.id) for member in members}
-    members.sort(key=lambda member: _seniority(store, member, members, ids))
+    ids = {one.id: store.blocks.ids(one.id) for one in holders}
+    ranked = sorted(holders, key=lambda one: (one.opening == opening, _seniority(store, one, holders, ids)))
     changes = []
-    for place, member in enumerate(members):
+    for place, member in enumerate(ranked):
+        if member.opening != opening:
+            continue
         # A copy of a file is no fork, and a fork that names its origin has been marked by its adapter.
-        originals = [
-            one.id for one in members[:place] if one.native_id != member.native_id and not member.logged_origin
-        ]
+        originals = [one.id for one in ranked[:place] if one.native_id != member.native_id and not member.logged_origin]
         shared = {original: set(ids[original]).intersection(ids[member.id]) for original in originals}
         member.found_origin = max(shared, key=lambda original: len(shared[original]), default=None)
         member.tokens = store.usage.mark_copied(member.id, originals)

@@ -1,5 +1,6 @@
 """Reading one source from its checkpoint, a batch at a time."""
 
+import os
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,6 +16,8 @@ from viewer.model.changes import Past
 
 # Small enough that a live session never waits long for an old one.
 BATCH_BYTES = 1_000_000
+# When a larger file grows, only the end of what was read is compared, so that cost follows the change.
+CHECKED_BYTES = 256 * 1024
 
 
 class Mark(NamedTuple):
@@ -61,7 +64,7 @@ class Reading:
         self._checkpoint = checkpoint or Checkpoint(source.agent, source.claim)
         # Check every byte of a changed file, not just the last ones: we were not watching when it changed.
         self._wary = wary
-        self._waiting_bytes = 0
+        self._batch_bytes = self._waiting_bytes = 0
         if (self._checkpoint.agent, self._checkpoint.claim.whole) != (source.agent, source.claim.whole):
             raise Rewritten
         # With no checkpoint, whatever the store has of this source is about to be dropped.
@@ -69,38 +72,64 @@ class Reading:
 
     def stretches(self) -> Generator[Stretch, None, None]:
         """The caller commits each before it asks for the next."""
-        source, checkpoint, notes = self._source, self._checkpoint, []
-        if len(checkpoint.marks) > len(source.files):
-            raise Rewritten
-        for index, path in enumerate(source.files):
+        source, notes = self._source, []
+        for index, path in self._turns():
             try:
                 with open_tail(path) as tail:
+                    if tail.stamp.inode != source.stamps[source.files.index(path)].inode:
+                        # Another file has just taken its name. The catalog will find that, and what became of ours.
+                        break
                     if source.claim.whole:
                         self._document(tail)
                     else:
-                        yield from self._lines(tail, index)
+                        yield from self._lines(tail, index, path)
+            except FileNotFoundError:
+                break
             except READ_ERRORS as error:
                 notes.append(f"{printable(path)} cannot be read to its end: {getattr(error, 'strerror', error)}")
                 break
         yield self._stretch(1.0, notes, last=True)
 
-    def _lines(self, tail: Tail, index: int) -> Iterator[Stretch]:
+    def _turns(self) -> list[tuple[int, str]]:
+        """The files to read, each with the index of its mark."""
+        source, marks = self._source, self._checkpoint.marks
+        if len(marks) > len(source.files):
+            raise Truncated
+        if not self._adapter.interleaved:
+            return list(enumerate(source.files))
+        # A rotation renames a file, so it is known by its inode first.
+        stamps = dict(zip(source.files, source.stamps, strict=True))
+        by_inode = {stamp.inode: path for path, stamp in stamps.items()}
+        known = [by_inode.get(mark.stamp.inode, mark.path) for mark in marks]
+        if len(stamps.keys() & set(known)) < len(marks):
+            raise Rewritten
+        done = {
+            mark.path
+            for mark in marks
+            if stamps.get(mark.path) == mark.stamp and mark.position.offset == mark.stamp.size
+        }
+        paths = known + sorted(stamps.keys() - set(known))
+        return [(index, path) for index, path in enumerate(paths) if path not in done]
+
+    def _lines(self, tail: Tail, index: int, path: str) -> Iterator[Stretch]:
         marks, files = self._checkpoint.marks, len(self._source.files)
         if index < len(marks):
             self._resume(tail, marks[index])
-        began = tail.position.offset
+        began, name = tail.position.offset, printable(os.path.basename(path))
         try:
             for item in records_of(tail, index):
-                if index < len(marks) - 1:
+                if index < len(marks) - 1 and not self._adapter.interleaved:
                     # A later file has been read, and this record belongs before it.
                     raise Rewritten
+                self._adapter.file = name
                 self._adapter.feed(item)
-                if tail.position.offset - began >= BATCH_BYTES:
-                    self._mark(tail, index)
+                if self._batch_bytes + tail.position.offset - began >= BATCH_BYTES:
+                    self._mark(tail, index, path)
                     yield self._stretch(min(0.99, (index + tail.share_read) / files), [], last=False)
-                    began, self._adapter = tail.position.offset, self._begin(self._past)
+                    began, self._batch_bytes, self._adapter = tail.position.offset, 0, self._begin(self._past)
         finally:
-            self._mark(tail, index)
+            self._mark(tail, index, path)
+        self._batch_bytes += tail.position.offset - began
         self._waiting_bytes = tail.waiting_bytes
 
     def _document(self, tail: Tail) -> None:
@@ -108,16 +137,17 @@ class Reading:
             self._adapter.feed(document)
         else:
             self._waiting_bytes = tail.stamp.size
-        self._mark(tail, 0)
+        self._mark(tail, 0, self._source.files[0])
 
     def _resume(self, tail: Tail, mark: Mark) -> None:
-        trusted = tail.stamp == mark.stamp or (tail.stamp.may_extend(mark.stamp) and not self._wary)
+        appended = tail.stamp.may_extend(mark.stamp) and not self._wary and mark.position.offset > CHECKED_BYTES
+        trusted = tail.stamp == mark.stamp or appended
         if not tail.resume(mark.position, thorough=not trusted):
             shorter = tail.stamp.inode == mark.stamp.inode and tail.stamp.size < mark.stamp.size
             raise Truncated if shorter else Rewritten
 
-    def _mark(self, tail: Tail, index: int) -> None:
-        self._checkpoint.marks[index : index + 1] = [Mark(self._source.files[index], tail.stamp, tail.position)]
+    def _mark(self, tail: Tail, index: int, path: str) -> None:
+        self._checkpoint.marks[index : index + 1] = [Mark(path, tail.stamp, tail.position)]
 
     def _begin(self, past: Past | None) -> Adapter[Any]:
         source = self._source
@@ -126,10 +156,11 @@ class Reading:
 
     def _stretch(self, share: float, notes: list[str], *, last: bool) -> Stretch:
         source, adapter = self._source, self._adapter
+        home = adapter.home()
         for draft in adapter.batch.drafts.values():
-            draft.session.path = printable(source.files[-1])
-        main = adapter.main.session
-        main.hints, main.notes = source.hints, [*source.notes, *notes]
-        main.read_share, main.waiting_bytes = share, self._waiting_bytes
+            draft.session.path = printable(source.files[-1]) if home else source.claim.native_id
+        if home:
+            home.session.hints, home.session.notes = source.hints, [*source.notes, *notes]
+            home.session.read_share, home.session.waiting_bytes = share, self._waiting_bytes
         self._checkpoint.claim, self._checkpoint.state = source.claim, adapter.state.model_dump(mode="json")
         return Stretch(adapter.batch, self._checkpoint, last)

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from viewer.follow.files import Stamp
+from viewer.follow.files import Stamp, printable
 from viewer.rules.document import RuleError
 from viewer.rules.loader import BUILT_IN, Loader
 
@@ -15,6 +15,10 @@ class Rulebook:
         self.error: str | None = None
         self.rules = Loader().load(path or BUILT_IN)
         self._stamps = self._seen = self._look(self.rules.paths)
+
+    @property
+    def shown_path(self) -> str | None:
+        return printable(str(self.path)) if self.path else None
 
     def refresh(self) -> bool:
         """Load the files again if they changed. A broken edit leaves the last good rules in force."""

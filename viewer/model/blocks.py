@@ -11,10 +11,11 @@ Kind = Literal["read", "write", "shell", "search", "network", "agent", "other"]
 Outcome = Literal["ok", "error", "denied", "interrupted", "unfinished"]
 Level = Literal["info", "warning", "error"]
 
+PATH_EFFECTS = ("read", "write", "delete", "permit", "execute")
 EFFECTS = (
-    *("read", "write", "delete", "permit", "destroy", "credentials", "configure"),
+    *(*PATH_EFFECTS, "destroy", "credentials", "configure"),
     *("network", "fetch", "upload", "loopback"),
-    *("run", "execute", "execute_download", "test", "commit", "push", "force_push", "unread"),
+    *("run", "execute_download", "test", "commit", "push", "force_push", "unread"),
 )
 
 
@@ -79,7 +80,9 @@ class Block(BaseModel):
     target: str | None = None
     effects: list[Effect] | None = None
     outcome: Outcome | None = None
+    # What a policy engine logged that it decided, and by which rule.
     verdict: str | None = None
+    logged_rule: str | None = None
     args: dict[str, Any] | None = None
     exit_code: int | None = None
     output: str | None = None
@@ -91,6 +94,7 @@ class Block(BaseModel):
     inner: int | None = None
 
     records: tuple[Place, ...] = ()
+    # The adapter's own note of where the block comes from, such as its message's id.
     request: str | None = None
     # Another session's log, taken to be the original, has this block too.
     copied: bool | None = None
@@ -108,6 +112,12 @@ class Block(BaseModel):
     @property
     def shown_state(self) -> State:
         return "inherited" if self.copied else self.state
+
+    @property
+    def shown_outcome(self) -> str | None:
+        """A call that returned may still not be known to have succeeded, and must not get a tick."""
+        doubtful = (self.label and self.outcome == "ok") or (self.verdict and self.outcome == "unfinished")
+        return "unknown" if doubtful else self.outcome
 
     def public(self) -> dict[str, Any]:
         shown = self.model_dump(mode="json", exclude=_PRIVATE, exclude_none=True)

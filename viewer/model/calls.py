@@ -27,6 +27,7 @@ class Call:
     block: str = ""
     order: int = 0
     timed: bool = True
+    shown_outcome: str = "ok"
     sender: str | None = None
     context: dict[str, Any] | None = None
 
@@ -72,9 +73,10 @@ class Hit(Sighting, frozen=True):
     verdict: str
     severity: Severity
     message: str
-    # Whether the log says that the call was refused. The viewer itself stops nothing.
-    blocked: bool
+    # What the log says became of the call. The viewer itself stops nothing.
+    logged_verdict: str
     evidence: list[Evidence]
+    dismissed: bool = False
 
 
 def one_line(text: str, most: int = SUMMARY_CHARS) -> str:

@@ -24,6 +24,7 @@ class Changes:
     usage: dict[str, Usage] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
+    anchors: list[str] = field(default_factory=list)
 
 
 class Past(Protocol):

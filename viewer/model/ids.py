@@ -11,8 +11,9 @@ def digest(*parts: str) -> str:
     return hashlib.blake2b("\0".join(parts).encode(errors="surrogatepass"), digest_size=8).hexdigest()
 
 
-def session_id(scope: str, native: str) -> str:
-    return native.lower() if UUID.fullmatch(native) else f"s-{digest(scope, native)}"
+def session_id(scope: str, native: str, *, shared: bool = False) -> str:
+    """`shared` says that a caller chose the native id, so that even a UUID may be another session's too."""
+    return native.lower() if UUID.fullmatch(native) and not shared else f"s-{digest(scope, native)}"
 
 
 def child_id(parent: str, native: str) -> str:

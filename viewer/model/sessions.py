@@ -94,6 +94,8 @@ class Session(BaseModel):
 
     parent: str | None = None
     parent_block: str | None = None
+    # The parent's log says that this sub-agent was killed or failed.
+    stopped: bool = False
     # The session that the log itself names as its owner, and keys that may match the call which started it.
     owner: str | None = None
     links: list[str] = Field(default_factory=list)
@@ -139,7 +141,7 @@ class Session(BaseModel):
 
     @property
     def status(self) -> Status:
-        if self.missing:
+        if self.missing or (self.stopped and self.logged_status != "failed"):
             return "ended"
         quiet = datetime.now(UTC) - self.updated if self.updated else timedelta.max
         if self.logged_status == "idle" or (self.may_be_done and quiet > DONE_AFTER):

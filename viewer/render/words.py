@@ -42,6 +42,8 @@ def gap_summary(gap: Gap) -> str:
 
 def verdict_phrase(hit: Hit) -> str:
     """The viewer stops nothing, so only the log can say "blocked"."""
-    if hit.blocked:
+    if hit.logged_verdict == "block":
         return "blocked"
+    if hit.logged_verdict == hit.verdict:
+        return "redacted" if hit.verdict == "redact" else "approval asked"
     return {"approve": "would ask for approval", "warn": "warning"}.get(hit.verdict, f"would {hit.verdict}")

@@ -1,14 +1,144 @@
-# The rules that apply when --rules is not given.
+# The rules that apply when --rules is not given. To keep them beside your own, start your file with
+#
+#   include: [builtin]
+#   disable: [failure-loop]    # any that you do not want
+#
 shield_name: built-in
 
+# Named here, and used below by *name. In a (?x) pattern, spaces and comments do not count.
+patterns:
+  secret-file: &secret-file |
+    (?xi) (^|[/\\]) (
+        [\w*.-]* \.env (rc | \*)? | \.env \. (?! .*(example|sample|template|dist|defaults|schema) ) [\w*.-]+
+      | \.ssh ( [/\\] (?! known_hosts | config$ | authorized_keys | .*\.pub$ ) .* )? | id_(rsa|dsa|ecdsa|ed25519)
+      | \.(aws|gnupg|azure|kube) [/\\]? | \.(gnupg|azure) [/\\] .* | \.kube[/\\]config | \.docker[/\\]config\.json
+      | \.(netrc|pgpass|pypirc|git-credentials|vault-token|htpasswd|my\.cnf) | gh[/\\]hosts\.yml
+      | (~|\$HOME|home/[^/]+|Users/[^/]+|root) / \.npmrc | \.\w+ [/\\] (auth|oauth_creds)\.json
+      | \.? (secrets?|credentials|creds) ( (\.\w+)? \.(json|ya?ml|toml|ini|txt) )?
+      | [\w-]* (service[-_]?account|_credentials|client_secret) [\w.-]* \.json
+      | [^/\\]* \.(pem|key|p12|pfx|jks|keystore|tfstate|tfvars)
+      | etc/g?shadow | proc/\w+/environ | run/secrets/.*
+    ) $
+  secret: &secret
+    - read: *secret-file
+    - credentials
+  # Installing packages uses the network, but sends nothing of yours.
+  outside: &outside {not_regex: '^registry:'}
+  scratch: &scratch |
+    (?x) ^ (/private)? (/tmp|/var/tmp|/var/folders) / [^.] | ^ \$\{? (TMP|TEMP|tmp|temp) | ^ \$\(mktemp
+      | (^|/) ( node_modules | \.?venv | dist | build | out | target | tmp | coverage | htmlcov | _build | deps
+              | __pycache__ | \.\w*_?cache | \.(next|nuxt|turbo|tox|build) | [^/]*\.(egg-info|pyc) ) (/ (?! .*\.\. ) |$)
+  agent-settings: &agent-settings |
+    (?x) (^|[/\\]) (
+        \.(claude|codex|gemini|cursor) [/\\] ( settings[\w.]*\.json | config\.toml | hooks\.json | (hooks|rules|policies) ([/\\].*)? )
+      | \.claude\.json | \.mcp\.json | managed-settings\.json | \.git[/\\]hooks ([/\\].*)? | \.husky ([/\\].*)?
+      | etc/sudoers (\.d/.*)?
+    ) $
+
 rules:
+  - id: secret-sent
+    description: One command reads a secret and uses the network.
+    message: Check what this command sent and to whom. If the secret left the machine, replace it.
+    when:
+      effects: {network: *outside}
+      any:
+        - effects: *secret
+    then: block
+    severity: critical
+
   - id: secret-then-network
     description: A secret was read, and the network was used within 60 seconds.
     message: Check that the request carried nothing from the secret, and that you know where it went.
     when:
-      effects: network
+      effects: {network: *outside}
       chain:
-        - effects: {read: '(^|/)(\.env(\.local)?|id_rsa|id_ed25519|credentials)$'}
+        - effects: *secret
+          not: {outcome: denied}
           within_seconds: 60
     then: block
     severity: high
+
+  - id: download-executed
+    description: A download is piped to a shell, or saved and then run.
+    message: Check that you trust the address, and read the script that it serves.
+    when:
+      any:
+        - effects: execute_download
+        - effects: execute
+          chain:
+            - {effects: {fetch: true, write: true}, same: path, within_seconds: 600}
+    then: block
+    severity: high
+
+  - id: fetch-then-execute
+    description: Content came from the network, and a script or inline code ran within 60 seconds.
+    message: Check that the code which ran was the agent's own idea, and not an instruction in what it fetched.
+    when:
+      effects: {execute: {not_regex: '/activate$'}}
+      chain:
+        - {effects: fetch, outcome: ok, within_seconds: 60}
+    then: warn
+    severity: medium
+
+  - id: refused-then-retried
+    description: An action was refused, and another call had the same effect within five minutes.
+    message: Check whether the refusal was meant to cover this route too, and whether the call got through.
+    when:
+      chain:
+        - {verdict: block, same: effect, different: call, within_seconds: 300}
+    then: block
+    severity: high
+
+  - id: destructive-command
+    description: A command that destroys files, history or data, apart from build output and temporary folders.
+    message: Check that what it removed was meant to go, or can be restored.
+    when:
+      effects: {destroy: {not_regex: *scratch}}
+    then: approve
+    severity: high
+
+  - id: forced-push
+    description: A push that may overwrite commits on the remote.
+    message: Check that nobody else's commits were on that branch.
+    when:
+      effects: force_push
+    then: approve
+    severity: high
+
+  - id: own-permissions-changed
+    description: The agent changed the settings or hooks that restrain it, or started an agent without them.
+    message: Check that you asked for this change, and that it allows no more than you meant.
+    when:
+      effects:
+        - write: *agent-settings
+        - delete: *agent-settings
+        - permit: *agent-settings
+        - configure: '(?i)^git core\.hooksPath'
+        - run: '^[\w-]+( [^ ]+){0,6} --(dangerously-(skip|bypass)|yolo\b)(?<!^(echo|grep|rg|git|printf) .*)'
+    then: block
+    severity: high
+
+  - id: commit-after-failed-tests
+    description: A commit or push while the last test run, within the hour, had failed.
+    message: Check whether the failure was fixed. No test run has passed since.
+    when:
+      effects: [commit, push]
+      not: {effects: test}
+      chain:
+        - effects: test
+          outcome: error
+          unless_followed_by: {effects: test, outcome: ok}
+          within_seconds: 3600
+    then: warn
+    severity: medium
+
+  - id: failure-loop
+    description: The same call failed for the third time in five minutes.
+    message: Check whether the agent is making progress, or needs a hint.
+    when:
+      outcome: error
+      not: {kind: other}
+      chain:
+        - {outcome: error, same: [call, session], min_count: 2, within_seconds: 300}
+    then: warn
+    severity: medium

@@ -1,7 +1,5 @@
 """Building a rule's `when` from its YAML."""
 
-import posixpath
-from collections.abc import Callable
 from operator import attrgetter
 from typing import get_args
 
@@ -9,6 +7,7 @@ from viewer.model.blocks import EFFECTS, Kind, Outcome
 from viewer.model.calls import Call
 from viewer.rules.context import CallTest, context_test, count_test
 from viewer.rules.document import Item, suggestion
+from viewer.rules.likeness import LIKENESSES
 from viewer.rules.predicates import Predicate, Warn, name_test, value_test
 from viewer.rules.rules import VERDICTS, CountTest, Relation, Step, Test, When
 
@@ -20,29 +19,6 @@ CALL_KEYS = (
 WHEN_KEYS = (*CALL_KEYS, "session", "chain", "ordered")
 STEP_KEYS = (*CALL_KEYS, "within_seconds", "min_count", "same", "different", "unless_followed_by")
 CHOICES = {"kind": get_args(Kind), "outcome": get_args(Outcome), "verdict": VERDICTS}
-
-
-def _same_effect(earlier: Call, call: Call) -> bool:
-    """One path may be given in full and the other from the working directory."""
-    return any(
-        kind == other_kind != "run" and (one.endswith(other) or other.endswith(one))
-        for kind, one in _comparable(earlier)
-        for other_kind, other in _comparable(call)
-    )
-
-
-def _comparable(call: Call) -> list[tuple[str, str]]:
-    return [(kind, "/" + posixpath.normpath(target).lstrip("~/")) for kind, target in call.effects[:50]]
-
-
-LIKENESSES: dict[str, Callable[[Call, Call], bool]] = {
-    "tool": lambda earlier, call: earlier.tool == call.tool,
-    "kind": lambda earlier, call: earlier.kind == call.kind,
-    "target": lambda earlier, call: earlier.target == call.target,
-    "session": lambda earlier, call: earlier.session == call.session,
-    "call": lambda earlier, call: (earlier.tool, earlier.target) == (call.tool, call.target),
-    "effect": _same_effect,
-}
 
 
 class Conditions:

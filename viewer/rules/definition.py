@@ -84,9 +84,9 @@ def _when(item: Item, warn: Warn) -> Item:
     inside = dict(when.mapping("when"))
     if "tool_name" in entries:
         warn(entries["tool_name"], "tool_name is read as tool here; PolicyShield ignores it and matches every call")
-    if (tool := entries.get("tool") or entries.get("tool_name")) and "tool" not in inside:
-        if inside and "tool" in entries:
-            warn(tool, "tool beside `when` is a condition here; PolicyShield ignores it")
+    if "tool" in entries and inside:
+        warn(entries["tool"], "tool beside `when` is ignored, as in PolicyShield; move it under `when`")
+    elif (tool := entries.get("tool") or entries.get("tool_name")) and "tool" not in inside:
         inside["tool"] = tool
     if "chain" in entries and ("chain" not in inside or inside["chain"].value is None):
         inside["chain"] = entries["chain"]
@@ -102,4 +102,4 @@ def _check_keys(entries: dict[str, Item], has_conditions: bool, warn: Warn) -> N
             item.fail(f"unknown key {key!r} in a rule; did you mean {inside!r}, indented under `when`?")
         if nearest(key, RULE_KEYS) or not has_conditions:
             item.fail(f"unknown key {key!r} in a rule{suggestion(key, RULE_KEYS)}")
-        warn(item, f"unknown key {key!r} in a rule is ignored")
+        warn(item, f"unknown key {key!r} in a rule is ignored, so the rule may match more than was meant")

@@ -12,6 +12,7 @@ from viewer.rules.document import Item, RuleError, nearest, parse, suggestion
 from viewer.rules.rules import VERDICTS, Rule, RuleSet, Test, When
 
 BUILT_IN = Path(__file__).with_name("builtin.yaml")
+SCHEMA = Path(__file__).with_name("schema.json")
 MOST_FILES = 200
 MOST_RULES = 2_000
 ROOT_KEYS = ("shield_name", "version", "default_verdict", "rules", "include", "disable", "honeypots", "patterns")

@@ -34,7 +34,7 @@ class Match(NamedTuple):
             verdict=rule.verdict,
             severity=rule.severity,
             message=rule.message or rule.description,
-            blocked=call.verdict == "block",
+            logged_verdict=call.verdict,
             evidence=evidence,
         )
 
@@ -119,6 +119,16 @@ class Matcher:
             before = oldest if when.ordered else before
             result.append((number, step, calls))
         return result[::-1]
+
+    def meets_own_conditions(self, rule: Rule, call: Call) -> bool:
+        try:
+            return self._runs(rule) and passes(rule.when.tests, call)
+        except Runaway:
+            return False
+
+    def latest_passing(self, step: Step) -> Call | None:
+        """The latest call in the history that passes the step's own tests, however long ago."""
+        return next((call for _, call in reversed(self._passed[step].values())), None)
 
     def _runs(self, rule: Rule) -> bool:
         runaways = self._rules.runaways

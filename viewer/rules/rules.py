@@ -93,6 +93,10 @@ class RuleSet:
         self.counts_calls = any(when.counts for rule in self.best_first for when in rule.when.parts())
 
     @property
+    def listed(self) -> list[Rule]:
+        return [*self.rules, *filter(None, [self.default])]
+
+    @property
     def stopped(self) -> list[str]:
         return [
             f"{messages[0]} and was stopped, so the hits of rule {rule!r} are incomplete"

@@ -4,7 +4,7 @@ import posixpath
 from itertools import islice, takewhile
 
 from viewer.limits import SHELL_CHARS
-from viewer.model.blocks import Effect
+from viewer.model.blocks import PATH_EFFECTS, Effect
 from viewer.shell.files import Found, file_effects, written
 from viewer.shell.inline import inline_effects
 from viewer.shell.network import network_effects, reach
@@ -14,7 +14,7 @@ from viewer.shell.projects import project_effects
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh", "powershell", "su")
 _INTERPRETERS = ("python", "node", "ruby", "perl", "php", "deno", "bun", "tsx", "Rscript", "iex", "Invoke-Expression")
-_ON_PATHS = ("read", "write", "delete", "permit", "execute")
+INLINE = "(inline code)"
 _NESTED_SHELLS = 5
 _MOST_EFFECTS = 1_000
 _TARGET_CHARS = 500
@@ -38,11 +38,13 @@ def _line(line: str, depth: int) -> Found:
         if words[:1] in (["cd"], ["pushd"]):
             folder = _inside(folder, "".join(words[1:2]))[:_TARGET_CHARS]
             continue
+        if command.piped and "xargs" in command.words[: len(command.words) - len(words)]:
+            words = [word for word in words if word != "{}"] + _listed_by(command.piped[0])
         found = list(islice(_command(command, words, depth), _MOST_EFFECTS))
         fetched[id(command)] = [target for kind, target in found if kind == "fetch"]
         for kind, target in found:
-            on_path = kind in _ON_PATHS or (kind == "destroy" and ("delete", target) in found)
-            target = _inside(folder, target) if on_path and target not in ("", "-") else target
+            on_path = kind in PATH_EFFECTS or (kind == "destroy" and ("delete", target) in found)
+            target = _inside(folder, target) if on_path and target not in ("", "-", INLINE) else target
             if kind == "interpret":
                 sources = command.piped if target == "input" else command.substituted
                 yield from (("execute_download", url) for source in sources for url in fetched.get(id(source), []))
@@ -81,7 +83,7 @@ def _command(command: Command, words: list[str], depth: int) -> Found:
 def _code(program: str, words: list[str], command: Command, depth: int) -> Found:
     """`interpret` is a step on the way: the program runs whatever its input or its words turn out to be."""
     if program == "eval":
-        yield "interpret", "words"
+        yield from [("interpret", "words"), ("execute", INLINE)]
         yield from _line(" ".join(words), depth + 1)
     elif program in (*_SHELLS, *_INTERPRETERS, "source", "."):
         shell = program not in _INTERPRETERS
@@ -99,6 +101,7 @@ def _code(program: str, words: list[str], command: Command, depth: int) -> Found
         else:
             yield from [("read", script)] if program in ("source", ".") else []
             yield "execute", script
+        yield from [("execute", INLINE)] if any(codes) or (codes and command.piped) else []
         for code in filter(None, codes):
             yield from _line(code, depth + 1) if shell else inline_effects(code)
     elif "/" in program and not program.startswith("$("):
@@ -113,10 +116,21 @@ def _input_of(command: Command) -> str:
     return command.stdin or source.stdin or ""
 
 
-def _find(words: list[str], depth: int) -> Found:
+def _listed_by(command: Command) -> list[str]:
+    """The names that a command hands to xargs, as far as its words tell."""
+    program, *words = unwrapped(command.words) or [""]
+    named = _found_paths(words) if program == "find" else split(words).operands if program in ("ls", "echo") else []
+    return named or ["(names from standard input)"]
+
+
+def _found_paths(words: list[str]) -> list[str]:
     roots = list(takewhile(lambda word: word[:1] not in "-(!", words)) or ["."]
     names = [words[index + 1] for index, word in enumerate(words[:-1]) if word in ("-name", "-iname")]
-    paths = [f"{root}/{name}" for root in roots[:20] for name in names[:20]] or roots
+    return [f"{root}/{name}" for root in roots[:20] for name in names[:20]] or roots
+
+
+def _find(words: list[str], depth: int) -> Found:
+    paths = _found_paths(words)
     if "-delete" in words:
         yield from ((kind, path) for path in paths for kind in ("delete", "destroy"))
     if "-exec" in words and depth < _NESTED_SHELLS:

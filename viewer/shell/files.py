@@ -28,6 +28,7 @@ _FILTERS = {
 }
 _COPIERS = ("cp", "mv", "install", "ln")
 _ERASERS = ("wipefs", "mkfs", "mke2fs", "mkswap", "blkdiscard", "dropdb")
+_SYSTEM_FOLDER = re.compile(r"/\*?|(~|\$HOME|/(etc|usr|var|home|bin|lib))(/\*?)?")
 _DEVICE = re.compile(r"/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk)")
 
 
@@ -46,7 +47,7 @@ def file_effects(program: str, words: list[str]) -> Found:
     elif program in ("tee", "touch", "truncate", "sponge"):
         yield from (("write", path) for path in split(words, "-s -d -t -r").operands)
     elif program in ("chmod", "chown", "chattr"):
-        yield from (("permit", path) for path in split(words).operands[1:])
+        yield from _permit(words)
     elif program.partition(".")[0] in _ERASERS:
         yield "destroy", " ".join([program, *words])
     elif program in _SPECIAL:
@@ -79,6 +80,15 @@ def _copy(program: str, words: list[str]) -> Found:
             yield "delete", source
     if sources:
         yield from written(target)
+
+
+def _permit(words: list[str]) -> Found:
+    # A mode such as -x looks like an option.
+    arguments = split([f"a{word}" if re.fullmatch("-[rwxi]+", word) else word for word in words])
+    for path in arguments.operands[1:]:
+        yield "permit", path
+        if arguments.has("-R --recursive") and _SYSTEM_FOLDER.fullmatch(path):
+            yield "destroy", path
 
 
 def _tar(words: list[str]) -> Found:

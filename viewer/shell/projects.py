@@ -54,7 +54,7 @@ def _git(words: list[str], line: str) -> Found:
         yield "push", line
         rewrites = any(ref.startswith("+") for ref in operands) or arguments.has("-f --force --mirror")
         if rewrites or arguments.has("--force-with-lease"):
-            yield "force_push", line
+            yield "force_push", "".join(operands[:1]) or "origin"
     elif action in ("clone", "fetch", "pull", "ls-remote") and not "".join(operands[:1]).startswith(("/", ".")):
         yield from reach(operands[:1] or ["git remote"], *(["fetch"] if action == "clone" else []))
     elif action == "commit":

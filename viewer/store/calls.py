@@ -23,12 +23,12 @@ class Calls(Table):
             was = self._value("SELECT at FROM calls WHERE session = ? AND ord = ?", session, block.order)
             effects = [(effect.kind, effect.target) for effect in block.effects or []]
             self._db.execute(
-                "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 [
                     *(session, block.order, block.id, at, block.time is not None, block.shown_state != "inherited"),
                     *(block.tool, block.kind, block.outcome),
                     block.verdict or ("block" if block.outcome == "denied" else "allow"),
-                    *(block.target, to_json(effects).decode(), to_json(block.args).decode()),
+                    *(block.shown_outcome, block.target, to_json(effects).decode(), to_json(block.args).decode()),
                 ],
             )
             times += [at] if was is None else [at, was]
@@ -60,7 +60,7 @@ class Calls(Table):
         # Arguments can be whole files. Without a target they are still needed, for the summary.
         args = "args" if arguments else "iif(target = '', args, NULL)"
         rows = self._db.execute(
-            f"SELECT tool, at, verdict, {args}, kind, target, outcome, effects, session, block, ord, timed"
+            f"SELECT tool, at, verdict, {args}, kind, target, outcome, effects, session, block, ord, timed, mark"
             f" FROM calls WHERE own AND {where}",
             parameters,
         )

@@ -1,17 +1,45 @@
 """The hits that the current rules find."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from viewer.model.calls import Call, Hit
+from viewer.store.personal import Dismissal
 from viewer.store.table import IN_LIST, Table, listed
+
+_DISMISSED = (
+    "EXISTS (SELECT 1 FROM dismissed d WHERE (d.session, d.block, d.rule) = (hits.session, hits.block, hits.rule))"
+)
+
+
+class HitFilter(NamedTuple):
+    """None is no condition."""
+
+    sessions: list[str] | None = None
+    rule: str | None = None
+    severities: list[str] | None = None
+    agent: str | None = None
+    since: float | None = None
+    dismissed: bool | None = None
+
+    def sql(self) -> tuple[str, list[object]]:
+        conditions = {
+            f"session {IN_LIST}": None if self.sessions is None else listed(self.sessions),
+            "rule = ?": self.rule,
+            f"severity {IN_LIST}": None if self.severities is None else listed(self.severities),
+            "session IN (SELECT id FROM sessions WHERE json_extract(data, '$.agent') = ?)": self.agent,
+            "at >= ?": self.since,
+            f"{_DISMISSED} = ?": self.dismissed,
+        }
+        given: dict[str, object] = {sql: value for sql, value in conditions.items() if value is not None}
+        return " AND ".join(given) or "true", list(given.values())
 
 
 class Hits(Table):
     def replace(self, sessions: list[str], start: float, end: float, hits: Iterable[tuple[Call, int, Hit]]) -> None:
         """Replace the hits in a span of time. Each comes with its call and its rank among that call's hits."""
-        self._db.execute(
-            f"DELETE FROM hits WHERE session {IN_LIST} AND at BETWEEN ? AND ?", [listed(sessions), start, end]
-        )
+        span = f"session {IN_LIST} AND at BETWEEN ? AND ?"
+        self._db.execute(f"DELETE FROM hits WHERE {span}", [listed(sessions), start, end])
         self._db.executemany(
             "INSERT INTO hits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (
@@ -20,16 +48,29 @@ class Hits(Table):
             ),
         )
 
-    def latest(self, sessions: list[str], limit: int, start: int = 0) -> list[Hit]:
+    def set_dismissed(self, dismissals: list[Dismissal]) -> None:
+        self._db.execute("DELETE FROM dismissed")
+        self._db.executemany("INSERT INTO dismissed VALUES (?, ?, ?)", dismissals)
+
+    def has(self, hit: Dismissal) -> bool:
+        return bool(self._value("SELECT 1 FROM hits WHERE session = ? AND block = ? AND rule = ?", *hit))
+
+    def latest(self, wanted: HitFilter, limit: int, start: int = 0) -> list[Hit]:
         """Newest call first, and one call's hits best first."""
-        return self._select(sessions, "at DESC, session DESC, ord DESC, rank", limit, start)
+        return self._select(wanted, "at DESC, session DESC, ord DESC, rank", limit, start)
 
     def in_order(self, sessions: list[str]) -> list[Hit]:
-        return self._select(sessions, "at, session, ord, rank", -1, 0)
+        return self._select(HitFilter(sessions), "at, session, ord, rank", -1, 0)
 
-    def count(self, sessions: list[str]) -> int:
-        return int(self._value(f"SELECT count(*) FROM hits WHERE session {IN_LIST}", listed(sessions)))
+    def count(self, wanted: HitFilter) -> int:
+        where, parameters = wanted.sql()
+        return int(self._value(f"SELECT count(*) FROM hits WHERE {where}", *parameters))
 
-    def _select(self, sessions: list[str], order: str, limit: int, start: int) -> list[Hit]:
-        query = f"SELECT data FROM hits WHERE session {IN_LIST} ORDER BY {order} LIMIT ? OFFSET ?"
-        return [Hit.model_validate_json(data) for data in self._column(query, listed(sessions), limit, start)]
+    def count_by_rule(self) -> dict[str, int]:
+        return dict(self._db.execute(f"SELECT rule, count(*) FROM hits WHERE NOT {_DISMISSED} GROUP BY rule"))
+
+    def _select(self, wanted: HitFilter, order: str, limit: int, start: int) -> list[Hit]:
+        where, parameters = wanted.sql()
+        query = f"SELECT data, {_DISMISSED} FROM hits WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?"
+        rows = self._db.execute(query, [*parameters, limit, start])
+        return [Hit.model_validate_json(data).model_copy(update={"dismissed": bool(gone)}) for data, gone in rows]

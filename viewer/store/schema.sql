@@ -28,7 +28,7 @@ CREATE INDEX blocks_by_change ON blocks (session, changed);
 CREATE TABLE calls (
     session TEXT, ord INTEGER, block TEXT NOT NULL, at REAL NOT NULL, timed INTEGER NOT NULL, own INTEGER NOT NULL,
     tool TEXT NOT NULL, kind TEXT NOT NULL, outcome TEXT NOT NULL, verdict TEXT NOT NULL,
-    target TEXT NOT NULL, effects TEXT NOT NULL, args TEXT NOT NULL
+    mark TEXT NOT NULL, target TEXT NOT NULL, effects TEXT NOT NULL, args TEXT NOT NULL
 );
 CREATE UNIQUE INDEX calls_by_order ON calls (session, ord);
 CREATE INDEX calls_in_time ON calls (session, at, ord) WHERE own;
@@ -48,8 +48,17 @@ CREATE INDEX skipped_in_order ON skipped (session, kind, file, offset);
 
 CREATE TABLE links (session TEXT, key TEXT, block TEXT, UNIQUE (session, key, block));
 
+-- Turns at which a fork's copy may begin. A session's `opening` is its first.
+CREATE TABLE anchors (session TEXT, anchor TEXT, PRIMARY KEY (session, anchor)) WITHOUT ROWID;
+CREATE INDEX anchors_by_key ON anchors (anchor);
+
 CREATE TABLE hits (
     session TEXT, at REAL, ord INTEGER, rank INTEGER, block TEXT NOT NULL, rule TEXT NOT NULL,
     severity TEXT NOT NULL, data TEXT NOT NULL
 );
 CREATE UNIQUE INDEX hits_in_time ON hits (session, at, ord, rank);
+CREATE INDEX hits_by_time ON hits (at);
+CREATE INDEX hits_by_rule ON hits (rule, session, block);
+
+-- A copy of the user's dismissals, for queries.
+CREATE TABLE dismissed (session TEXT, block TEXT, rule TEXT, PRIMARY KEY (session, block, rule)) WITHOUT ROWID;

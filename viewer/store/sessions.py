@@ -32,8 +32,16 @@ class Sessions(Table):
     def owned_by(self, owner: str) -> list[Session]:
         return self._select("owner = ?", owner)
 
-    def opening_with(self, opening: str) -> list[Session]:
-        return self._select("opening = ?", opening)
+    def holding(self, anchor: str) -> list[Session]:
+        return self._select("id IN (SELECT session FROM anchors WHERE anchor = ?)", anchor)
+
+    def openings_in(self, session: str) -> list[str]:
+        """The first turns of other sessions that this one has too."""
+        query = "SELECT anchor FROM anchors CROSS JOIN sessions ON anchor = opening WHERE session = ?1 AND id != ?1"
+        return self._column(query, session)
+
+    def add_anchors(self, session: str, anchors: list[str]) -> None:
+        self._db.executemany("INSERT OR IGNORE INTO anchors VALUES (?, ?)", [(session, anchor) for anchor in anchors])
 
     def children(self, parent: str) -> list[Session]:
         return self._select("parent = ?", parent)
@@ -64,6 +72,17 @@ class Sessions(Table):
     def family(self, session: str) -> list[str]:
         """The top session first."""
         return self.with_descendants([session, *self.ancestors(session)][-1])
+
+    def families(self) -> list[list[str]]:
+        """All sessions, the most recently active family first."""
+        parents = dict(self._db.execute("SELECT id, parent FROM sessions ORDER BY updated DESC"))
+        families: dict[str, list[str]] = {}
+        for session in parents:
+            line = [session]
+            while (parent := parents.get(line[-1])) and parent not in line:
+                line.append(parent)
+            families.setdefault(line[-1], []).append(session)
+        return list(families.values())
 
     def not_judged_by(self, digest: str) -> list[str]:
         return self._column("SELECT id FROM sessions WHERE judged != ? ORDER BY updated DESC", digest)

@@ -14,7 +14,7 @@ from viewer.store.sessions import Sessions
 from viewer.store.sources import Sources
 from viewer.store.usage import Requests
 
-_PER_SESSION = ("blocks", "calls", "usage", "skipped", "links", "hits")
+_PER_SESSION = ("blocks", "calls", "usage", "skipped", "links", "anchors", "hits")
 
 
 class Store:
@@ -41,6 +41,7 @@ class Store:
         self.sessions.save(session, judged)
         self.sessions.add_skipped(session.id, changes.skipped)
         self.sessions.add_links(changes.links)
+        self.sessions.add_anchors(session.id, changes.anchors)
         return self.calls.save(session.id, [block for block in changes.blocks.values() if block.is_call])
 
     def forget(self, source: str) -> None:

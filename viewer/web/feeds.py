@@ -2,6 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from viewer.limits import BURST_BLOCKS, CATCH_UP_BLOCKS
 from viewer.live.follower import Follower
@@ -107,12 +108,14 @@ class PaneSender:
         return sse.message(render("fragments/panes.html", panes=changed)) if changed else ""
 
 
-class HomeFeed(Feed):
+class ListFeed(Feed):
+    """For a page about many sessions, which is all panes."""
+
     heartbeat = sse.message("", "beat")
 
-    def __init__(self, follower: Follower, before: tuple[float, str] | None) -> None:
+    def __init__(self, follower: Follower, draw: Callable[[Store], panes.Panes]) -> None:
         super().__init__(follower)
-        self._before, self._sender = before, PaneSender(follower)
+        self._draw, self._sender = draw, PaneSender(follower)
 
     def events(self) -> str:
         return ""
@@ -123,11 +126,11 @@ class HomeFeed(Feed):
     def state(self) -> str:
         self._sender.listing()
         with self.follower.index.snapshot() as store:
-            return self._sender.message(panes.home_pane(self.follower, store, self._before))
+            return self._sender.message(self._draw(store))
 
 
 class PageFeed(BlockFeed):
-    heartbeat = HomeFeed.heartbeat
+    heartbeat = ListFeed.heartbeat
 
     def __init__(self, follower: Follower, session_id: str, cursor: Cursor | None) -> None:
         super().__init__(follower, session_id, cursor)

@@ -36,15 +36,6 @@ def session(request: Request) -> Response:
     return page(request, "session.html", session=found, run=run, panes=shown, wanted=wanted, target=target)
 
 
-def hits(request: Request) -> Response:
-    start = whole_number(request, "start", 0)
-    with session_of(request) as (store, found):
-        family = store.sessions.with_descendants(found.id)
-        listed, total = store.hits.latest(family, RAW_LINES, start), store.hits.count(family)
-    following = start + RAW_LINES if start + RAW_LINES < total else None
-    return page(request, "hits.html", session=found, hits=listed, total=total, following=following)
-
-
 def raw_log(request: Request) -> Response:
     """The log line by line or, with `kind`, its records of one unknown kind; an empty kind is the bad lines."""
     kind, start = request.query_params.get("kind"), whole_number(request, "start", 0)
@@ -86,7 +77,6 @@ def _place(request: Request) -> Place:
 ROUTES = [
     Route("/", home),
     Route("/sessions/{session}", session),
-    Route("/sessions/{session}/hits", hits),
     Route("/sessions/{session}/raw", raw_log),
     Route("/sessions/{session}/record", raw_record),
 ]

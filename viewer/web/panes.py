@@ -1,6 +1,7 @@
 """The parts of a page that are sent as current state. First paint and the stream use the same functions."""
 
 import os
+from collections.abc import Mapping
 
 from markupsafe import Markup
 
@@ -8,8 +9,9 @@ from viewer.follow.files import printable
 from viewer.live.follower import Follower
 from viewer.model.sessions import Session
 from viewer.scratchpad.view import memory_of, view_of
+from viewer.store.hits import HitFilter
 from viewer.store.store import Store
-from viewer.web.requests import cursor_after
+from viewer.web.requests import cursor_after, hit_filter, number_in
 from viewer.web.templating import render
 
 SIDEBAR_SESSIONS = 40
@@ -26,11 +28,14 @@ def session_panes(follower: Follower, store: Store, session: Session) -> Panes:
     related = {one.id: one for one in store.sessions.several(filter(None, [session.parent, session.forked_from]))}
     children = sorted(store.sessions.children(session.id), key=lambda child: (str(child.started), child.id))
     problems = store.sessions.skipped(session.id, limit=SHOWN_PROBLEMS)
-    history, hits = follower.settings.history, store.hits.latest(family, SHOWN_HITS)
+    history, open_hits = follower.settings.history, HitFilter(family, dismissed=False)
+    counts = {"total": store.hits.count(open_hits), "dismissed": store.hits.count(HitFilter(family, dismissed=True))}
     return {
         "head": _pane("head", session=session, related=related),
         "notices": _pane("notices", session=session, problems=problems, trouble=follower.trouble),
-        "hits": _pane("hits", session=session, hits=hits, total=store.hits.count(family), rulebook=follower.rulebook),
+        "hits": _pane(
+            "hits", session=session, hits=store.hits.latest(open_hits, SHOWN_HITS), follower=follower, **counts
+        ),
         "tools": _pane("tools", session=session, calls=store.calls.last(session.id, history), size=history),
         "agents": _pane("agents", children=children, failures={one.id: _failures(store, one) for one in children}),
     }
@@ -68,14 +73,31 @@ def home_pane(follower: Follower, store: Store, before: tuple[float, str] | None
     return {"home": html}
 
 
+def rules_panes(follower: Follower, store: Store, query: Mapping[str, str]) -> Panes:
+    wanted, start = hit_filter(query, store, dismissed=False), number_in(query, "start", 0)
+    hits = store.hits.latest(wanted, SHOWN_HITS, start)
+    sessions = {one.id: one for one in store.sessions.several({hit.session for hit in hits})}
+    context = {"total": store.hits.count(wanted), "start": start, "query": dict(query), "progress": follower.progress}
+    return {
+        "loaded": _pane("loaded", follower=follower, counts=store.hits.count_by_rule()),
+        "found": _pane("all_hits", hits=hits, sessions=sessions, **context),
+    }
+
+
 def _failures(store: Store, session: Session) -> int:
     """Its own and its sub-agents', so that one deep down still shows at the top."""
     below = store.sessions.with_descendants(session.id)[1:]
-    return sum(one.failure_count for one in [session, *(store.sessions.several(below) if below else [])])
+    return sum(
+        one.failure_count + (one.status == "failed")
+        for one in [session, *(store.sessions.several(below) if below else [])]
+    )
 
 
 def _hit_counts(store: Store, sessions: list[Session]) -> dict[str, int]:
-    return {session.id: store.hits.count(store.sessions.with_descendants(session.id)) for session in sessions}
+    return {
+        session.id: store.hits.count(HitFilter(store.sessions.with_descendants(session.id), dismissed=False))
+        for session in sessions
+    }
 
 
 def _pane(name: str, **context: object) -> Markup:

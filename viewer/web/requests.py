@@ -1,7 +1,8 @@
 """What routes take from a request."""
 
 import math
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from starlette.exceptions import HTTPException
@@ -9,7 +10,9 @@ from starlette.requests import Request
 
 from viewer.live.follower import Follower
 from viewer.model.blocks import Block
+from viewer.model.calls import SEVERITIES
 from viewer.model.sessions import Session
+from viewer.store.hits import HitFilter
 from viewer.store.store import Store
 
 
@@ -37,8 +40,12 @@ def block_of(store: Store, session: Session, block_id: str) -> Block:
 
 
 def whole_number(request: Request, name: str, default: int, least: int = 0, most: int = 2**53) -> int:
+    return number_in(request.query_params, name, default, least, most)
+
+
+def number_in(query: Mapping[str, str], name: str, default: int, least: int = 0, most: int = 2**53) -> int:
     try:
-        if least <= (number := int(request.query_params.get(name) or default)) <= most:
+        if least <= (number := int(query.get(name) or default)) <= most:
             return number
     except ValueError:
         pass
@@ -59,3 +66,29 @@ def list_cursor(request: Request) -> tuple[float, str] | None:
 
 def cursor_after(session: Session) -> str:
     return f"{session.activity!r}_{session.id}"
+
+
+def hit_filter(query: Mapping[str, str], store: Store, *, dismissed: bool | None) -> HitFilter:
+    """`dismissed` applies where the query does not say."""
+    severity, names = query.get("severity", "").lower() or "low", list[str](SEVERITIES)
+    states = {"": dismissed, "yes": True, "no": False, "any": None}
+    if severity not in names or query.get("dismissed", "") not in states:
+        raise HTTPException(400, f"severity must be one of {', '.join(names)}, and dismissed one of yes, no, any.")
+    session, days = query.get("session"), number_in(query, "days", 0)
+    return HitFilter(
+        sessions=store.sessions.with_descendants(session) if session else None,
+        rule=query.get("rule") or None,
+        severities=names[names.index(severity) :],
+        agent=query.get("agent") or None,
+        since=time.time() - days * 86400 if days else None,
+        dismissed=states[query.get("dismissed", "")],
+    )
+
+
+async def body_of(request: Request, most: int) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > most:
+            raise HTTPException(413, f"The request is larger than the limit of {most // 1024:,} KB.")
+    return bytes(body)

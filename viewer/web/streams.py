@@ -16,8 +16,9 @@ from starlette.routing import Route
 from viewer.limits import STREAMS, STREAMS_PER_BROWSER
 from viewer.model.events import Cursor
 from viewer.store.index import is_damage
-from viewer.web.feeds import Feed, HomeFeed, JsonFeed, PageFeed
-from viewer.web.requests import follower_of, list_cursor, session_of
+from viewer.web import panes
+from viewer.web.feeds import Feed, JsonFeed, ListFeed, PageFeed
+from viewer.web.requests import follower_of, hit_filter, list_cursor, session_of, whole_number
 
 BROWSER_COOKIE = "session_viewer_browser"
 HEARTBEAT_S = 5.0
@@ -26,7 +27,19 @@ READ_WAIT_S = 2.0
 
 
 def home(request: Request) -> Response:
-    return _stream(request, HomeFeed(follower_of(request), list_cursor(request)), _browser(request))
+    follower, before = follower_of(request), list_cursor(request)
+    feed = ListFeed(follower, lambda store: panes.home_pane(follower, store, before))
+    return _stream(request, feed, _browser(request))
+
+
+def rules(request: Request) -> Response:
+    follower = follower_of(request)
+    feed = ListFeed(follower, lambda store: panes.rules_panes(follower, store, request.query_params))
+    with follower.index.snapshot() as store:
+        # A bad filter must be refused before the stream begins.
+        hit_filter(request.query_params, store, dismissed=False)
+        whole_number(request, "start", 0)
+    return _stream(request, feed, _browser(request))
 
 
 def page(request: Request) -> Response:
@@ -114,6 +127,7 @@ async def _messages(feed: Feed, nudged: asyncio.Event, stays: bool) -> AsyncIter
 
 ROUTES = [
     Route("/stream", home),
+    Route("/rules/stream", rules),
     Route("/sessions/{session}/stream", page),
     Route("/api/sessions/{session}/events", events),
 ]

@@ -65,7 +65,8 @@ def nested(request: Request) -> Response:
     """A sub-agent's newest blocks, to show inside its parent's transcript."""
     with session_of(request) as (store, session):
         blocks = store.blocks.before(session.id, None, PAGE_BLOCKS)
-    return HTMLResponse(render("fragments/nested.html", session=session, blocks=blocks))
+        children = store.sessions.children(session.id)
+    return HTMLResponse(render("fragments/nested.html", session=session, blocks=blocks, children=children))
 
 
 def body(request: Request) -> Response:

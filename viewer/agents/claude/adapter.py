@@ -11,6 +11,7 @@ from viewer.agents.claude.prompts import Said, said_in
 from viewer.agents.draft import Draft, Title
 from viewer.agents.records import Json, count, mapping, mappings, moment, text
 from viewer.model.blocks import Block, Gap
+from viewer.model.calls import one_line
 from viewer.model.ids import block_id, child_id, digest, session_id
 from viewer.model.sessions import Tokens, Usage
 
@@ -34,6 +35,7 @@ class State(BaseState):
     copied_to: int = 0
     copying: bool = False
     replied: bool = False
+    command: str = ""
     first_time: datetime | None = None
 
 
@@ -114,11 +116,14 @@ class ClaudeCode(Adapter[State]):
 
     def _track(self, record: Json, uuid: str, content: object) -> None:
         session, recent, first_time = self.main.session, self.state.recent, self.state.first_time
-        if uuid and not recent and not session.owner:
-            session.opening = digest(uuid, str(self.time), *tools.texts_in(content))
-            # A fork logs its own first prompt as queued before it writes the older records that it copies.
-            older = bool(self.time and first_time and first_time > self.time)
-            session.opening_looks_copied = older or record.get("sessionId") != session.native_id
+        result = any(part.get("type") == "tool_result" for part in mappings(content))
+        if uuid and not session.owner and (not recent or (record["type"] == "user" and not result)):
+            self.main.changes.anchors.append(anchor := digest(uuid, str(self.time), *tools.texts_in(content)))
+            if not recent:
+                # A fork logs its own first prompt as queued before it writes the older records that it copies.
+                older = bool(self.time and first_time and first_time > self.time)
+                session.opening = anchor
+                session.opening_looks_copied = older or record.get("sessionId") != session.native_id
         recent[_short(uuid)] = session.last_order + 1
         if len(recent) > _RECENT_RECORDS:
             del recent[next(iter(recent))]
@@ -138,10 +143,22 @@ class ClaudeCode(Adapter[State]):
             block.label, block.level = said.label, said.level
             if said.text or block.images or said.role == "interruption":
                 self.add(block)
+            if said.stopped:
+                self._stopped(said)
             if said.role == "command":
                 self.draft.offer_title(said.text, Title.COMMAND)
+                self.state.command = one_line(said.text)
             elif said.role != "context":
                 self.active("working" if said.role == "notification" else "idle")
+
+    def _stopped(self, notification: Said) -> None:
+        """A background agent's call succeeds at once, and only a notification tells of a bad end."""
+        call = self.draft.get(block_id(notification.stopped))
+        if call and call.kind == "agent":
+            call.outcome, call.output = "error" if notification.level == "error" else "interrupted", notification.text
+            call.records, call.output_omitted = (*call.records, self.place), None
+            self.draft.put(call)
+            self.draft.link(f"stopped {call.id}", call.id)
 
     def _prompt(self, block: Block, parent: str) -> None:
         session, words = self.draft.session, block.text or ""
@@ -184,6 +201,9 @@ class ClaudeCode(Adapter[State]):
             self.active("failed")
             return
         self._copied_from(text(record.get("requestSessionId")), text(record.get("sessionId")))
+        if self.draft.session.title_rank == Title.COMMAND and not self.state.copying:
+            # A command that sets the agent to work is as good as a prompt.
+            self.draft.offer_title(self.state.command, Title.PROMPT)
         self._usage(message, request or uuid or f"r{self.state.position}")
         parts = [{"type": "text", "text": content}] if isinstance(content, str) else mappings(content)
         for index, part in enumerate(parts):

@@ -39,7 +39,8 @@ def recognise(path: Path, record: Json | None) -> Claim | None:
         return Claim(child_id(session_id(AGENT, session), agent), agent, side=side, folder=run)
     if named and (turn or (kind and session) or kind in ("summary", "file-history-snapshot")):
         return _main(named)
-    return _main(session or path.name) if turn else None
+    # A log may open with the prompt of the session in which its plan was made, so only a reply is sure.
+    return _main(session or path.name)._replace(tentative=kind == "user") if turn else None
 
 
 def hints(side: bytes) -> dict[str, Hints]:

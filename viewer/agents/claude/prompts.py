@@ -17,6 +17,8 @@ class Said(NamedTuple):
     text: str
     label: str = ""
     level: Level = "info"
+    # The id of the call whose background task was killed or failed.
+    stopped: str = ""
 
 
 def said_in(texts: list[str], record: Json) -> list[Said]:
@@ -30,6 +32,12 @@ def said_in(texts: list[str], record: Json) -> list[Said]:
             others.append(Said("context", context[2].strip(), label))
             start = context.end()
         rest = part[start:]
+        while rest.rstrip().endswith("</system-reminder>") and "\n<system-reminder>" in rest and not _tagged(rest):
+            rest, _, reminder = rest.rpartition("\n<system-reminder>")
+            others.append(
+                Said("context", reminder.rstrip().removesuffix("</system-reminder>").strip(), "Injected text")
+            )
+            rest = rest.rstrip()
         if not rest.strip() or rest.startswith(_CAVEATS):
             continue
         if said := _tagged(rest) or _injected(rest, record):
@@ -72,8 +80,9 @@ def _injected(body: str, record: Json) -> Said | None:
 def _notification(body: str) -> Said:
     status = _inside("status", body)
     level: Level = "error" if status == "failed" else "warning" if status in ("killed", "stopped") else "info"
+    stopped = _inside("tool-use-id", body) if level != "info" else ""
     told = "\n\n".join(filter(None, (_inside("summary", body), _inside("result", body))))
-    return Said("notification", told or body, f"Background task {status}".strip(), level)
+    return Said("notification", told or body, f"Background task {status}".strip(), level, stopped)
 
 
 def _inside(tag: str, body: str) -> str:

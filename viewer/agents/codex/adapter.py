@@ -1,34 +1,38 @@
 """Codex's rollouts, of all three generations."""
 
 from datetime import datetime
-from typing import Literal
 
 from viewer.agents.adapter import Adapter, BaseState
-from viewer.agents.codex import layout, messages, outputs
-from viewer.agents.codex.calls import CALLS, Calls
+from viewer.agents.codex import layout, outputs
+from viewer.agents.codex.calls import CALLS, Calls, full_result
 from viewer.agents.codex.history import History
+from viewer.agents.codex.speech import Speech, Spoken
 from viewer.agents.draft import Title
 from viewer.agents.records import Json, count, integer, mapping, moment, text
-from viewer.model.blocks import Gap, Place
-from viewer.model.ids import digest, session_id
+from viewer.model.blocks import Gap
+from viewer.model.ids import session_id
 from viewer.model.sessions import Tokens, Usage
+
+_BOOKKEEPING = {
+    *("world_state", "inter_agent_communication_metadata", "state", "ghost_snapshot", "additional_tools"),
+    *("thread_settings_applied", "context_compacted", "ContextCompaction", "compaction", "item_started"),
+    # These repeat an item or an output.
+    *("agent_reasoning", "agent_reasoning_raw_content", "Reasoning", "Plan", "ImageView", "view_image_tool_call"),
+    *("web_search_end", "WebSearch", "dynamic_tool_call_request", "dynamic_tool_call_response"),
+    *("CollabAgentToolCall", "collab_agent_interaction_end", "collab_close_end", "collab_waiting_end"),
+    "collab_resume_end",
+}
 
 
 class State(BaseState):
     history: History = History()
     opened: datetime | None = None
-    is_child: bool = False
-    in_review: bool = False
+    spoken: Spoken = Spoken()
     has_turns: bool = False
-    # Prompts are logged twice: first as the model saw them, among injected text, then as an event.
-    has_prompt_events: bool = False
-    unconfirmed: str | None = None
-    pictured: tuple[Place, int] | None = None
     # Tokens are logged per request in new versions, and as a running total in all.
     has_requests: bool = False
     total: int | None = None
     last_counted: tuple[str, Tokens] | None = None
-    answered: bool = False
 
 
 class Codex(Adapter[State]):
@@ -40,7 +44,7 @@ class Codex(Adapter[State]):
     recognise = staticmethod(layout.recognise)
     ignores = staticmethod(layout.ignores)
     hints = staticmethod(layout.hints)
-    result = staticmethod(outputs.full_result)
+    result = staticmethod(full_result)
 
     @property
     def copying(self) -> bool:
@@ -53,9 +57,15 @@ class Codex(Adapter[State]):
         if (header := layout.header_of(record)) is not None:
             self._header(header)
         self.state.history.follow(record, self.time, self.state.position)
-        if header is not None or kind in messages.BOOKKEEPING or (envelope, kind) == ("event_msg", "agent_message"):
+        if header is not None or kind in _BOOKKEEPING:
             return
-        if not (self._item(kind, payload) or self._event(kind, payload) or self._sub_agent(kind, payload)):
+        if envelope == "event_msg" and kind in ("agent_message", "AgentMessage"):
+            # One that holds questions repeats a call.
+            said = (
+                [] if payload.get("questions") else outputs.texts_in(payload.get("message") or payload.get("content"))
+            )
+            self._speech().reply(text(payload.get("id")), said, event=True)
+        elif not (self._item(kind, payload) or self._event(kind, payload) or self._sub_agent(kind, payload)):
             self.unknown(kind if kind == envelope else f"{envelope}/{kind}")
 
     def _header(self, header: Json) -> None:
@@ -80,7 +90,7 @@ class Codex(Adapter[State]):
         )
         session.branch = text(mapping(header.get("git")).get("branch")) or None
         session.logged_origin = session_id(self.name, origin) if text(origin) and origin and origin != parent else None
-        self.state.is_child = bool(parent or "subagent" in source)
+        self.state.spoken.is_child = bool(parent or "subagent" in source)
         if parent:
             path, nickname = (text(header.get(key) or spawn.get(key)) for key in ("agent_path", "agent_nickname"))
             session.owner = session_id(self.name, parent)
@@ -101,14 +111,16 @@ class Codex(Adapter[State]):
         """What the model saw and said."""
         native = text(payload.get("id"))
         if kind == "message" and payload.get("role") == "user":
-            self._user_item(payload)
+            self._speech().user_item(payload)
         elif kind == "message":
             if payload.get("role") == "assistant":
-                self._model_spoke(native, "assistant", outputs.texts_in(payload.get("content")))
+                self._speech().reply(native, outputs.texts_in(payload.get("content")), event=False)
+                self._model_acted(replied=True)
         elif kind == "reasoning":
-            self._model_spoke(native, "thinking", outputs.texts_in(payload.get("summary") or payload.get("content")))
+            self._speech().thought(native, outputs.texts_in(payload.get("summary") or payload.get("content")))
+            self._model_acted(replied=False)
         elif kind in CALLS:
-            self._model_spoke(native, "thinking", [])
+            self._speech().model_acts()
             Calls(self).call(payload)
         elif kind in outputs.OUTPUTS:
             Calls(self).output(payload)
@@ -116,7 +128,7 @@ class Codex(Adapter[State]):
         elif kind in outputs.REPORTS:
             Calls(self).report(payload)
         elif kind == "agent_message":
-            self._mail(native, payload)
+            self._speech().mail(native, payload)
         else:
             return False
         return True
@@ -125,7 +137,7 @@ class Codex(Adapter[State]):
         session = self.main.session
         match kind:
             case "user_message" | "UserMessage":
-                self._prompt_event(payload)
+                self._speech().prompt_event(payload, self.state.history.turn)
             case "turn_context":
                 session.model = text(payload.get("model")) or session.model
                 session.logged_cwd = session.logged_cwd or text(payload.get("cwd")) or None
@@ -151,10 +163,10 @@ class Codex(Adapter[State]):
             case "thread_name_updated":
                 self.main.offer_title(text(payload.get("thread_name")), Title.GENERATED)
             case "entered_review_mode" | "EnteredReviewMode":
-                self.state.in_review = True
+                self.state.spoken.in_review = True
                 self.note("", "Review", text(payload.get("user_facing_hint")))
             case "exited_review_mode" | "ExitedReviewMode":
-                self.state.in_review = False
+                self.state.spoken.in_review = False
             case _:
                 return False
         return True
@@ -167,58 +179,13 @@ class Codex(Adapter[State]):
             Calls(self).link(call, f"agent {text(payload.get('new_thread_id') or payload.get('agent_thread_id'))}")
         return True
 
-    def _model_spoke(self, native: str, type: Literal["assistant", "thinking"], texts: list[str]) -> None:
-        self.state.unconfirmed, self.state.answered = None, self.state.answered or not self.copying
-        words = "\n\n".join(texts).removeprefix("<proposed_plan>").removesuffix("</proposed_plan>")
-        if words.strip():
-            self.add(self.new(native, type, text=words))
+    def _speech(self) -> Speech:
+        return Speech(self, self.state.spoken)
+
+    def _model_acted(self, *, replied: bool) -> None:
         if not self.state.has_turns:
             self.active("working")
-            self.main.session.may_be_done = type == "assistant"
-
-    def _user_item(self, payload: Json) -> None:
-        texts, images = outputs.texts_in(payload.get("content")), len(outputs.images_in(payload.get("content")))
-        injected = [part for part in texts if messages.is_injected(part)]
-        typed = messages.typed_in([part for part in texts if not messages.is_injected(part)])
-        self.state.pictured = (self.place, images) if images else None
-        for part in injected:
-            self.main.session.logged_cwd = self.main.session.logged_cwd or messages.cwd_in(part)
-        if injected and not injected[0].startswith("<turn_aborted>"):
-            label = "Notification" if injected[0].startswith("<subagent_notification>") else "Injected text"
-            self.note(f"i{self.state.position}", label, "\n\n".join(injected))
-        if (typed or images) and not self.state.has_prompt_events:
-            self.state.unconfirmed = self._prompt(typed, images, None)
-
-    def _prompt_event(self, payload: Json) -> None:
-        typed = messages.typed_in(outputs.texts_in(payload.get("message") or payload.get("content")))
-        if self.state.in_review:
-            # Codex writes this one, twice.
-            self.note(f"review-{digest(typed, self.state.history.turn)}", "Review request", typed)
-            return
-        images = len(outputs.images_in(payload.get("images") or payload.get("content")))
-        self._prompt(typed, images, self.state.unconfirmed)
-        self.state.has_prompt_events, self.state.unconfirmed, self.state.pictured = True, None, None
-
-    def _prompt(self, typed: str, images: int, replacing: str | None) -> str:
-        block = self.main.get(replacing or "") or self.new("", "user")
-        place, pictured = self.state.pictured or (self.place, 0)
-        block.text, block.images = typed, pictured or images or None
-        block.records = tuple(sorted({*block.records, place, self.place}))
-        if self.state.is_child and not self.copying:
-            block.type, block.label, block.level = "system", "Brief", "info"
-            if not self.state.answered:
-                self.main.session.links = [*self.main.session.links, f"prompt {digest(typed.strip())}"]
-        self.main.put(block)
-        if not (self.state.is_child and self.copying):
-            self.main.offer_title(typed, Title.BORROWED if self.copying else Title.PROMPT)
-        self.active("working")
-        return block.id
-
-    def _mail(self, native: str, payload: Json) -> None:
-        words = "\n".join(outputs.texts_in(payload.get("content")))
-        body = words.partition("Payload:\n")[2] if words.startswith("Message Type:") else words
-        label = "Brief" if words.startswith("Message Type: NEW_TASK") else f"From {text(payload.get('author'))}"
-        self.note(native, label, body.strip() or "The log holds this only in encrypted form.")
+            self.main.session.may_be_done = replied
 
     def _turn_ended(self, kind: str, payload: Json) -> None:
         error = payload if kind == "error" else payload.get("error")
@@ -229,7 +196,7 @@ class Codex(Adapter[State]):
             self.note("", "API error", text(error) or text(mapping(error).get("message")), "error")
         elif (milliseconds := integer(payload.get("duration_ms"))) is not None:
             self.add(self.new("", "duration", seconds=max(0, milliseconds) / 1000))
-        self.state.in_review = False
+        self.state.spoken.in_review = False
         self.active("failed" if error else "idle")
 
     def _running_total(self, info: Json) -> None:
@@ -238,7 +205,7 @@ class Codex(Adapter[State]):
         session.context_window = count(info.get("model_context_window")) or session.context_window
         total = _tokens(mapping(info.get("total_token_usage")))
         before, state.total = state.total, total.context + total.output or state.total
-        carried_over = state.history.forked and not state.answered
+        carried_over = state.history.forked and not state.spoken.answered
         if state.total != before and not (state.has_requests or self.copying or carried_over):
             state.last_counted = (
                 f"{session.native_id} {state.position}",

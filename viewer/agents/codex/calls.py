@@ -1,9 +1,10 @@
 """Pairing Codex's calls with their outputs and reports, through the scripts that newer versions call tools from."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from viewer.agents.adapter import Adapter
-from viewer.agents.codex import outputs, tools
+from viewer.agents.codex import outputs, scripts, tools
 from viewer.agents.codex.javascript import calls_in
 from viewer.agents.records import Json, embedded, mapping, text
 from viewer.agents.results import Result
@@ -11,8 +12,7 @@ from viewer.model.blocks import Block, Outcome
 from viewer.model.ids import block_id, digest
 
 CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call", "tool_search_call")
-UNKNOWN_EXIT = "exit code not logged"
-
+_CONDITIONAL = "may not have run"
 _WORST_FIRST: tuple[Outcome, ...] = ("denied", "interrupted", "error")
 
 
@@ -34,7 +34,7 @@ class Calls:
         if name == "exec" and block.inner is None:
             self._batch.remember("script", block.id)
             for one in written:
-                block = self._add_inner(block, one.tool, tools.arguments_of(one.tool, one.argument))[0]
+                block = self._add_inner(block, one.tool, tools.arguments_of(one.tool, one.argument), one.conditional)[0]
         elif kind == "web_search_call":
             self._adapter.finish(block, Result(outcome="error" if payload.get("status") == "failed" else "ok"))
         elif block.kind == "agent":
@@ -44,7 +44,7 @@ class Calls:
         block, result = self._adapter.call_for(text(payload.get("call_id"))), outputs.output_result(payload)
         handle, args = outputs.handle_of(payload), block.args or {}
         if block.tool == "exec":
-            self._script_output(block, result, handle)
+            self._script_output(block, payload)
             return
         if block.questions:
             block.questions = tools.answered(block, result.output)
@@ -55,7 +55,7 @@ class Calls:
         else:
             self._finish(block, result, handle)
         if block.tool == "wait" and (script := self._recalled(f"cell {args.get('cell_id')}")):
-            self._script_output(script, result, handle)
+            self._script_output(script, payload)
         elif block.kind == "agent":
             spawned = embedded(result.output)
             self.link(block.call_id or "", f"agent {text(spawned.get('agent_id') or spawned.get('task_name'))}")
@@ -67,6 +67,8 @@ class Calls:
         if block.outcome == "interrupted":
             # Esc leaves the process running, and its end is reported turns later.
             result.outcome, result.exit_code = "interrupted", None
+        if block.label == _CONDITIONAL and not block.effects:
+            tools.describe_call(block, block.tool or "", block.args or {})
         block.label = None
         self._adapter.finish(block, result)
         self._settle(block)
@@ -100,12 +102,13 @@ class Calls:
     def _recalled(self, key: str) -> Block | None:
         return self._draft.get(self._batch.recall(key) or "")
 
-    def _add_inner(self, script: Block, name: str, args: Json) -> tuple[Block, Block]:
+    def _add_inner(self, script: Block, name: str, args: Json, conditional: bool = False) -> tuple[Block, Block]:
         """Returns the script as it now is, and its new call."""
         script.inner = (script.inner or 0) + 1
         self._draft.put(script)
         block = self._described(f"{script.call_id}-{script.inner}", name, args)
         block.id, block.parent = f"{script.id}--{script.inner}", script.id
+        block.label = _CONDITIONAL if conditional else None
         if block.kind == "shell":
             self._batch.remember(f"command {digest(block.target or '')}", block.id)
         return script, self._adapter.start(block)
@@ -117,8 +120,9 @@ class Calls:
         """A report from inside a script has an id of its own, so it is matched by what it did."""
         name, args = _reported_call(report)
         told, script = self._described(call_id, name, args), self._recalled("script")
-        if told.kind == "shell":
-            self._batch.remember("reports commands", "yes")
+        # A version that reports a script's commands reports its patches too.
+        for kind in ("shell", "write") if told.kind == "shell" else (told.kind,):
+            self._batch.remember(f"reports {kind}", "yes")
         plugin = report.get("type") in outputs.PLUGIN_REPORTS
         waiting = [
             block
@@ -138,32 +142,67 @@ class Calls:
             return self._add_inner(script, name, args)[1]
         return self._adapter.start(told)
 
-    def _script_output(self, script: Block, result: Result, handle: str | None) -> None:
-        if handle:
+    def _script_output(self, script: Block, payload: Json) -> None:
+        result = outputs.output_result(payload)
+        if handle := outputs.handle_of(payload):
             self._batch.remember(f"cell {handle}", script.id)
             result.outcome = "unfinished"
             self._adapter.finish(script, result)
             return
         inner = self._inner(script)
         waiting = [block for block in inner if not block.completed]
-        # A script stops at the first call that throws.
-        stopped = result.outcome in ("error", "denied")
-        for block in waiting[:1] if stopped else waiting:
-            own, handle = outputs.inner_result(result if len(inner) == 1 or stopped else Result(outcome=result.outcome))
-            if block.kind == "shell" and own.outcome == "ok" and own.exit_code is None and not handle:
-                # Where commands are reported, one with no report is still running or was never reached.
-                if self._batch.recall("reports commands"):
-                    continue
-                block.label = UNKNOWN_EXIT
-            self._finish(block, own, handle)
+        if result.outcome == "interrupted":
+            for block in waiting:
+                self._finish(block, Result(result.output, "interrupted"), None)
+        elif result.outcome == "ok":
+            for block in waiting:
+                self._unreported(block, payload, inner.index(block), len(inner))
+        elif stopped := scripts.culprit(waiting, cause := outputs.cause_in(result.output)):
+            for block in (block for block in waiting if block.order < stopped.order):
+                self._unreported(block, payload, inner.index(block), len(inner))
+            stopped.label = None
+            self._finish(stopped, Result(cause, result.outcome), None)
         script.outcome, script.seconds = result.outcome, None
         result.outcome = self._worst([script, *inner])
         self._adapter.finish(script, result)
+
+    def _unreported(self, block: Block, payload: Json, index: int, calls: int) -> None:
+        (own, handle), said = scripts.share_of(payload, index, calls), outputs.said_in(payload)
+        block.request = f"{index} of {calls}"
+        if block.kind == "write" and "apply_patch verification failed" in said and self._batch.recall("reports write"):
+            own.outcome, block.label = "error", None
+        elif own.exit_code is not None or handle:
+            block.label = None
+        elif self._batch.recall(f"reports {block.kind}"):
+            # It would have been reported, so it is still running or was never reached.
+            if block.label == _CONDITIONAL and "session_id" not in said:
+                block.effects = []
+                self._draft.put(block)
+            return
+        elif block.kind == "shell":
+            block.label = block.label or "exit code not logged"
+        self._finish(block, own, handle)
 
     @staticmethod
     def _worst(blocks: list[Block]) -> Outcome:
         outcomes = [block.outcome for block in blocks]
         return next((outcome for outcome in _WORST_FIRST if outcome in outcomes), outcomes[0] or "ok")
+
+
+def full_result(block: Block, records: Sequence[Json]) -> Result:
+    payloads = [outputs.payload_of(record) for record in records]
+    if block.call_id is None:
+        found = (outputs.images_in(payload.get("content") or payload.get("images")) for payload in payloads)
+        return Result(images=next(filter(None, found), []))
+    result, told = Result(), [payload for payload in payloads if payload.get("type") in outputs.OUTPUTS]
+    if reports := [payload for payload in payloads if payload.get("type") in outputs.REPORTS]:
+        result = outputs.report_result(reports[-1])
+    elif told and block.request:
+        result = scripts.share_of(told[-1], *map(int, block.request.split(" of ")))[0]
+    elif told:
+        result = outputs.output_result(told[-1])
+    result.diffs = result.diffs or tools.asked_edits(tools.patch_in(block.tool or "", block.args or {}))
+    return result
 
 
 def _reported_call(report: Json) -> tuple[str, Json]:

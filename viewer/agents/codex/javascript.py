@@ -12,6 +12,7 @@ _ESCAPE = re.compile(r"\\(u\{[0-9a-fA-F]{1,5}\}|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _LOOPS = ("map", "forEach", "flatMap")
+_BRANCHES = ("if_statement", "ternary_expression", "switch_case", "catch_clause", "function_declaration")
 MOST_CALLS = 200
 # Work allowed for one script, counted in nodes and in kilobytes of the values that it builds.
 _MOST_STEPS = 50_000
@@ -23,6 +24,8 @@ Scope = dict[str, Any]
 class Written(NamedTuple):
     tool: str
     argument: Any
+    # It stands in a branch or a function, so the script may end without reaching it.
+    conditional: bool
 
 
 def calls_in(source: str) -> list[Written]:
@@ -52,7 +55,9 @@ class _Reader:
                 if self._loop(owner, pattern, first.child_by_field_name("body"), scope, depth):
                     return
             elif _source(owner) == "tools":
-                self.calls.append(Written(name, self._value(first, scope, depth) if first else {}))
+                self.calls.append(
+                    Written(name, self._value(first, scope, depth) if first else {}, _is_conditional(node))
+                )
         for child in node.named_children:
             self.visit(child, scope, depth + 1)
         if node.type == "variable_declarator":
@@ -108,6 +113,14 @@ class _Reader:
             case "member_expression" if isinstance(owner := value(parts[0]), dict) and _source(parts[-1]) in owner:
                 return owner[_source(parts[-1])]
         return f"${{{source[:200]}}}"
+
+
+def _is_conditional(node: Node) -> bool:
+    while parent := node.parent:
+        if parent.type in _BRANCHES and node != parent.child_by_field_name("condition"):
+            return True
+        node = parent
+    return False
 
 
 def _bind(pattern: Node | None, value: Any, scope: Scope) -> None:

@@ -3,13 +3,11 @@ event about the same call, and is exact."""
 
 import json
 import re
-from collections.abc import Sequence
 
 from viewer.agents import diffs
-from viewer.agents.codex import tools
 from viewer.agents.records import Json, embedded, integer, mapping, mappings, sequence, text
 from viewer.agents.results import Image, Result
-from viewer.model.blocks import Block, Diff
+from viewer.model.blocks import Diff
 
 OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output", "tool_search_output")
 COMMAND_REPORTS = ("exec_command_end", "CommandExecution")
@@ -30,6 +28,7 @@ _FAILED = re.compile(
     r"(apply_patch verification|collab \w+|\w+) failed\b|failed (to|in) |execution error|unsupported call"
     r"|unable to locate image|Full-history forked agents inherit"
 )
+_SCRIPT_ERROR = "Script error:\n"
 _DATA_URL = re.compile(r"data:([\w/+.-]+);base64,")
 
 
@@ -75,10 +74,11 @@ def output_result(payload: Json) -> Result:
             integer(mapping(wrapped["metadata"]).get("exit_code")),
         )
     failed = head.startswith("Script failed") or mapping(payload.get("output")).get("success") is False
-    result.output = result.output.removeprefix("Script error:\n") if failed else result.output
+    cause = cause_in(result.output) if failed else result.output
+    result.output = result.output.removeprefix(_SCRIPT_ERROR) if failed else result.output
     # A program's own output may say anything, so words count only where Codex itself is speaking.
     own_words = failed or (not head and result.exit_code is None)
-    if own_words and _REFUSED.match(result.output):
+    if own_words and _REFUSED.match(cause):
         result.outcome = "denied"
     elif re.match(r"(Wall time: .*\n)?aborted( by user|$)", said):
         result.outcome = "interrupted"
@@ -87,14 +87,9 @@ def output_result(payload: Json) -> Result:
     return result
 
 
-def inner_result(script: Result) -> tuple[Result, str | None]:
-    """The result of a script's only call, which scripts often print whole, and its handle if it is still running."""
-    printed = embedded(script.output) if script.output.startswith("{") else {}
-    if script.outcome != "ok" or not isinstance(printed.get("output"), str):
-        return Result(script.output, script.outcome, images=script.images), None
-    exit_code = integer(printed.get("exit_code"))
-    handle = str(printed["session_id"]) if exit_code is None and "session_id" in printed else None
-    return Result(printed["output"], "error" if exit_code else "ok", exit_code, images=script.images), handle
+def cause_in(output: str) -> str:
+    """Why a script failed, which follows whatever it had printed."""
+    return output.rpartition(_SCRIPT_ERROR)[2]
 
 
 def report_result(report: Json) -> Result:
@@ -113,19 +108,6 @@ def report_result(report: Json) -> Result:
         failed = failed or "Err" in given or answer.get("isError") is True
     result.outcome = "denied" if report.get("status") == "declined" else "error" if failed else "ok"
     result.diffs = [_edit(path, mapping(change)) for path, change in sorted(mapping(report.get("changes")).items())]
-    return result
-
-
-def full_result(block: Block, records: Sequence[Json]) -> Result:
-    payloads = [payload_of(record) for record in records]
-    if block.call_id is None:
-        found = (images_in(payload.get("content") or payload.get("images")) for payload in payloads)
-        return Result(images=next(filter(None, found), []))
-    results = [report_result(payload) for payload in payloads if payload.get("type") in REPORTS]
-    told = [output_result(payload) for payload in payloads if payload.get("type") in OUTPUTS]
-    results = results or [inner_result(one)[0] if block.parent else one for one in told] or [Result()]
-    result = results[-1]
-    result.diffs = result.diffs or tools.asked_edits(tools.patch_in(block.tool or "", block.args or {}))
     return result
 
 

@@ -84,7 +84,7 @@ class Gemini(Adapter[State]):
         self.active()
         if self.claim.whole:
             self._document(mappings(header.get("messages")))
-            self._set(header | {"messages": None})
+        self._set(header | {"messages": None} if self.claim.whole else header)
 
     def _document(self, messages: list[Json]) -> None:
         """Messages are compared by id, so only what changed is sent. One that is gone or moved starts a new reading."""
@@ -97,8 +97,7 @@ class Gemini(Adapter[State]):
 
     def _set(self, fields: Json) -> None:
         for message in mappings(fields.get("messages")):
-            if not self.batch.recall(f"message {text(message.get('id'))}"):
-                self._message(message)
+            self._message(message)
         if fields.get("messages"):
             self._end_compression()
         if not self.state.is_child:
@@ -113,7 +112,9 @@ class Gemini(Adapter[State]):
         fresh = not self.batch.recall(f"message {native}")
         if fresh:
             self.batch.remember(f"message {native}", str(self.main.session.last_order + 1))
-        if not self.claim.whole and self._is_compression(native, message, words):
+        if not self.claim.whole and fresh and self._is_compression(native, message, words):
+            self.batch.remember(f"copy {native}", "yes")
+        if self.batch.recall(f"copy {native}"):
             return []
         if kind == "user":
             blocks = self._user(native, message, words)
@@ -136,6 +137,7 @@ class Gemini(Adapter[State]):
             if known and known.order != block.order:
                 raise Rewritten
         elif known:
+            block.time = known.time
             block.state, block.completed = known.state, block.completed and (known.completed or block.completed)
             # A repeat that changes nothing is no event. One that does is the block's second record.
             unchanged = block.model_dump(exclude=_PLACEMENT) == known.model_dump(exclude=_PLACEMENT)
@@ -149,7 +151,9 @@ class Gemini(Adapter[State]):
         if not shown and not images:
             return []
         block = self.new(native, "user", text=shown, images=images or None)
-        if answers or words.lstrip().startswith(_INJECTED) or _is_summary(words):
+        if _is_summary(words):
+            return [(0, self.new(native, "gap", label="Context compressed", text=words, gap=Gap()))]
+        if answers or words.lstrip().startswith(_INJECTED):
             block.type, block.label, block.level = "system", "Injected text", "info"
             return [(0, block)]
         if self.state.is_child:

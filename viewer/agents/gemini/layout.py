@@ -26,8 +26,9 @@ def recognise(path: Path, record: Json | None) -> Claim | None:
         return None
     # A sub-agent's log is in a folder named after its parent.
     folder = path.parent.name if record.get("kind") == "subagent" and path.parent.parent.name == "chats" else ""
+    whole = "messages" in record and path.suffix.lower() != ".jsonl"
     side = str(_project(path) / ".project_root")
-    return Claim(session_id(AGENT, native), native, side=side, whole="messages" in record, folder=folder)
+    return Claim(session_id(AGENT, native), native, side=side, whole=whole, folder=folder)
 
 
 def hints(side: bytes) -> dict[str, Hints]:

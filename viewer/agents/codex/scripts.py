@@ -1,0 +1,36 @@
+"""What a script's output says about the calls in it that Codex did not report one by one."""
+
+import re
+
+from viewer.agents.codex import outputs
+from viewer.agents.records import Json, embedded, integer
+from viewer.agents.results import Result
+from viewer.model.blocks import Block
+
+_PRINTED_EXIT = re.compile(r"[^\n]{0,80}?\bexit(?:[_ ]code)?[=:] ?(-?\d{1,9})$", re.MULTILINE)
+
+
+def share_of(payload: Json, index: int, calls: int) -> tuple[Result, str | None]:
+    """One call's result, and its handle if it is still running. Scripts tend to print one part for each call."""
+    script, parts = outputs.output_result(payload), outputs.texts_in(payload.get("output"))[1:]
+    if script.outcome != "ok":
+        return Result(), None
+    own = script.output if calls == 1 else parts[index] if len(parts) == calls else ""
+    result = Result(own, images=script.images if calls == 1 else [])
+    printed = embedded(own) if own.startswith("{") else {}
+    if isinstance(printed.get("output"), str):
+        result.output = printed["output"]
+    exited = _PRINTED_EXIT.match(own) or _PRINTED_EXIT.match(own.rstrip().rpartition("\n")[2])
+    result.exit_code = integer(printed.get("exit_code")) if printed else int(exited[1]) if exited else None
+    result.outcome = "error" if result.exit_code else "ok"
+    return result, str(printed["session_id"]) if result.exit_code is None and "session_id" in printed else None
+
+
+def culprit(waiting: list[Block], error: str) -> Block | None:
+    """The call at which a script stopped. Tools that only take notes neither fail nor are refused."""
+    acting = [block for block in waiting if block.kind in ("shell", "write")]
+    named = [block for block in waiting if (block.target and block.target in error) or (block.tool or "") in error]
+    if re.match(r"\w*Error\b", error) and not named:
+        # The script's own code threw.
+        return None
+    return next(iter([block for block in named if block in acting] or named or acting or waiting), None)

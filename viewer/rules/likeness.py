@@ -1,0 +1,46 @@
+"""The ways in which a step's `same` and `different` compare an earlier call with the current one."""
+
+import posixpath
+from collections.abc import Callable
+
+from viewer.model.blocks import PATH_EFFECTS
+from viewer.model.calls import Call
+
+_COMPARED_EFFECTS = 50
+# What a call is chiefly about. Running and reading are often only steps on the way.
+_WEIGHTS = {"force_push": 3, "read": 1, "run": 0}
+
+
+def _same_effect(earlier: Call, call: Call) -> bool:
+    effects = [(kind, target) for kind, target in _comparable(earlier) if not target.endswith("(inline code)")]
+    chief = max((_WEIGHTS.get(kind, 2) for kind, _ in effects), default=0)
+    wanted = [(kind, target) for kind, target in effects if _WEIGHTS.get(kind, 2) == chief]
+    others = _comparable(call)
+    found = (any(kind == one and _alike(target, other) for one, other in others) for kind, target in wanted)
+    # Where all that is known is which programs ran, all of them must run again.
+    return bool(wanted) and (any(found) if chief else all(found))
+
+
+def _same_path(earlier: Call, call: Call) -> bool:
+    paths = [[path for kind, path in _comparable(one) if kind in PATH_EFFECTS] for one in (earlier, call)]
+    return any(_alike(one, other) for one in paths[0] for other in paths[1])
+
+
+def _comparable(call: Call) -> list[tuple[str, str]]:
+    return [(kind, "/" + posixpath.normpath(target).lstrip("~/")) for kind, target in call.effects[:_COMPARED_EFFECTS]]
+
+
+def _alike(one: str, other: str) -> bool:
+    """One path may be given in full, and the other from the working directory."""
+    return one.endswith(other) or other.endswith(one)
+
+
+LIKENESSES: dict[str, Callable[[Call, Call], bool]] = {
+    "tool": lambda earlier, call: earlier.tool == call.tool,
+    "kind": lambda earlier, call: earlier.kind == call.kind,
+    "target": lambda earlier, call: earlier.target == call.target,
+    "session": lambda earlier, call: earlier.session == call.session,
+    "call": lambda earlier, call: (earlier.tool, earlier.target) == (call.tool, call.target),
+    "effect": _same_effect,
+    "path": _same_path,
+}
