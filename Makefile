@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet -c constraints.txt
 
-.PHONY: run demo test lint
+.PHONY: run demo test lint bench
 
 run: .venv/run.done
 	$(BIN)/session-viewer $(ARGS)
@@ -13,6 +13,9 @@ demo: .venv/run.done
 test: .venv/dev.done
 	sh scripts/get-browser $(BIN)/python
 	$(BIN)/pytest $(ARGS)
+
+bench: .venv/dev.done
+	$(BIN)/python -m benchmark.run
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

@@ -1,17 +1,22 @@
 """Writing a scratchpad, and rendering it within a budget."""
 
+import fcntl
 import hashlib
 import json
 import os
 import random
+import subprocess
+import sys
 
 import pytest
 
 from tests.support.logs import ClaudeLog
 from tests.support.reading import SHARED, needs_shared
 from tests.support.server import run
+from viewer.api import add_to_scratchpad, scratchpad_text
 from viewer.limits import SCRATCHPAD_BUDGET, SCRATCHPAD_FILE_BYTES
 from viewer.scratchpad import format
+from viewer.scratchpad import writer as writer_module
 from viewer.scratchpad.memory import BLOCKS, JOURNAL, MARKDOWN, Memory, ScratchpadError
 from viewer.scratchpad.writer import append_block
 
@@ -88,15 +93,15 @@ def test_any_budget_keeps_the_newest_whole_blocks_that_fit(seed):
         {"ts": f"2026-01-01T10:{chance.randrange(60):02}:00", "content": chance.choice(fillers) * chance.randrange(60)}
         for _ in range(chance.randint(1, 12))
     ]
-    text = format.render(blocks, journal=True)
-    sizes = [len(format.render(blocks[-count:], journal=True)) for count in range(1, len(blocks) + 1)]
+    text = format.render(blocks, format.Style())
+    sizes = [len(format.render(blocks[-count:], format.Style())) for count in range(1, len(blocks) + 1)]
     for budget in {0, *sizes, *(size - 1 for size in sizes)}:
-        section = format.within_budget(text, blocks, budget, journal=True)
+        section = format.within_budget(text, blocks, budget, format.Style())
         kept = max(1, sum(size <= budget for size in sizes))
         if len(text) <= budget:
             assert (section.body, section.gap, section.partial) == (text, None, False)
         else:
-            assert section.body == format.render(blocks[-kept:], journal=True) + section.gap.marker
+            assert section.body == format.render(blocks[-kept:], format.Style()) + section.gap.marker
             assert (section.gap.omitted, section.partial) == (len(blocks) - kept, True)
 
 
@@ -117,6 +122,7 @@ def test_add_and_show(folder):
 
 def test_a_flat_scratchpad_is_shown_unchanged(folder):
     (folder / "memory" / MARKDOWN).write_text("old notes " * 50)
+    assert Memory(folder).read().generation == "flat"
     assert Memory(folder).read().section(10)[1:] == ("old notes " * 50, None)
 
 
@@ -159,7 +165,7 @@ def test_budgets_match_ouroboros_byte_for_byte(tmp_path):
     for case in json.loads((SHARED / "ouroboros/golden_budget.json").read_bytes())["cases"]:
         memory = tmp_path / case["name"] / "memory"
         memory.mkdir(parents=True)
-        text = case.get("scratchpad_md") or format.render(case["blocks"], journal=case["journal_exists"])
+        text = case.get("scratchpad_md") or format.render(case["blocks"], format.Style(case["journal_exists"]))
         assert hashlib.sha256(text.encode()).hexdigest() == case["expected_md_sha256"], case["name"]
         (memory / MARKDOWN).write_bytes(text.encode())
         if case["blocks"] is not None:
@@ -178,3 +184,47 @@ def test_evictions_match_ouroboros(tmp_path):
             kept = append_block(folder, "x" * length, str(index)).blocks
         assert [int(block["source"]) for block in kept] == case["expected_kept_indexes"]
         assert [row["type"] for row in journal(folder)] == case["expected_journal_types"]
+
+
+WRITER = """
+import itertools, sys
+from viewer.api import add_to_scratchpad
+for number in itertools.count():
+    add_to_scratchpad(text := f"{sys.argv[2]} {number}", sys.argv[1])
+    print(text, flush=True)
+"""
+
+
+def test_with_eight_writers_killed_at_random_no_acknowledged_block_is_lost(folder):
+    chance, acknowledged = random.Random(5), []
+    command = [sys.executable, "-c", WRITER, folder]
+    writers = [subprocess.Popen([*command, f"w{number}"], stdout=subprocess.PIPE, text=True) for number in range(8)]
+    for writer in writers:
+        # It goes on writing while we read, so the kill lands anywhere in an append.
+        acknowledged += [writer.stdout.readline() for _ in range(chance.randint(3, 12))]
+        writer.kill()
+        acknowledged += writer.communicate()[0].splitlines(keepends=True)
+    add_to_scratchpad("the last word", folder)
+    evicted = [row["evicted_block_content"] for row in Memory(folder).journal().rows if row["type"] == "block_evicted"]
+    assert len(acknowledged) >= 24
+    assert {line.strip() for line in acknowledged if line.endswith("\n")} <= {*held(folder), *evicted}
+    assert files(folder).keys() == {BLOCKS, MARKDOWN, JOURNAL}
+    assert "the last word" in scratchpad_text(folder)
+
+
+def test_a_writer_waits_for_ouroboross_lock(folder, monkeypatch):
+    monkeypatch.setattr(writer_module, "LOCK_WAIT_S", 0.1)
+    with (folder / "memory" / f"{BLOCKS}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with pytest.raises(ScratchpadError, match="held the lock"):
+            add_to_scratchpad("blocked", folder)
+    add_to_scratchpad("through", folder)
+    assert held(folder) == ["through"]
+    assert (folder / "memory" / f"{BLOCKS}.lock").exists()
+
+
+def test_half_a_journal_row_does_not_swallow_the_next(folder):
+    (folder / "memory" / JOURNAL).write_text('{"ts": "2026-')
+    append_block(folder, "one")
+    read = Memory(folder).journal()
+    assert (read.bad_lines, [row["block"]["content"] for row in read.rows]) == (1, ["one"])

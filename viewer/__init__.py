@@ -1,1 +1,1 @@
-"""Session Viewer: coding agents' logs, live in the browser."""
+"""Session Viewer: coding agents' logs, live in the browser. The Python API is `viewer.api`."""

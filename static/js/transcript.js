@@ -110,6 +110,9 @@ function reveal(id) {
   list.querySelector(":scope > [aria-current]")?.removeAttribute("aria-current");
   block.setAttribute("aria-current", "true");
   block.querySelector(".content > details")?.setAttribute("open", "");
+  const then = document.getElementById("then");
+  then.firstElementChild.search = `?block=${id}`;
+  then.hidden = false;
   toBlock(block);
   return true;
 }

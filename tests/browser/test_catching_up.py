@@ -12,7 +12,7 @@ from viewer.scratchpad.writer import append_block
 
 SHOWN = """() => ({
   blocks: [...document.querySelectorAll("[data-block]")].map((b) => [b.dataset.block, b.dataset.state, b.textContent]),
-  panes: ["head", "notices", "tools", "hits", "agents", "scratchpad"].map((id) => window[id].textContent),
+  panes: ["head", "notices", "tools", "hits", "agents", "scratchpad", "notes"].map((id) => window[id].textContent),
 })"""
 SET_HIDDEN = """(hidden) => {
   Object.defineProperty(document, "hidden", { value: hidden, configurable: true });

@@ -1,7 +1,7 @@
 """The interface that each agent implements. docs/agents.md says how to add one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -14,7 +14,7 @@ from viewer.agents.results import RESULT_FIELDS, Result, complete
 from viewer.agents.vocabulary import action_of
 from viewer.model.blocks import Block, BlockType, Gap, Level, Place
 from viewer.model.ids import block_id
-from viewer.model.sessions import Hints, Skipped, Status
+from viewer.model.sessions import Hints, Skipped, Status, Usage
 
 
 class Claim(NamedTuple):
@@ -44,6 +44,8 @@ class BaseState(BaseModel):
     position: int = 0
     # For each compacted session, the order of the first block still in its context.
     context_from: dict[str, int] = {}
+    # For each session, the marker of a compaction whose size the next request will tell.
+    unmeasured: dict[str, str] = {}
 
 
 S = TypeVar("S", bound=BaseState)
@@ -57,6 +59,8 @@ class Adapter(ABC, Generic[S]):
     state_type: type[S]
     # Whether a source's files grow side by side. If not, each is read to its end before the next.
     interleaved: ClassVar[bool] = False
+    # The name of a source's file that is an SQLite database, and is read by `new_rows` and `row_at`.
+    database: ClassVar[str | None] = None
     # A JSON file is parsed whole, and offered to `recognise`, only if its start holds one of these.
     document_marks: ClassVar[tuple[bytes, ...]] = ()
 
@@ -103,6 +107,13 @@ class Adapter(ABC, Generic[S]):
     def output_path(log: Path, native_id: str, name: str) -> Path | None:
         """Where the agent keeps a block's `output_file`, given only that file's name."""
         return None
+
+    @staticmethod
+    def row_at(path: str, place: Place) -> bytes:
+        raise NotImplementedError
+
+    def new_rows(self, path: str, file: int) -> Iterator[Record | Skipped]:
+        raise NotImplementedError
 
     @abstractmethod
     def read(self, record: Json) -> None:
@@ -174,8 +185,17 @@ class Adapter(ABC, Generic[S]):
         block = self.new(native_id, "gap", label=label, gap=gap, text=summary or None)
         self.add(block)
         self.state.context_from[session.id] = kept_from
+        if facts.tokens_after is None:
+            self.state.unmeasured[session.id] = block.id
         session.context_tokens = facts.tokens_after
         return block
+
+    def use(self, usage: Usage) -> None:
+        self.draft.use(usage)
+        waiting = self.state.unmeasured.pop(self.draft.session.id, "") if usage.tokens.context else ""
+        if (block := waiting and self.draft.get(waiting)) and block.gap:
+            block.gap = block.gap.model_copy(update={"tokens_after": usage.tokens.context})
+            self.draft.put(block)
 
     def rewound(self, order: int, native_id: str) -> None:
         """The user took back everything from `order` on."""

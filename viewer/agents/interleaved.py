@@ -34,8 +34,17 @@ class Interleaved(Adapter[S]):
     def home(self) -> Draft | None:
         return None
 
+    def id_for(self, native: str) -> str:
+        return session_id(self.claim.native_id, native, shared=True)
+
     def session_for(self, native: str) -> Draft:
-        return self.batch.draft(session_id(self.claim.native_id, native, shared=True), native)
+        return self.batch.draft(self.id_for(native), native)
+
+    def unique(self, native: str) -> str:
+        """For rows that have no id, and are named after what they say: the same words twice are two rows."""
+        seen = int(self.batch.recall(f"seen {native}") or 0)
+        self.batch.remember(f"seen {native}", str(seen + 1))
+        return f"{native}-{seen + 1}" if seen else native
 
     def enter(self, native: str) -> None:
         """Say whose the current record is."""

@@ -60,24 +60,21 @@ class PolicyShield(Interleaved[InterleavedState]):
         self.time = time
         self.enter(text(record.get("session_id")) or "default")
         self.draft.offer_title(self.draft.session.native_id, Title.NAME)
-        block = self._block(record, verdict)
+        # A trace has no event ids. A failed flush is tried again whole, so equal lines are one call, unless the clock
+        # is too coarse to tell.
+        native = digest(canonical(record))
+        block = self._block(native if time.microsecond else self.unique(native), record, verdict)
         if known := self.draft.get(block.id):
-            # A failed flush is tried again whole. Only a clock too coarse to tell makes equal lines two calls.
-            if time.microsecond:
-                known.records = (known.records[0], self.place)
-                self.draft.put(known)
-                return
-            repeats = int(self.batch.recall(block.id) or 1) + 1
-            self.batch.remember(block.id, str(repeats))
-            block.id = f"{block.id}-{repeats}"
+            known.records = (known.records[0], self.place)
+            self.draft.put(known)
+            return
         self.draft.put(self.place_by_time(block, time))
         self.active()
         if time >= (self.draft.session.updated or time):
             self.active("working", action_of(block) if block.is_call else None)
 
-    def _block(self, record: Json, verdict: str) -> Block:
-        """A trace has no event ids, so a block is named after what its line says."""
-        native, tool, rule = digest(canonical(record)), record["tool"], text(record.get("rule_id"))
+    def _block(self, native: str, record: Json, verdict: str) -> Block:
+        tool, rule = record["tool"], text(record.get("rule_id"))
         if rule.startswith("__shadow__"):
             by = f" by rule {name}" if (name := rule.removeprefix("__shadow__")) else ""
             return self.new(native, "system", label="Shadow rules", level="info", text=f"{verdict} {tool}{by}")

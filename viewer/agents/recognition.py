@@ -28,7 +28,9 @@ class Finding(NamedTuple):
 def recognise(path: str) -> Finding:
     file = Path(path)
     if owner := next((adapter for adapter in ADAPTERS.values() if adapter.ignores(file)), None):
-        return Finding(reason=f"{owner.label} keeps it beside its logs, and it is no transcript")
+        return Finding(reason=f"{owner.label} keeps a file of this name beside its logs, and it is no transcript")
+    if any(file.name.removesuffix("-wal") == adapter.database for adapter in ADAPTERS.values()):
+        return _offer(file, None) or Finding(reason="it is a database outside its agent's folder")
     try:
         with open_tail(path) as tail:
             return _examine(file, tail)

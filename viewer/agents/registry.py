@@ -6,6 +6,7 @@ from viewer.agents.adapter import Adapter
 from viewer.agents.claude.adapter import ClaudeCode
 from viewer.agents.codex.adapter import Codex
 from viewer.agents.gemini.adapter import Gemini
+from viewer.agents.ouroboros.adapter import Ouroboros
 from viewer.agents.policyshield import PolicyShield
 
 ADAPTERS: dict[str, type[Adapter[Any]]] = {
@@ -13,4 +14,5 @@ ADAPTERS: dict[str, type[Adapter[Any]]] = {
     Codex.name: Codex,
     Gemini.name: Gemini,
     PolicyShield.name: PolicyShield,
+    Ouroboros.name: Ouroboros,
 }

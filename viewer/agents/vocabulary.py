@@ -1,13 +1,18 @@
 """Tool calls in the words that panes and rules use, whichever agent made them."""
 
+import re
+import shlex
 from typing import NamedTuple
 
-from viewer.agents.records import Json, canonical, mapping, sequence, text
-from viewer.model.blocks import Block, Effect, Kind, Question
+from viewer.agents.records import Json, canonical, mapping, mappings, sequence, text
+from viewer.model.blocks import Block, Effect, Kind, PlanStep, Question
 from viewer.model.calls import one_line
 from viewer.shell.effects import effects_of
 
 _LIKELY_TARGETS = ("url", "file_path", "path", "command", "query", "subject", "title", "description", "name")
+_MEMORY_FILE = re.compile(
+    r"(^|[/\\])((CLAUDE|AGENTS|GEMINI|MEMORY)(\.\w+)?|\.\w+[/\\](.*[/\\])?[\w-]*memor(y|ies)[/\\].*)\.md$"
+)
 
 
 class Tool(NamedTuple):
@@ -50,12 +55,31 @@ def describe(block: Block, name: str, tool: Tool, args: Json, target: str | None
     else:
         block.effects = [Effect(kind=kind, target=block.target) for kind in tool.effects]
         block.effects += [Effect(kind="read", target=path) for name in tool.searched if (path := text(args.get(name)))]
+    block.effects = with_memories(block.effects)
 
 
-def plan_progress(steps: list[Json], field: str) -> str:
-    done = sum(step.get("status") == "completed" for step in steps)
-    now = [text(step.get(field)) for step in steps if step.get("status") == "in_progress"]
-    return " · ".join([f"{done} of {len(steps)} done", *now])
+def steps_of(listed: object, field: str) -> list[PlanStep]:
+    return [
+        PlanStep(text=text(step.get(field)), status=text(step.get("status")) or "pending") for step in mappings(listed)
+    ]
+
+
+def plan_progress(steps: list[PlanStep]) -> str:
+    done = sum(step.status == "completed" for step in steps)
+    return " · ".join([f"{done} of {len(steps)} done", *(step.text for step in steps if step.status == "in_progress")])
+
+
+def command_of(command: object) -> str:
+    """A command line, from one or from a list of words. `bash -lc LINE` is how agents run any line."""
+    words = [str(word) for word in sequence(command)]
+    wrapped = len(words) >= 3 and words[-2] in ("-lc", "-c", "-Command") and re.search(r"sh(ell)?(\.exe)?$", words[0])
+    return words[-1] if wrapped else text(command) or shlex.join(words)
+
+
+def with_memories(effects: list[Effect]) -> list[Effect]:
+    """Writing a file that agents load at every start is remembering."""
+    files = [effect.target for effect in effects if effect.kind == "write" and _MEMORY_FILE.search(effect.target)]
+    return effects + [Effect(kind="remember", target=path) for path in files]
 
 
 def question_of(asked: Json) -> Question:

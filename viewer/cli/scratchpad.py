@@ -4,10 +4,9 @@ import os
 import sys
 from argparse import Namespace
 
-from viewer.cli.terminal import inert, say
+from viewer.cli.terminal import inert, say, warn
 from viewer.limits import SCRATCHPAD_FILE_BYTES
 from viewer.render.words import counted
-from viewer.scratchpad.format import MAX_BLOCKS
 from viewer.scratchpad.memory import Memory, ScratchpadError
 from viewer.scratchpad.writer import append_block
 
@@ -18,13 +17,16 @@ def run(arguments: Namespace) -> int:
     if arguments.action == "add":
         added = append_block(folder, _text(arguments.text), arguments.source)
         evicted = f"; {counted(len(added.evicted), 'older block')} moved to the journal" if added.evicted else ""
-        say(f"Added block {len(added.blocks)} of {MAX_BLOCKS}{evicted}.")
+        say(f"Added. The scratchpad holds {counted(len(added.blocks), 'block')}{evicted}.")
         return 0
     memory = Memory(folder)
-    scratchpad = memory.read()
+    scratchpad = memory.read_settled()
     if not scratchpad.exists:
         raise ScratchpadError(f"there is no scratchpad in {memory.path}; `scratchpad add` starts one")
-    text = scratchpad.section(arguments.budget).text
+    section = scratchpad.section(arguments.budget)
+    if section.gap and scratchpad.generation == "fold":
+        warn("this gap is a preview: a scratchpad that folds is never trimmed")
+    text = section.text
     # A program gets the exact text; a terminal gets nothing that could drive it.
     sys.stdout.buffer.write((inert(text) if sys.stdout.isatty() else text).encode())
     return 0

@@ -40,8 +40,8 @@ class Commit:
         if session.owner and (old := sessions.get(session.id)) != session:
             if not (old and old.parent_block and (old.hints, old.links) == (session.hints, session.links)):
                 self._owners.add(session.owner)
-            if not (old and old.parent) and sessions.children(session.id):
-                # It joins its children's family to its parent's.
+            if not (old and old.parent) and (old or sessions.children(session.id)):
+                # It brings calls that were judged without its parent's: its own, or its children's.
                 self._regrouped.add(session.id)
         if changes.links:
             self._owners.update(filter(None, [session.id, session.owner]))

@@ -30,6 +30,12 @@ class Originals:
         self.files = [printable(mark.path) for mark in self._checkpoint.marks]
 
     def raw(self, place: Place) -> bytes:
+        path = self._checkpoint.marks[place.file].path if place.file < len(self.files) else ""
+        if os.path.basename(path) == self._adapter.database:
+            try:
+                return self._adapter.row_at(path, place)
+            except OSError as error:
+                raise Unavailable(f"The database cannot be read: {error}.") from None
         with self._opened(place.file) as tail:
             tail.seek(place.offset)
             return tail.read(place.length)
@@ -80,6 +86,8 @@ class Originals:
     def _opened(self, file: int) -> Iterator[Tail]:
         if self._session.missing or not 0 <= file < len(self.files):
             raise Unavailable("This was only in the log, which is gone.")
+        if os.path.basename(self._checkpoint.marks[file].path) == self._adapter.database:
+            raise Unavailable("That file is a database, and has no lines. Each block's raw view shows its row.")
         try:
             with open_tail(self._checkpoint.marks[file].path) as tail:
                 yield tail

@@ -139,8 +139,9 @@ class Pipeline:
             for draft in stretch.batch.drafts.values():
                 draft.session.rewrite = rewrite or draft.session.rewrite
                 commit.apply(draft.changes)
-            if source.key in self._missing:
-                self._mark_missing(commit, source.key, False)
+            if stretch.notes or stretch.checkpoint.noted or source.key in self._missing:
+                self._annotate(commit, source.key, stretch.notes)
+            stretch.checkpoint.noted = bool(stretch.notes)
             signature = source.signature if stretch.last else ""
             self.store.sources.save(source.key, signature, stretch.checkpoint.to_json(), stretch.batch.memos)
         self._missing.discard(source.key)
@@ -149,17 +150,19 @@ class Pipeline:
         """What was read from a deleted log stays readable until the next start."""
         with self._committing() as commit:
             if any(session.block_count for session in self.store.sessions.of_source(key)):
-                self._mark_missing(commit, key, True)
+                self._annotate(commit, key, [], missing=True)
+                self.store.sources.mark(key, _MISSING)
                 self._missing.add(key)
             else:
                 commit.forget(key)
 
-    def _mark_missing(self, commit: Commit, key: str, missing: bool) -> None:
+    def _annotate(self, commit: Commit, key: str, notes: list[str], *, missing: bool = False) -> None:
+        """Say the same of all the source's sessions."""
         for session in self.store.sessions.of_source(key):
-            session.missing = missing
+            session.notes, session.missing = notes, missing
+            session.read_share = 1.0 if missing else session.read_share
             self.store.sessions.save(session)
             commit.touch(session.id)
-        self.store.sources.mark(key, _MISSING if missing else "")
 
     @contextmanager
     def _committing(self) -> Iterator[Commit]:

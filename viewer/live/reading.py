@@ -32,14 +32,16 @@ class Checkpoint:
     claim: Claim
     marks: list[Mark] = field(default_factory=list)
     state: Json = field(default_factory=dict)
+    # Whether its sessions carry notes, which go when their cause does.
+    noted: bool = False
 
     def to_json(self) -> Any:
-        return [self.agent, self.claim, self.marks, self.state]
+        return [self.agent, self.claim, self.marks, self.state, self.noted]
 
     @classmethod
     def from_json(cls, stored: Any) -> "Checkpoint":
-        agent, claim, marks, state = stored
-        return cls(agent, Claim(*claim), [Mark(path, Stamp(*at), Position(*to)) for path, at, to in marks], state)
+        agent, claim, marks, *rest = stored
+        return cls(agent, Claim(*claim), [Mark(path, Stamp(*at), Position(*to)) for path, at, to in marks], *rest)
 
 
 class Stretch(NamedTuple):
@@ -48,6 +50,8 @@ class Stretch(NamedTuple):
     batch: Batch
     checkpoint: Checkpoint
     last: bool
+    # Trouble with the source's files.
+    notes: list[str]
 
 
 class Truncated(Rewritten):
@@ -75,6 +79,9 @@ class Reading:
         source, notes = self._source, []
         for index, path in self._turns():
             try:
+                if os.path.basename(path) == self._adapter.database:
+                    self._rows(index, path)
+                    continue
                 with open_tail(path) as tail:
                     if tail.stamp.inode != source.stamps[source.files.index(path)].inode:
                         # Another file has just taken its name. The catalog will find that, and what became of ours.
@@ -99,6 +106,8 @@ class Reading:
             return list(enumerate(source.files))
         # A rotation renames a file, so it is known by its inode first.
         stamps = dict(zip(source.files, source.stamps, strict=True))
+        # A database changes with no change to its file. Its write-ahead log is in the source only to wake us.
+        stamps = {path: stamp for path, stamp in stamps.items() if not path.endswith("-wal")}
         by_inode = {stamp.inode: path for path, stamp in stamps.items()}
         known = [by_inode.get(mark.stamp.inode, mark.path) for mark in marks]
         if len(stamps.keys() & set(known)) < len(marks):
@@ -132,6 +141,15 @@ class Reading:
         self._batch_bytes += tail.position.offset - began
         self._waiting_bytes = tail.waiting_bytes
 
+    def _rows(self, index: int, path: str) -> None:
+        marks, stamp = self._checkpoint.marks, self._source.stamps[self._source.files.index(path)]
+        if index < len(marks) and marks[index].stamp.inode != stamp.inode:
+            raise Rewritten
+        marks[index : index + 1] = [Mark(path, stamp, Position(-1))]
+        self._adapter.file = os.path.basename(path)
+        for item in self._adapter.new_rows(path, index):
+            self._adapter.feed(item)
+
     def _document(self, tail: Tail) -> None:
         if document := document_of(tail):
             self._adapter.feed(document)
@@ -160,7 +178,7 @@ class Reading:
         for draft in adapter.batch.drafts.values():
             draft.session.path = printable(source.files[-1]) if home else source.claim.native_id
         if home:
-            home.session.hints, home.session.notes = source.hints, [*source.notes, *notes]
+            home.session.hints = source.hints
             home.session.read_share, home.session.waiting_bytes = share, self._waiting_bytes
         self._checkpoint.claim, self._checkpoint.state = source.claim, adapter.state.model_dump(mode="json")
-        return Stretch(adapter.batch, self._checkpoint, last)
+        return Stretch(adapter.batch, self._checkpoint, last, [*source.notes, *notes])

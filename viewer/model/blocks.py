@@ -13,7 +13,7 @@ Level = Literal["info", "warning", "error"]
 
 PATH_EFFECTS = ("read", "write", "delete", "permit", "execute")
 EFFECTS = (
-    *(*PATH_EFFECTS, "destroy", "credentials", "configure"),
+    *(*PATH_EFFECTS, "destroy", "credentials", "configure", "remember"),
     *("network", "fetch", "upload", "loopback"),
     *("run", "execute_download", "test", "commit", "push", "force_push", "unread"),
 )
@@ -47,6 +47,12 @@ class Question(BaseModel, frozen=True):
     text: str
     options: list[str] = []
     answer: str | None = None
+
+
+class PlanStep(BaseModel, frozen=True):
+    text: str
+    # "pending", "in_progress", "completed", or whatever else the agent says.
+    status: str
 
 
 class Gap(BaseModel, frozen=True):
@@ -90,6 +96,8 @@ class Block(BaseModel):
     output_file: str | None = None
     diffs: list[Diff] | None = None
     questions: list[Question] | None = None
+    # The whole plan or to-do list as this call left it.
+    plan: list[PlanStep] | None = None
     # For a script: the number of calls that it makes, each a block whose `parent` it is.
     inner: int | None = None
 
@@ -118,6 +126,14 @@ class Block(BaseModel):
         """A call that returned may still not be known to have succeeded, and must not get a tick."""
         doubtful = (self.label and self.outcome == "ok") or (self.verdict and self.outcome == "unfinished")
         return "unknown" if doubtful else self.outcome
+
+    @property
+    def note(self) -> Literal["plan", "memory", "gap"] | None:
+        """Its part in the agent's working notes."""
+        if self.state == "rewound" or self.outcome in ("error", "denied", "interrupted"):
+            return None
+        remembers = self.outcome == "ok" and any(effect.kind == "remember" for effect in self.effects or ())
+        return "gap" if self.gap else "plan" if self.plan is not None else "memory" if remembers else None
 
     def public(self) -> dict[str, Any]:
         shown = self.model_dump(mode="json", exclude=_PRIVATE, exclude_none=True)

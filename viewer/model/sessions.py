@@ -103,6 +103,8 @@ class Session(BaseModel):
     logged_title: str | None = None
     title_rank: int = 0
     logged_cwd: str | None = None
+    # The folder that holds `memory/`, for an agent that keeps a scratchpad of its own.
+    memory: str | None = None
     logged_status: Status = "unknown"
     # The last record is a reply, and the log does not say whether more follows.
     may_be_done: bool = False

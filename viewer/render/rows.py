@@ -49,3 +49,7 @@ def is_cut(block: Block) -> bool:
     long_argument = any(len(argument.text) > SHOWN_ARGUMENT_CHARS for argument in arguments_of(block))
     cut_diff = any(diff.omitted_lines for diff in block.diffs or [])
     return bool(block.output_omitted or block.output_file or long_argument or cut_diff)
+
+
+def added_text(block: Block) -> str:
+    return "\n".join(line[1:] for diff in block.diffs or [] for line in diff.text.split("\n") if line.startswith("+"))

@@ -32,12 +32,12 @@ def last_lines(output: str) -> str:
 
 
 def gap_summary(gap: Gap) -> str:
-    parts = [f"{counted(gap.blocks, 'block')} left the context"] if gap.blocks else []
-    if gap.tokens_before and gap.tokens_after:
-        parts.append(f"{compact(gap.tokens_before)} tokens became {compact(gap.tokens_after)}")
-    elif gap.tokens_before:
-        parts.append(f"it held {compact(gap.tokens_before)} tokens")
-    return "; ".join(parts)
+    before, after = gap.tokens_before or 0, gap.tokens_after or 0
+    lost = [counted(gap.blocks, "block")] if gap.blocks else []
+    lost += [f"{compact(before - after)} tokens"] if 0 < after < before else []
+    sizes = f"{compact(before)} → {compact(after)} tokens" if after else f"it held {compact(before)} tokens"
+    told = f"{' and '.join(lost)} left the context" if lost else ""
+    return f"{told} ({sizes})" if told and before else told or (sizes if before else "")
 
 
 def verdict_phrase(hit: Hit) -> str:

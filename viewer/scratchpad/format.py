@@ -1,5 +1,7 @@
 """Ouroboros's scratchpad text, to the byte, and what is left of it within a budget."""
 
+import hashlib
+import json
 from typing import Any, NamedTuple
 
 Note = dict[str, Any]
@@ -19,6 +21,16 @@ _GAP = (
     "\n⚠️ [budget gap: {reason} — re-read the full working memory with "
     "`read_file(root='runtime_data', path='memory/scratchpad.md', start_line=1)`.]\n"
 )
+_FOLD_NOTE = (
+    "Nothing leaves by age or size: a block leaves only through a fold I accept "
+    "(`update_scratchpad` with `replaces` = the sha256 after its heading).\n"
+)
+
+
+class Style(NamedTuple):
+    # Whether there is a journal to point to, and whether the scratchpad is of the generation that folds.
+    journal: bool = True
+    folds: bool = False
 
 
 class BudgetGap(NamedTuple):
@@ -68,22 +80,28 @@ def minute_of(block: Note) -> str:
     return str(block.get("ts", ""))[:16]
 
 
-def render(blocks: list[Note], *, journal: bool) -> str:
+def entry_id_of(block: Note) -> str:
+    """For a summary: its row in the journal."""
+    return str(_inside(block, "metadata", "source_ref", "entry_id") or "")
+
+
+def render(blocks: list[Note], style: Style) -> str:
     """`scratchpad.md` for blocks in storage order. It lists them newest first."""
-    return "\n".join([*_head(len(blocks), journal), *map(_entry, reversed(blocks))])
+    size = sum(len(content_of(block)) for block in blocks)
+    return "\n".join([_head(len(blocks), size, style), *(_entry(block, style) for block in reversed(blocks))])
 
 
-def within_budget(file_text: str, blocks: list[Note], budget: int, *, journal: bool) -> Section:
+def within_budget(file_text: str, blocks: list[Note], budget: int, style: Style) -> Section:
     raw = file_text.replace("\r\n", "\n").replace("\r", "\n")
     if len(raw) <= budget or not blocks:
         return Section(_FULL, raw, None)
-    kept, size = 1, len(_entry(blocks[-1])) + 1
-    for block in reversed(blocks[:-1]):
-        size += len(_entry(block)) + 1
-        if len("\n".join(_head(kept + 1, journal))) + size > budget:
+    kept = content = size = 0
+    for block in reversed(blocks):
+        content, size = content + len(content_of(block)), size + len(_entry(block, style)) + 1
+        if kept and len(_head(kept + 1, content, style)) + size > budget:
             break
         kept += 1
-    body, omitted, gap = render(blocks[-kept:], journal=journal), blocks[:-kept], None
+    body, omitted, gap = render(blocks[-kept:], style), blocks[:-kept], None
     if omitted:
         gap = BudgetGap(len(omitted), minute_of(omitted[0]), minute_of(omitted[-1]))
     elif len(body) > budget:
@@ -92,14 +110,32 @@ def within_budget(file_text: str, blocks: list[Note], budget: int, *, journal: b
     return Section(_FULL if body == raw else _PARTIAL, body, gap)
 
 
-def _head(count: int, journal: bool) -> list[str]:
-    pointer = [f"Exact retired/replaced source blocks remain readable with {_READ_JOURNAL}.\n\n"] if journal else []
-    return [f"## Scratchpad (working memory — {count}/{MAX_BLOCKS} blocks)\n", *pointer]
+def _head(count: int, content: int, style: Style) -> str:
+    size = f"{count} blocks, {content:,} characters" if style.folds else f"{count}/{MAX_BLOCKS} blocks"
+    parts = [f"## Scratchpad (working memory — {size})\n", *([_FOLD_NOTE] if style.folds else [])]
+    parts += (
+        [f"Exact retired/replaced source blocks remain readable with {_READ_JOURNAL}.\n\n"] if style.journal else []
+    )
+    return "\n".join(parts)
 
 
-def _entry(block: Note) -> str:
-    entry = f"### [{minute_of(block)} — {source_of(block)}]\n{content_of(block)}\n\n---\n"
-    found: Any = block
-    for key in ("metadata", "source_ref", "entry_id"):
-        found = found.get(key) if isinstance(found, dict) else None
-    return f"{entry}\nExact replaced blocks: {_READ_JOURNAL}; locate `entry_id={found}`.\n\n" if found else entry
+def _entry(block: Note, style: Style) -> str:
+    heading = f"### [{minute_of(block)} — {source_of(block)}]"
+    if style.folds:
+        whole = json.dumps(block, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+        heading += f" sha256 {hashlib.sha256(whole.encode()).hexdigest()}"
+    parts = [f"{heading}\n{content_of(block)}\n\n---\n"]
+    if style.folds and isinstance(covers := _inside(block, "metadata", "fold", "covers"), dict):
+        role, task = (_inside(block, "metadata", "focus", key) for key in ("role", "task_id"))
+        span = f"{str(covers.get('from', ''))[:16]}..{str(covers.get('to', ''))[:16]}"
+        accepter = f"{role or 'unknown'} {task or ''}".rstrip()
+        parts.append(f"Fold of {covers.get('blocks')} blocks ({span}), accepted by {accepter}.\n")
+    if entry := entry_id_of(block):
+        parts.append(f"Exact replaced blocks: {_READ_JOURNAL}; locate `entry_id={entry}`.\n\n")
+    return "\n".join(parts)
+
+
+def _inside(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

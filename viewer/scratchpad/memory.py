@@ -1,19 +1,32 @@
 """A scratchpad's three files. A log may choose the folder, so nothing else in it is ever read."""
 
 import os
+import re
 import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO, Literal
 
 from pydantic_core import from_json
 
 from viewer.errors import InputError
-from viewer.follow.files import Stamp, stamp_of
+from viewer.follow.files import Stamp, printable, stamp_of
 from viewer.follow.tail import open_plain
-from viewer.limits import SCRATCHPAD_FILE_BYTES
-from viewer.scratchpad.format import Note, Section, render, within_budget
+from viewer.limits import SCRATCHPAD_BUDGET, SCRATCHPAD_FILE_BYTES
+from viewer.scratchpad.format import Note, Section, Style, content_of, render, within_budget
+from viewer.scratchpad.journal import Journal
 
 BLOCKS, MARKDOWN, JOURNAL = "scratchpad_blocks.json", "scratchpad.md", "scratchpad_journal.jsonl"
+# Files that disagree for longer than this were not caught between two writes.
+SETTLE_S = 1.0
+
+Generation = Literal["flat", "capped", "fold"]
+
+_HEAD = re.compile(r"## Scratchpad \(working memory — (\d+)(/10 blocks| blocks?, [\d,]+ characters?)\)")
+_UNTOUCHED = re.compile(r"\s*(# Scratchpad\s+UpdatedAt: \S+\s+\(empty — write anything here\)\s*)?")
 
 
 class ScratchpadError(InputError):
@@ -32,22 +45,44 @@ class Scratchpad:
         return self.blocks is not None or self.file_text is not None
 
     @property
-    def is_flat(self) -> bool:
-        """Text that was not written from blocks."""
-        text = (self.file_text or "").strip()
-        untouched = (
-            text.startswith("# Scratchpad") and text.endswith("(empty — write anything here)") and len(text) < 120
+    def generation(self) -> Generation:
+        """Told by the data, as the changes to Ouroboros landed one by one."""
+        head = _HEAD.match(self.file_text or "")
+        if not self.blocks and not (head and self.blocks == []) and not _UNTOUCHED.fullmatch(self.file_text or ""):
+            return "flat"
+        folded = any(block.get("source") == "fold" for block in self.blocks or [])
+        return "fold" if (not head[2].startswith("/") if head else folded) else "capped"
+
+    @property
+    def style(self) -> Style:
+        return Style(self.has_journal, folds=self.generation == "fold")
+
+    @property
+    def agrees(self) -> bool:
+        """Whether `scratchpad.md` shows the blocks that the blocks file holds."""
+        text, head = _unix(self.file_text or ""), _HEAD.match(self.file_text or "")
+        if not self.blocks:
+            return not head or head[1] == "0"
+        return bool(head and head[1] == str(len(self.blocks))) and all(
+            _unix(content_of(one)) in text for one in self.blocks
         )
-        return self.blocks is None and bool(text) and not untouched
 
     @property
     def text(self) -> str:
-        if self.file_text is None and self.blocks:
-            return render(self.blocks, journal=self.has_journal)
-        return self.file_text or ""
+        return render(self.blocks, self.style) if self.file_text is None and self.blocks else self.file_text or ""
+
+    def holding(self, blocks: list[Note]) -> "Scratchpad":
+        """The scratchpad as its writer would have left it with these blocks."""
+        return Scratchpad(blocks, render(blocks, self.style), self.has_journal)
+
+    def is_preview(self, budget: int) -> bool:
+        """The agent has another budget, so a gap at this one is not a loss that it had."""
+        return budget != SCRATCHPAD_BUDGET
 
     def section(self, budget: int) -> Section:
-        return within_budget(self.text, self.blocks or [], budget, journal=self.has_journal)
+        # The newest generation trims nothing.
+        trims = self.generation != "fold" or self.is_preview(budget)
+        return within_budget(self.text, (self.blocks or []) if trims else [], budget, self.style)
 
 
 class Memory:
@@ -60,31 +95,67 @@ class Memory:
 
     def read(self) -> Scratchpad:
         """Raises `ScratchpadError` for files that cannot be trusted: corrupt is never taken for empty."""
-        blocks, text = self.text_of(BLOCKS), self.text_of(MARKDOWN)
-        return Scratchpad(None if blocks is None else self._parsed(blocks), text, os.path.lexists(self.path / JOURNAL))
+        with self._opened(BLOCKS) as blocks, self._opened(MARKDOWN) as markdown:
+            text = self._whole(markdown, MARKDOWN).decode("utf-8-sig", errors="replace") if markdown else None
+            parsed = self._parsed(self._whole(blocks, BLOCKS)) if blocks else None
+        return Scratchpad(parsed, text, os.path.lexists(self.path / JOURNAL))
 
-    def text_of(self, name: str) -> str | None:
+    def is_settling(self) -> bool:
+        """Whether the files look wrong and were written a moment ago, so that a writer may still be at work."""
+        changed = max((stamp.changed_ns for stamp in self.stamps() if stamp), default=0)
+        if abs(time.time() - changed / 1e9) > SETTLE_S:
+            return False
+        try:
+            return not self.read().agrees
+        except ScratchpadError:
+            return True
+
+    def read_settled(self) -> Scratchpad:
+        deadline = time.monotonic() + SETTLE_S
+        while self.is_settling() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return self.read()
+
+    def journal(self) -> Journal:
+        with self._opened(JOURNAL) as file:
+            if file is None:
+                return Journal()
+            start = file.seek(max(0, file.seek(0, os.SEEK_END) - SCRATCHPAD_FILE_BYTES))
+            return Journal.parse(file.read(SCRATCHPAD_FILE_BYTES), cut=start > 0)
+
+    @contextmanager
+    def _opened(self, name: str) -> Iterator[BinaryIO | None]:
         path = self.path / name
         try:
             if any(step.is_symlink() for step in (path, self.path, self.path.parent)):
-                raise ScratchpadError(f"{path} is not read, because it lies behind a symbolic link")
+                raise self._error(name, "is not read, because it lies behind a symbolic link")
+            if not os.path.exists(path):
+                yield None
+                return
             with open(path, "rb", opener=open_plain) as file:
                 if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                    raise ScratchpadError(f"{path} is not read, because it is not a regular file")
-                data = file.read(SCRATCHPAD_FILE_BYTES + 1)
-        except (FileNotFoundError, NotADirectoryError, ValueError):
-            return None
+                    raise self._error(name, "is not read, because it is not a regular file")
+                yield file
         except OSError as error:
-            raise ScratchpadError(f"{path} cannot be read: {error.strerror}") from None
-        if len(data) > SCRATCHPAD_FILE_BYTES:
-            raise ScratchpadError(f"{path} is larger than the limit of {SCRATCHPAD_FILE_BYTES // 2**20} MB")
-        return data.decode("utf-8-sig", errors="replace")
+            raise self._error(name, f"cannot be read: {error.strerror}") from None
 
-    def _parsed(self, text: str) -> list[Note]:
+    def _whole(self, file: BinaryIO, name: str) -> bytes:
+        if os.fstat(file.fileno()).st_size > SCRATCHPAD_FILE_BYTES:
+            raise self._error(name, f"is larger than the limit of {SCRATCHPAD_FILE_BYTES // 2**20} MB")
+        return file.read(SCRATCHPAD_FILE_BYTES)
+
+    def _parsed(self, data: bytes) -> list[Note]:
         try:
-            blocks = from_json(text.strip() or "[]")
+            blocks = from_json(data.decode("utf-8-sig").strip() or "[]")
         except ValueError as error:
-            raise ScratchpadError(f"{self.path / BLOCKS} is corrupt, not empty: {error}") from None
+            raise self._error(BLOCKS, f"is corrupt ({error}); restore or repair it") from None
         if not isinstance(blocks, list) or not all(isinstance(block, dict) for block in blocks):
-            raise ScratchpadError(f"{self.path / BLOCKS} is corrupt, not empty: it is not a list of blocks")
+            raise self._error(BLOCKS, "is corrupt (it is not a list of blocks); restore or repair it")
         return blocks
+
+    def _error(self, name: str, told: str) -> ScratchpadError:
+        return ScratchpadError(f"{printable(str(self.path / name))} {told}")
+
+
+def _unix(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")

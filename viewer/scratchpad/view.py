@@ -1,16 +1,17 @@
-"""A session's scratchpad as it is now, for the page and the API."""
+"""A session's scratchpad, now or at an earlier time, for the page and the API."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from viewer.agents.records import moment
-from viewer.limits import SCRATCHPAD_BUDGET
+from viewer.follow.files import printable
 from viewer.model.ids import digest
 from viewer.model.sessions import Session
 from viewer.scratchpad.format import Note, Section, content_of, source_of
-from viewer.scratchpad.memory import Memory, ScratchpadError
+from viewer.scratchpad.journal import Journal
+from viewer.scratchpad.memory import Generation, Memory, Scratchpad, ScratchpadError
 
 
 class Entry(NamedTuple):
@@ -24,6 +25,16 @@ class Entry(NamedTuple):
         content = content_of(block)
         return cls(digest(str(block.get("ts")), content), moment(block.get("ts")), source_of(block), content)
 
+    def public(self) -> dict[str, Any]:
+        return {"time": self.time and self.time.isoformat(), "source": self.source, "content": self.content}
+
+
+class Departure(NamedTuple):
+    time: datetime | None
+    how: str
+    entries: list[Entry]
+    summary: Entry | None
+
 
 @dataclass(frozen=True)
 class View:
@@ -31,52 +42,93 @@ class View:
     path: str | None = None
     error: str | None = None
     section: Section | None = None
+    generation: Generation | None = None
+    preview: bool = False
     size: int = 0
-    # Newest first.
+    # Newest first. Omitted blocks are still live; only the budget left them out.
     kept: list[Entry] = field(default_factory=list)
     omitted: list[Entry] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    # From the journal, if it was asked for.
+    departures: list[Departure] = field(default_factory=list)
+    changes: list[datetime] = field(default_factory=list)
 
     @property
-    def preview(self) -> bool:
-        """The agent has another budget, so a gap here is not a loss that it had."""
-        return self.budget != SCRATCHPAD_BUDGET
+    def entries(self) -> list[Entry]:
+        return self.kept + self.omitted
 
     def public(self) -> dict[str, Any]:
         section = self.section
-        gap = section and section.gap
-        blocks = [(entry, False) for entry in self.kept] + [(entry, True) for entry in self.omitted]
+        gap = section.gap if section else None
         return {
             "exists": bool(section or self.error),
-            "path": self.path,
-            "error": self.error,
-            "budget": self.budget,
-            "preview": self.preview,
-            "size": self.size,
+            **{
+                name: getattr(self, name)
+                for name in ("path", "error", "generation", "budget", "preview", "size", "doubts")
+            },
             "partial": bool(section and section.partial),
             **{name: section and getattr(section, name) for name in ("header", "body", "text")},
             "gaps": [gap._asdict() | {"marker": gap.marker}] if gap else [],
             "blocks": [
-                {"time": time and time.isoformat(), "source": source, "content": content, "omitted": omitted}
-                for (_, time, source, content), omitted in blocks
+                entry.public() | {"omitted": index >= len(self.kept)} for index, entry in enumerate(self.entries)
+            ],
+            "history": [
+                {"time": time and time.isoformat(), "how": how, "blocks": [entry.public() for entry in entries]}
+                for time, how, entries, _ in self.departures
             ],
         }
 
 
 def memory_of(session: Session) -> Memory | None:
+    if session.memory:
+        return Memory(session.memory)
     # A relative path would be resolved against the viewer's own working directory.
-    return Memory(os.path.join(session.cwd, ".scratchpad")) if session.cwd and os.path.isabs(session.cwd) else None
+    usable = session.cwd and os.path.isabs(session.cwd) and "\0" not in session.cwd
+    return Memory(os.path.join(session.cwd or "", ".scratchpad")) if usable else None
 
 
-def view_of(memory: Memory | None, budget: int) -> View:
+def view_of(memory: Memory | None, budget: int, *, history: bool = False, at: datetime | None = None) -> View:
     if memory is None:
         return View(budget)
+    view = View(budget, printable(str(memory.path)))
     try:
-        scratchpad = memory.read()
+        scratchpad = memory.read_settled()
     except ScratchpadError as error:
-        return View(budget, str(memory.path), str(error))
+        return replace(view, error=str(error))
     if not scratchpad.exists:
-        return View(budget, str(memory.path))
-    section = scratchpad.section(budget)
+        return view
+    if not scratchpad.agrees and scratchpad.file_text is not None and not at:
+        view.doubts.append("scratchpad.md, which the model receives, does not match the blocks file, which is listed.")
+    if history or at:
+        try:
+            view, scratchpad = _with_journal(view, scratchpad, memory.journal(), at)
+        except ScratchpadError as error:
+            view.doubts.append(f"{error}.")
+    return _rendered(view, scratchpad)
+
+
+def _with_journal(view: View, scratchpad: Scratchpad, journal: Journal, at: datetime | None) -> tuple[View, Scratchpad]:
+    live = scratchpad.blocks or []
+    departures = [
+        Departure(time, how, [Entry.of(block) for block in blocks], Entry.of(summary) if summary else None)
+        for time, how, blocks, summary in journal.losses(live)
+        if not (at and time and time > at)
+    ]
+    view = replace(view, departures=departures, changes=journal.changes())
+    if at is None:
+        view.doubts.extend(journal.faults)
+    elif scratchpad.generation == "flat":
+        view.doubts.append("A flat scratchpad's journal keeps only previews, so this is its text as it is now.")
+    else:
+        past = journal.as_of(live, at)
+        view.doubts.extend(past.doubts)
+        scratchpad = scratchpad.holding(past.blocks)
+    return view, scratchpad
+
+
+def _rendered(view: View, scratchpad: Scratchpad) -> View:
+    section = scratchpad.section(view.budget)
     entries = [Entry.of(block) for block in reversed(scratchpad.blocks or [])]
     kept = len(entries) - (section.gap.omitted if section.gap else 0)
-    return View(budget, str(memory.path), None, section, len(scratchpad.text), entries[:kept], entries[kept:])
+    view = replace(view, generation=scratchpad.generation, preview=scratchpad.is_preview(view.budget))
+    return replace(view, section=section, size=len(scratchpad.text), kept=entries[:kept], omitted=entries[kept:])

@@ -23,6 +23,8 @@ _JOURNAL_REF = {
 
 
 class Appended(NamedTuple):
+    """The scratchpad's blocks afterwards, oldest first, and those that had to go."""
+
     blocks: list[Note]
     evicted: list[Note]
 
@@ -48,14 +50,20 @@ def append_block(folder: str | os.PathLike[str], content: str, source: str = "ta
 
 def _append(memory: Memory, block: Note) -> Appended:
     scratchpad = memory.read()
-    if scratchpad.is_flat:
+    if scratchpad.generation == "flat":
         raise ScratchpadError(f"{memory.path / MARKDOWN} is a flat scratchpad, which adding a block would overwrite")
     blocks, evicted = [*(scratchpad.blocks or []), block], []
-    while len(blocks) > 1 and (len(blocks) > MAX_BLOCKS or _size(blocks) > MAX_CONTENT_CHARS):
+    # The generation that folds has no caps, and its agent would not expect a block to go.
+    style = scratchpad.style._replace(journal=True)
+    while not style.folds and len(blocks) > 1 and (len(blocks) > MAX_BLOCKS or _size(blocks) > MAX_CONTENT_CHARS):
         evicted.append(blocks.pop(0))
-    files = {BLOCKS: json.dumps(blocks, indent=2, ensure_ascii=False), MARKDOWN: render(blocks, journal=True)}
+    files = {BLOCKS: json.dumps(blocks, indent=2, ensure_ascii=False), MARKDOWN: render(blocks, style)}
     staged = {name: _temporary(memory.path / name) for name in files}
     try:
+        for name in files:
+            # Only a writer that was killed leaves these, since all hold the lock.
+            for left in memory.path.glob(f".{name}.tmp.*"):
+                left.unlink(missing_ok=True)
         # All that can fail for want of room or rights comes before the first change to the scratchpad.
         for name, text in files.items():
             _write(staged[name], text.encode())

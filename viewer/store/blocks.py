@@ -1,6 +1,7 @@
 """Blocks, by page and by change."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from pydantic_core import from_json
 
@@ -13,9 +14,9 @@ _END = 2**62
 class Blocks(Table):
     def save(self, session: str, blocks: Iterable[Block]) -> None:
         self._db.executemany(
-            "INSERT INTO blocks VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
-            " ON CONFLICT (session, id) DO UPDATE SET changed = ?4, copied = ?5, body = ?6",
-            [(session, block.id, block.order, block.changed, block.copied, _body(block)) for block in blocks],
+            "INSERT INTO blocks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)"
+            " ON CONFLICT (session, id) DO UPDATE SET changed = ?4, copied = ?5, note = ?6, at = ?7, body = ?8",
+            [(session, *_row(block)) for block in blocks],
         )
 
     def get(self, session: str, block: str) -> Block | None:
@@ -28,6 +29,25 @@ class Blocks(Table):
 
     def after(self, session: str, order: int, limit: int = -1) -> list[Block]:
         return self._select(session, "blocks.ord > ? ORDER BY blocks.ord LIMIT ?", order, limit)
+
+    def nth(self, session: str, number: int) -> Block | None:
+        order = self._value(
+            "SELECT ord FROM blocks WHERE session = ? ORDER BY ord LIMIT 1 OFFSET ?", session, number - 1
+        )
+        return next(iter(self._select(session, "blocks.ord = ?", order)), None)
+
+    def last_at(self, session: str, time: datetime) -> Block | None:
+        where = "blocks.at <= ? ORDER BY blocks.ord DESC LIMIT 1"
+        return next(iter(self._select(session, where, time.timestamp())), None)
+
+    def notes(self, session: str, note: str, end: int, limit: int) -> list[Block]:
+        """Newest first."""
+        return self._select(session, "note = ? AND blocks.ord <= ? ORDER BY blocks.ord DESC LIMIT ?", note, end, limit)
+
+    def count_notes(self, session: str, note: str, end: int) -> int:
+        return int(
+            self._value("SELECT count(*) FROM blocks WHERE session = ? AND note = ? AND ord <= ?", session, note, end)
+        )
 
     def ids(self, session: str) -> list[str]:
         return self._column("SELECT id FROM blocks WHERE session = ? ORDER BY ord", session)
@@ -55,5 +75,6 @@ class Blocks(Table):
         return blocks
 
 
-def _body(block: Block) -> str:
-    return block.model_dump_json(exclude_none=True, exclude={"args"})
+def _row(block: Block) -> tuple[object, ...]:
+    at, body = block.time and block.time.timestamp(), block.model_dump_json(exclude_none=True, exclude={"args"})
+    return block.id, block.order, block.changed, block.copied, block.note, at, body

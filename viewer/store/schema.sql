@@ -18,10 +18,12 @@ CREATE INDEX sessions_by_opening ON sessions (opening) WHERE opening IS NOT NULL
 CREATE INDEX sessions_by_activity ON sessions (updated, id);
 
 CREATE TABLE blocks (
-    session TEXT, id TEXT, ord INTEGER NOT NULL, changed INTEGER NOT NULL, copied INTEGER, body TEXT NOT NULL
+    session TEXT, id TEXT, ord INTEGER NOT NULL, changed INTEGER NOT NULL, copied INTEGER, note TEXT, at REAL,
+    body TEXT NOT NULL
 );
 CREATE UNIQUE INDEX blocks_by_id ON blocks (session, id);
 CREATE INDEX blocks_in_order ON blocks (session, ord);
+CREATE INDEX blocks_noted ON blocks (session, note, ord) WHERE note IS NOT NULL;
 CREATE INDEX blocks_by_change ON blocks (session, changed);
 
 -- The part of a call that the history and the rules read. Its arguments are stored only here.
@@ -39,6 +41,7 @@ CREATE TABLE usage (
     copied INTEGER NOT NULL,
     PRIMARY KEY (session, request)
 ) WITHOUT ROWID;
+CREATE INDEX usage_in_order ON usage (session, position);
 
 -- Bad lines, which have no kind, and records of unknown kinds, which have no message.
 CREATE TABLE skipped (

@@ -9,7 +9,6 @@ from starlette.routing import Route
 from viewer.limits import PAGE_BLOCKS
 from viewer.model.sessions import Session
 from viewer.rules.history import ToolHistory
-from viewer.scratchpad.view import memory_of, view_of
 from viewer.store.store import Store
 from viewer.version import __version__
 from viewer.web.requests import block_of, cursor_after, follower_of, list_cursor, session_of, whole_number
@@ -62,12 +61,6 @@ def hits(request: Request) -> JSONResponse:
     return JSONResponse({"hits": [hit.model_dump(mode="json") for hit in listed]})
 
 
-def scratchpad(request: Request) -> JSONResponse:
-    budget = whole_number(request, "budget", follower_of(request).settings.budget)
-    with session_of(request) as (_, found):
-        return JSONResponse(view_of(memory_of(found), budget).public())
-
-
 def _public(store: Store, found: Session) -> dict[str, Any]:
     return found.public(store.sessions.skipped(found.id) if found.problem_count else [])
 
@@ -79,5 +72,4 @@ ROUTES = [
     Route("/api/sessions/{session}/blocks", blocks),
     Route("/api/sessions/{session}/tools", tools),
     Route("/api/sessions/{session}/hits", hits),
-    Route("/api/sessions/{session}/scratchpad", scratchpad),
 ]

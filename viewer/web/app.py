@@ -14,7 +14,7 @@ from starlette.staticfiles import StaticFiles
 from viewer.live.follower import Follower
 from viewer.live.originals import Unavailable
 from viewer.store.index import is_damage
-from viewer.web import api, pages, rules, streams, transcript
+from viewer.web import api, pages, rules, scratchpad, streams, transcript
 from viewer.web.guard import Guard
 from viewer.web.requests import follower_of
 from viewer.web.templating import STATIC, render
@@ -23,7 +23,15 @@ from viewer.web.templating import STATIC, render
 def create_app(follower: Follower) -> Starlette:
     static = Mount("/static/{build}", StaticFiles(directory=STATIC))
     app = Starlette(
-        routes=[*pages.ROUTES, *transcript.ROUTES, *streams.ROUTES, *api.ROUTES, *rules.ROUTES, static],
+        routes=[
+            *pages.ROUTES,
+            *transcript.ROUTES,
+            *streams.ROUTES,
+            *api.ROUTES,
+            *rules.ROUTES,
+            *scratchpad.ROUTES,
+            static,
+        ],
         middleware=[Middleware(Guard, host=follower.settings.host, token=follower.settings.token)],
         exception_handlers=dict.fromkeys((HTTPException, Unavailable, sqlite3.DatabaseError), _explain),
     )

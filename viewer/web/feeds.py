@@ -113,17 +113,22 @@ class ListFeed(Feed):
 
     heartbeat = sse.message("", "beat")
 
-    def __init__(self, follower: Follower, draw: Callable[[Store], panes.Panes]) -> None:
+    def __init__(
+        self, follower: Follower, draw: Callable[[Store], panes.Panes], watch: Callable[[], object] = tuple
+    ) -> None:
         super().__init__(follower)
         self._draw, self._sender = draw, PaneSender(follower)
+        # Looks at whatever the page shows that is not in the index.
+        self._watch, self._seen = watch, watch()
 
     def events(self) -> str:
         return ""
 
     def state_is_due(self, nudged: bool) -> bool:
-        return self._sender.list_is_due()
+        return self._sender.list_is_due() or self._watch() != self._seen
 
     def state(self) -> str:
+        self._seen = self._watch()
         self._sender.listing()
         with self.follower.index.snapshot() as store:
             return self._sender.message(self._draw(store))
@@ -169,7 +174,7 @@ class PageFeed(BlockFeed):
                 self._dirty, self._painted_at = False, time.monotonic()
                 current |= panes.session_panes(follower, store, session) if session else panes.gone_panes()
         self._memory = memory_of(session) if session else None
-        if (stamps := self._stamps()) != self._memory_stamps:
+        if (stamps := self._stamps()) != self._memory_stamps and not (self._memory and self._memory.is_settling()):
             self._memory_stamps = stamps
             current |= panes.scratchpad_pane(follower, session) if session else {}
         return self._sender.message(current)

@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from viewer.follow.files import printable
 from viewer.live.follower import Follower
+from viewer.live.notes import notes_of
 from viewer.model.sessions import Session
 from viewer.scratchpad.view import memory_of, view_of
 from viewer.store.hits import HitFilter
@@ -37,17 +38,20 @@ def session_panes(follower: Follower, store: Store, session: Session) -> Panes:
             "hits", session=session, hits=store.hits.latest(open_hits, SHOWN_HITS), follower=follower, **counts
         ),
         "tools": _pane("tools", session=session, calls=store.calls.last(session.id, history), size=history),
+        "notes": _pane("notes", session=session, notes=notes_of(store, session)),
         "agents": _pane("agents", children=children, failures={one.id: _failures(store, one) for one in children}),
     }
 
 
 def gone_panes() -> Panes:
-    empty = dict.fromkeys(("hits", "tools", "agents", "scratchpad"), Markup())
+    empty = dict.fromkeys(("hits", "tools", "agents", "scratchpad", "notes"), Markup())
     return empty | {"head": _pane("head", session=None), "notices": _pane("notices", session=None)}
 
 
 def scratchpad_pane(follower: Follower, session: Session) -> Panes:
-    return {"scratchpad": _pane("scratchpad", pad=view_of(memory_of(session), follower.settings.budget))}
+    return {
+        "scratchpad": _pane("scratchpad", session=session, pad=view_of(memory_of(session), follower.settings.budget))
+    }
 
 
 def sidebar_pane(follower: Follower, store: Store, current: str | None) -> Panes:

@@ -29,7 +29,7 @@ READ_WAIT_S = 2.0
 def home(request: Request) -> Response:
     follower, before = follower_of(request), list_cursor(request)
     feed = ListFeed(follower, lambda store: panes.home_pane(follower, store, before))
-    return _stream(request, feed, _browser(request))
+    return page_stream(request, feed)
 
 
 def rules(request: Request) -> Response:
@@ -39,12 +39,12 @@ def rules(request: Request) -> Response:
         # A bad filter must be refused before the stream begins.
         hit_filter(request.query_params, store, dismissed=False)
         whole_number(request, "start", 0)
-    return _stream(request, feed, _browser(request))
+    return page_stream(request, feed)
 
 
 def page(request: Request) -> Response:
     feed = PageFeed(follower_of(request), request.path_params["session"], _cursor(request))
-    return _stream(request, feed, _browser(request))
+    return page_stream(request, feed)
 
 
 def events(request: Request) -> Response:
@@ -58,8 +58,8 @@ def _cursor(request: Request) -> Cursor | None:
     return Cursor.parse(given) if given else None
 
 
-def _browser(request: Request) -> str | None:
-    return request.cookies.get(BROWSER_COOKIE)
+def page_stream(request: Request, feed: Feed) -> Response:
+    return _stream(request, feed, request.cookies.get(BROWSER_COOKIE))
 
 
 def _stream(request: Request, feed: Feed, browser: str | None) -> Response:

@@ -11,9 +11,9 @@ from markupsafe import Markup
 from viewer import limits
 from viewer.agents.registry import ADAPTERS
 from viewer.model.calls import one_line
-from viewer.render import ansi, code, diff, rows, words
+from viewer.render import ansi, chart, code, diff, rows, words
 from viewer.render.markdown import markdown
-from viewer.version import __version__
+from viewer.scratchpad import format as caps
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel has the templates inside the package, and a checkout has them beside it.
@@ -65,7 +65,13 @@ environment.filters |= {
     **{name: getattr(words, name) for name in ("counted", "duration", "compact", "last_lines")},
     **{name: getattr(words, name) for name in ("gap_summary", "verdict_phrase")},
 }
-environment.globals |= {"rows": rows, "limits": limits, "static_prefix": static_prefix, "version": __version__}
+environment.globals |= {
+    "caps": caps,
+    "context_chart": chart.context_chart,
+    "rows": rows,
+    "limits": limits,
+    "static_prefix": static_prefix,
+}
 
 
 def render(template: str, **context: object) -> str:

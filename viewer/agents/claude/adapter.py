@@ -1,5 +1,6 @@
 """Claude Code's logs, from version 1.0 on."""
 
+import json
 from datetime import datetime
 
 from pydantic import Field
@@ -9,7 +10,8 @@ from viewer.agents.claude import layout, tools
 from viewer.agents.claude.notices import BOOKKEEPING, kind_of, notice_of
 from viewer.agents.claude.prompts import Said, said_in
 from viewer.agents.draft import Draft, Title
-from viewer.agents.records import Json, count, mapping, mappings, moment, text
+from viewer.agents.records import Json, count, embedded, mapping, mappings, moment, text
+from viewer.agents.vocabulary import steps_of
 from viewer.model.blocks import Block, Gap
 from viewer.model.calls import one_line
 from viewer.model.ids import block_id, child_id, digest, session_id
@@ -239,7 +241,7 @@ class ClaudeCode(Adapter[State]):
         if (tokens.context or tokens.output) and not self.state.copying:
             hour = count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
             named = model if model not in ("", "<synthetic>") else None
-            self.draft.use(Usage(request, self.state.position, self.time, named, tokens, hour))
+            self.use(Usage(request, self.state.position, self.time, named, tokens, hour))
 
     def _call(self, part: Json, request: str, native: str) -> None:
         call_id = text(part.get("id")) or native or f"r{self.state.position}"
@@ -255,6 +257,11 @@ class ClaudeCode(Adapter[State]):
         block, result = self.call_for(text(part.get("tool_use_id"))), tools.result_of(part, record)
         if block.questions:
             block.questions = tools.answered(block, record, result)
+        if block.tool in ("TaskCreate", "TaskUpdate") and result.outcome == "ok" and not block.completed:
+            key = f"tasks {self.draft.session.id}"
+            tasks = tools.tasks_after(embedded(self.batch.recall(key)), block, record, result.output)
+            self.batch.remember(key, json.dumps(tasks))
+            block.plan = steps_of(list(tasks.values()), "subject")
         self.finish(block, result)
         self.active("working")
         for field, key in (("agentId", "agent"), ("runId", "run")):

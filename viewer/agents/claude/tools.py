@@ -6,7 +6,17 @@ from collections.abc import Sequence
 from viewer.agents import diffs
 from viewer.agents.records import Json, count, mapping, mappings, sequence, text
 from viewer.agents.results import Image, Result, shortened
-from viewer.agents.vocabulary import Tool, describe, fetching, plan_progress, question_of, reading, unlisted, writing
+from viewer.agents.vocabulary import (
+    Tool,
+    describe,
+    fetching,
+    plan_progress,
+    question_of,
+    reading,
+    steps_of,
+    unlisted,
+    writing,
+)
 from viewer.model.blocks import Block, Diff, Outcome, Question
 
 TOOLS = {
@@ -52,9 +62,26 @@ def describe_call(block: Block, name: str, args: Json) -> None:
         target = "Go ahead with this plan?"
         block.type, block.text, block.questions = "question", text(args.get("plan")), [Question(text=target)]
     elif name == "TodoWrite":
-        target = plan_progress(mappings(args.get("todos")), "content")
+        block.plan = steps_of(args.get("todos"), "content")
+        target = plan_progress(block.plan)
+    elif name == "TaskUpdate":
+        target = f"#{args.get('taskId')} {text(args.get('status') or args.get('subject'))}".strip()
     describe(block, name, TOOLS.get(name) or unlisted(args), args, target)
     block.diffs = shortened(_asked_edits(name, args))
+
+
+def tasks_after(tasks: Json, call: Block, record: Json, output: str) -> Json:
+    """The task list, by id, after a `TaskCreate` or `TaskUpdate` that succeeded."""
+    args = call.args or {}
+    if call.tool == "TaskCreate":
+        numbered = re.match(r"Task #(\w+)", output)
+        made = mapping(mapping(record.get("toolUseResult")).get("task")).get("id") or (numbered and numbered[1])
+        return tasks | {str(made or len(tasks) + 1): {"subject": args.get("subject")}}
+    task = str(args.get("taskId"))
+    if args.get("status") == "deleted":
+        return {key: value for key, value in tasks.items() if key != task}
+    changed = {key: args[key] for key in ("subject", "status") if key in args}
+    return tasks | {task: tasks.get(task, {"subject": f"Task #{task}"}) | changed}
 
 
 def answered(block: Block, record: Json, result: Result) -> list[Question]:

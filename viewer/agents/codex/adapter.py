@@ -224,7 +224,7 @@ class Codex(Adapter[State]):
             self._use(request, tokens)
 
     def _use(self, request: str, tokens: Tokens) -> None:
-        self.main.use(Usage(request, self.state.position, self.time, self.main.session.model, tokens))
+        self.use(Usage(request, self.state.position, self.time, self.main.session.model, tokens))
 
 
 def _tokens(usage: Json) -> Tokens:

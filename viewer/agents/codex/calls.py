@@ -8,6 +8,7 @@ from viewer.agents.codex import outputs, scripts, tools
 from viewer.agents.codex.javascript import calls_in
 from viewer.agents.records import Json, embedded, mapping, text
 from viewer.agents.results import Result
+from viewer.agents.vocabulary import command_of
 from viewer.model.blocks import Block, Outcome
 from viewer.model.ids import block_id, digest
 
@@ -207,7 +208,7 @@ def full_result(block: Block, records: Sequence[Json]) -> Result:
 
 def _reported_call(report: Json) -> tuple[str, Json]:
     if report.get("type") in outputs.COMMAND_REPORTS:
-        return "exec_command", {"cmd": tools.command_of(report.get("command"))}
+        return "exec_command", {"cmd": command_of(report.get("command"))}
     if report.get("type") in outputs.PLUGIN_REPORTS:
         invocation = mapping(report.get("invocation")) or report
         return text(invocation.get("tool")), mapping(invocation.get("arguments"))

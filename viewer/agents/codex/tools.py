@@ -1,12 +1,23 @@
 """What Codex's calls mean."""
 
 import re
-import shlex
 
 from viewer.agents import diffs
 from viewer.agents.records import Json, embedded, mapping, mappings, sequence, text
 from viewer.agents.results import shortened
-from viewer.agents.vocabulary import Tool, describe, fetching, plan_progress, question_of, reading, unlisted, writing
+from viewer.agents.vocabulary import (
+    Tool,
+    command_of,
+    describe,
+    fetching,
+    plan_progress,
+    question_of,
+    reading,
+    steps_of,
+    unlisted,
+    with_memories,
+    writing,
+)
 from viewer.model.blocks import Block, Diff, Effect, Question
 
 SHELL = Tool("shell")
@@ -34,13 +45,6 @@ def arguments_of(name: str, given: object) -> Json:
     return embedded(given) or ({"input": given} if isinstance(given, str) and given.strip() != "{}" else {})
 
 
-def command_of(command: object) -> str:
-    """`bash -lc LINE` is how Codex runs any line."""
-    words = [str(word) for word in sequence(command)]
-    wrapped = len(words) >= 3 and words[-2] in ("-lc", "-c", "-Command") and re.search(r"sh(ell)?(\.exe)?$", words[0])
-    return words[-1] if wrapped else text(command) or shlex.join(words)
-
-
 def describe_call(block: Block, name: str, args: Json) -> None:
     bare = name.removeprefix("collaboration.").removeprefix("functions.")
     tool, target = TOOLS.get(bare) or unlisted(args), None
@@ -55,7 +59,8 @@ def describe_call(block: Block, name: str, args: Json) -> None:
     elif bare == "wait" and "cell_id" in args:
         target = f"for script {args['cell_id']}"
     elif bare == "update_plan":
-        target = plan_progress(mappings(args.get("plan")), "step")
+        block.plan = steps_of(args.get("plan"), "step")
+        target = plan_progress(block.plan)
     elif bare.startswith("request_user_input"):
         block.type, block.questions = "question", [question_of(asked) for asked in mappings(args.get("questions"))]
         block.text = target = "\n".join(question.text for question in block.questions)
@@ -101,4 +106,4 @@ def _describe_patch(block: Block, name: str, args: Json, patch: str) -> None:
         effects.append(Effect(kind="delete" if action == "Delete" or moved else "write", target=path))
         effects += [Effect(kind="write", target=moved)] if moved else []
     describe(block, name, writing(), args, ", ".join(dict.fromkeys(effect.target for effect in effects)))
-    block.effects, block.diffs = effects, shortened(asked_edits(patch))
+    block.effects, block.diffs = with_memories(effects), shortened(asked_edits(patch))

@@ -219,7 +219,7 @@ class Gemini(Adapter[State]):
             cached = given.get("cached", 0)
             fresh = max(0, given.get("input", 0) - cached) + given.get("tool", 0)
             tokens = Tokens(input=fresh, output=given.get("output", 0) + given.get("thoughts", 0), cache_read=cached)
-            self.main.use(Usage(native, self.state.position, self.time, text(message.get("model")) or None, tokens))
+            self.use(Usage(native, self.state.position, self.time, text(message.get("model")) or None, tokens))
 
     def _is_compression(self, native: str, message: Json, words: str) -> bool:
         """Whether the message is a compression's summary or one of the copies that follow it."""

@@ -6,7 +6,17 @@ from collections.abc import Iterator, Sequence
 from viewer.agents import diffs
 from viewer.agents.records import Json, mapping, mappings, sequence, text
 from viewer.agents.results import Image, Result, shortened
-from viewer.agents.vocabulary import Tool, describe, fetching, plan_progress, question_of, reading, unlisted, writing
+from viewer.agents.vocabulary import (
+    Tool,
+    describe,
+    fetching,
+    plan_progress,
+    question_of,
+    reading,
+    steps_of,
+    unlisted,
+    writing,
+)
 from viewer.model.blocks import Block, Diff, Effect, Outcome
 
 _GREP = Tool("search", ("pattern",), searched=("path", "dir_path", "include", "include_pattern"))
@@ -23,7 +33,7 @@ TOOLS = {
     "web_fetch": fetching("url", "prompt"),
     "google_web_search": fetching("query"),
     **dict.fromkeys(("invoke_agent", "delegate_to_agent"), Tool("agent", ("prompt", "objective", "agent_name"))),
-    "save_memory": Tool("other", ("fact",)),
+    "save_memory": Tool("other", ("fact",), ("remember",)),
 }
 
 _FENCE = re.compile(r"</?untrusted_context>\n?")
@@ -44,7 +54,8 @@ def describe_call(block: Block, name: str, args: Json) -> None:
         block.type, block.questions = "question", [question_of(asked) for asked in mappings(args.get("questions"))]
         block.text = target = "\n".join(question.text for question in block.questions)
     elif name == "write_todos":
-        target = plan_progress(mappings(args.get("todos")), "description")
+        block.plan = steps_of(args.get("todos"), "description")
+        target = plan_progress(block.plan)
     elif name == "read_many_files":
         target = ", ".join(paths)
     describe(block, name, TOOLS.get(name) or unlisted(args), args, target)

@@ -1,0 +1,66 @@
+// The scratchpad page: the two sliders, keeping up with the files, and copying the exact text.
+
+const form = document.getElementById("controls");
+const { at, start, step, budget } = form.elements;
+const slider = document.getElementById("budget-slider");
+const shown = document.getElementById("shown");
+let revision;
+let wanted = false;
+let loading = false;
+let now = !shown.querySelector(".point.notice");
+
+// One request at a time, and one more afterwards if anything moved meanwhile.
+async function refresh() {
+  wanted = true;
+  if (loading) return;
+  loading = true;
+  while (wanted) {
+    wanted = false;
+    const point = at.value ? { at: at.value } : now ? {} : { step: step.value };
+    const address = `${form.action}?${new URLSearchParams({ budget: budget.value, start: start.value, ...point })}`;
+    history.replaceState(null, "", address);
+    await htmx.ajax("GET", address, { source: shown, target: shown, swap: "innerMorph" });
+    fitSliders();
+  }
+  loading = false;
+}
+
+function fitSliders() {
+  const { blocks, size } = shown.querySelector(".point")?.dataset ?? {};
+  if (!blocks) return;
+  step.max = blocks;
+  if (now) step.value = blocks;
+  slider.max = Math.max(slider.max, size);
+  slider.value = budget.value;
+  document.getElementById("budgeting").hidden &&= !shown.querySelector("li.entry");
+}
+
+form.addEventListener("submit", (event) => event.preventDefault());
+form.addEventListener("input", ({ target }) => {
+  if (target === slider) budget.value = slider.value;
+  if (target === step) [at.value, start.value, now] = ["", "", step.value === step.max];
+  if (budget.validity.valid) refresh();
+});
+document.getElementById("own-budget").addEventListener("click", ({ target }) => {
+  budget.value = target.value;
+  refresh();
+});
+
+document.getElementById("stream").addEventListener("htmx:after:swap", () => {
+  const latest = document.getElementById("revision").textContent;
+  if (latest !== revision) refresh();
+  revision = latest;
+});
+
+// The page shows control characters as symbols, so the exact text comes from the server.
+shown.addEventListener("click", async ({ target }) => {
+  if (target.id !== "copy") return;
+  try {
+    const response = await fetch(target.dataset.src);
+    if (!response.ok) throw new Error(response.statusText);
+    await navigator.clipboard.writeText(await response.text());
+    target.textContent = "Copied";
+  } catch {
+    target.textContent = "Could not copy";
+  }
+});

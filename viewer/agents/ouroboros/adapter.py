@@ -1,0 +1,209 @@
+"""An Ouroboros data folder: all tasks share its logs, and each task is a session."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+
+from pydantic import Field
+
+from viewer.agents.adapter import Rewritten
+from viewer.agents.draft import Title
+from viewer.agents.interleaved import Interleaved, InterleavedState
+from viewer.agents.ouroboros import dialogue, layout, tools
+from viewer.agents.records import Json, Record, canonical, count, integer, mapping, moment, text
+from viewer.agents.vocabulary import action_of
+from viewer.model.blocks import Block, Level
+from viewer.model.ids import block_id, digest
+from viewer.model.sessions import Skipped, Status, Tokens, Usage
+
+NO_TASK = "Outside any task"
+
+# These repeat a tool row or a round.
+_BOOKKEEPING = ("tool_error", "tool_timeout", "llm_usage")
+_TASK = block_id("task")
+# Within one millisecond: what was asked, commentary, calls, the answer, the end.
+_ASKED, _PROGRESS, _CALL, _ANSWER, _END = range(5)
+
+
+class State(InterleavedState):
+    dialogue: dict[str, int] = Field(default_factory=dict)
+
+
+class Ouroboros(Interleaved[State]):
+    name = "ouroboros"
+    label = "Ouroboros"
+    state_type = State
+    database = layout.DATABASE
+
+    default_roots = staticmethod(layout.default_roots)
+    recognise = staticmethod(layout.recognise)
+    ignores = staticmethod(layout.ignores)
+    result = staticmethod(tools.full_result)
+    row_at = staticmethod(dialogue.row_at)
+
+    def new_rows(self, path: str, file: int) -> Iterator[Record | Skipped]:
+        return dialogue.rows_after(path, file, self.state.dialogue)
+
+    def read(self, record: Json) -> None:
+        kind, task = text(record.get("type")), mapping(record.get("task"))
+        native, time = text(task.get("id") or record.get("task_id")), moment(record.get("ts"))
+        is_call = "tool" in record and kind in ("", "tool_call", "tool_call_started", "tool_call_timeout")
+        # An incoming message with no task is repeated by the task that it starts. Other such rows are the supervisor's.
+        if kind in _BOOKKEEPING or not (native or is_call or record.get("direction") == "out"):
+            return
+        self.enter(native or NO_TASK)
+        self._introduce(text(task.get("parent_task_id") or record.get("parent_task_id")))
+        if time is None:
+            self.problem("the row has no readable ts")
+            return
+        self.time = time
+        if is_call:
+            self._call(kind, record, time)
+        elif "direction" in record:
+            self._message(record, time)
+        else:
+            self._event(kind, record, time)
+
+    def _introduce(self, parent: str) -> None:
+        session = self.draft.session
+        session.memory = self.claim.native_id
+        session.logged_title = session.logged_title or (
+            NO_TASK if session.native_id == NO_TASK else f"Task {session.native_id}"
+        )
+        if parent not in ("", session.native_id) and not session.owner:
+            session.owner, session.links = self.id_for(parent), [f"agent {session.native_id}"]
+
+    def _event(self, kind: str, record: Json, time: datetime) -> None:
+        if kind == "task_received":
+            self._task(mapping(record.get("task")))
+        elif kind == "llm_round":
+            self._round(record, time)
+        elif kind == "llm_api_error":
+            self._note(record, time, "API error", text(record.get("error")), "warning")
+        elif kind == "task_error":
+            self._note(
+                record, time, "Task failed", "\n".join(text(record.get(key)) for key in ("error", "traceback")), "error"
+            )
+            self._end("failed")
+        elif kind == "task_done":
+            status = text(record.get("status")) or "done"
+            failed = status in ("failed", "error")
+            self._note(record, time, f"Task {status}", text(record.get("reason_code")), "error" if failed else "info")
+            self._end("failed" if failed else "ended")
+        else:
+            self.unknown(kind)
+
+    def _task(self, task: Json) -> None:
+        words, stand_in = text(task.get("text")), self.draft.get(_TASK)
+        block = self.new("task", "user", order=1, text=words)
+        if task.get("parent_task_id") or text(task.get("type")) not in ("", "task"):
+            block.type, block.label, block.level = "system", "Brief", "info"
+        if task.get("text_truncated") is True:
+            block.text = f"{words}\n[… the log holds only the start of this text]"
+        self.draft.put(block)
+        self.draft.offer_title(words, Title.NAME)
+        if stand_in and stand_in.time and not self._recall("received"):
+            if _same_words(stand_in.text, words):
+                self._remember("repeated", "yes")
+            else:
+                stand_in.id = block_id(stand_in.request or "")
+                self.draft.put(self.place_by_time(stand_in, stand_in.time, _ASKED))
+        self._remember("received", "yes")
+        self._worked()
+
+    def _message(self, row: Json, time: datetime) -> None:
+        words, direction = text(row.get("text")), row.get("direction")
+        # The database holds the rows of the old files too, so a row is named after what it says.
+        native = digest(time.isoformat(), text(direction), words)
+        if self._recall(native) or not words.strip():
+            return
+        self._remember(native, "seen")
+        block, rank = self.new(native, "assistant", text=words), _PROGRESS if row.get("is_progress") else _ANSWER
+        if direction == "in":
+            block.type, block.request, rank = "user", native, _ASKED
+            if self._stands_for_task(block):
+                return
+        elif direction != "out":
+            block.type, block.level, rank = "system", "info", _END
+            block.label = "Summary" if row.get("type") == "task_summary" else "Notice"
+        self.draft.put(self.place_by_time(block, time, rank))
+        self._worked()
+
+    def _stands_for_task(self, message: Block) -> bool:
+        """The message that starts a task is in the chat and in the events, and either may be read first."""
+        task = self.draft.get(_TASK)
+        if task is None:
+            self.draft.put(message.model_copy(update={"id": _TASK, "order": 1}))
+            self.draft.offer_title(message.text or "", Title.PROMPT)
+        elif self._recall("received") and not self._recall("repeated") and _same_words(task.text, message.text):
+            self._remember("repeated", "yes")
+        else:
+            return False
+        self._worked()
+        return True
+
+    def _call(self, kind: str, row: Json, time: datetime) -> None:
+        invocation = text(row.get("invocation_id"))
+        native = invocation or self.unique(digest(canonical(row)))
+        # Archives are read before the live file, and their names are in the order of time.
+        file = self.file if "_" in self.file else "~"
+        block = self.draft.get(block_id(native))
+        if block is None:
+            block = self.place_by_time(self.new(native, "tool_call", call_id=native), time, _CALL)
+            self._remember(f"first of {native}", file)
+        elif kind == "tool_call_started" and block.completed and file < (self._recall(f"first of {native}") or ""):
+            # An archive has turned up late, so the call was put in the wrong place.
+            raise Rewritten
+        if not block.args:
+            tools.describe_call(block, text(row.get("tool")), mapping(row.get("args")))
+        # A call that timed out may still bring its result, and the two rows come in either order.
+        if kind == "tool_call_started" or (kind == "tool_call_timeout" and block.completed):
+            block.records = tuple(dict.fromkeys((*block.records, self.place)))
+            self.draft.put(block)
+        else:
+            took = integer(row.get("elapsed_ms") or row.get("waited_ms"))
+            block.seconds, self.time = None if took is None else took / 1000, time if invocation else None
+            self.finish(block, tools.result_of(row))
+            self.time = time
+        for word in re.findall(r"[\w-]{6,}", block.output or "")[:50] if block.kind == "agent" else []:
+            self.draft.link(f"agent {word}", block.id)
+        self._worked(action_of(block) if block.outcome == "unfinished" else None)
+
+    def _round(self, row: Json, time: datetime) -> None:
+        session, cached = self.draft.session, count(row.get("cached_tokens"))
+        written = count(row.get("cache_write_tokens"))
+        fresh = max(0, count(row.get("prompt_tokens")) - cached - written)
+        tokens = Tokens(input=fresh, output=count(row.get("completion_tokens")), cache_read=cached, cache_write=written)
+        latest, before = self._recall("last round") or "", (session.model, session.context_tokens)
+        position = round(time.timestamp() * 1000)
+        self.draft.use(Usage(digest(canonical(row)), position, time, text(row.get("model")) or None, tokens))
+        if time.isoformat() < latest:
+            session.model, session.context_tokens = before
+        self._remember("last round", max(latest, time.isoformat()))
+        self._worked()
+
+    def _note(self, row: Json, time: datetime, label: str, words: str, level: Level) -> None:
+        block = self.new(
+            self.unique(digest(canonical(row))), "system", label=label, level=level, text=words.strip() or None
+        )
+        self.draft.put(self.place_by_time(block, time, _END))
+        self._worked()
+
+    def _worked(self, action: str | None = None) -> None:
+        session = self.draft.session
+        latest = bool(self.time and self.time >= (session.updated or self.time))
+        self.active("working" if latest and session.logged_status not in ("ended", "failed") else None, action)
+
+    def _end(self, status: Status) -> None:
+        if self.draft.session.logged_status != "failed":
+            self.active(status)
+
+    def _recall(self, key: str) -> str | None:
+        return self.batch.recall(f"{self.draft.session.id} {key}")
+
+    def _remember(self, key: str, value: str) -> None:
+        self.batch.remember(f"{self.draft.session.id} {key}", value)
+
+
+def _same_words(one: str | None, other: str | None) -> bool:
+    return (one or "").strip()[:1_000] == (other or "").strip()[:1_000]

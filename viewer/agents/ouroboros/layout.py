@@ -1,0 +1,49 @@
+"""Ouroboros's data folder, and which of its files are logs."""
+
+import os
+import re
+from pathlib import Path
+
+from viewer.agents.adapter import Claim
+from viewer.agents.records import Json, text
+from viewer.follow.files import printable
+from viewer.model.ids import digest
+
+DATABASE = "dialog.sqlite"
+
+_LOG = re.compile(r"(tools|events|chat|progress)(_\d{8}T\d{6}(_\d+)?)?\.jsonl")
+_TASK_EVENTS = ("task_received", "task_done", "task_error", "llm_round")
+
+
+def default_roots() -> list[Path]:
+    app = Path(os.environ.get("OUROBOROS_APP_ROOT") or "~/Ouroboros")
+    return [Path(os.environ.get("OUROBOROS_DATA_DIR") or app / "data").expanduser()]
+
+
+def ignores(path: Path) -> bool:
+    # Its settings hold the user's keys. A sub-agent's tool rows are in the main log too.
+    if path.name.lstrip(".").startswith(("settings.json", "scratchpad_journal.", "supervisor.jsonl", "supervisor_2")):
+        return True
+    return "headless_tasks" in path.parts and not path.name.startswith("events")
+
+
+def recognise(path: Path, record: Json | None) -> Claim | None:
+    if record is None:
+        ours = path.parent.name == "state" and path.name.removesuffix("-wal") == DATABASE
+    else:
+        row = (
+            {"tool", "args"} <= record.keys() or "invocation_id" in record or {"direction", "chat_id"} <= record.keys()
+        )
+        ours = bool(text(record.get("ts"))) and (row or record.get("type") in _TASK_EVENTS)
+    if not ours:
+        return None
+    source = printable(str(_data_folder(path)))
+    return Claim(f"run-{digest(source)}", source, part=printable(str(path)))
+
+
+def _data_folder(path: Path) -> Path:
+    if "headless_tasks" in path.parts[2:]:
+        return Path(*path.parts[: path.parts.index("headless_tasks") - 1])
+    if path.parent.name in ("logs", "archive", "state"):
+        return path.parent.parent
+    return path.parent if _LOG.fullmatch(path.name) else path
