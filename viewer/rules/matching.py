@@ -10,8 +10,6 @@ from viewer.rules.predicates import Runaway
 from viewer.rules.rules import Rule, RuleSet, Step, When
 
 EVIDENCE_PER_STEP = 10
-# A rule whose pattern was stopped this often is no longer tried.
-MOST_RUNAWAYS = 3
 
 Met = list[tuple[int, Call]]
 
@@ -48,22 +46,25 @@ class Matcher:
         self._histories: dict[str, ToolHistory] = defaultdict(lambda: ToolHistory(history_size))
         # For each step, the calls in the histories that pass its tests, by identity, each with its turn.
         self._passed: dict[Step, dict[int, tuple[int, Call]]] = {step: {} for _, step in rules.steps}
+        self._steps = [(rule, step, self._passed[step]) for rule, step in rules.steps]
         self._turn = 0
 
     def matches(self, call: Call) -> list[Match]:
         """Every rule that the call matches, best first; if none, the default rule."""
-        found = []
+        found, stopped = [], self._rules.stopped_rules
         for rule in self._rules.best_first:
             try:
-                if self._runs(rule) and (evidence := self.evidence(rule.when, call)) is not None:
-                    found.append(Match(rule, call, evidence))
+                if rule not in stopped and passes(rule.when.tests, call):
+                    evidence = self._rest(rule.when, call)
+                    found += [] if evidence is None else [Match(rule, call, evidence)]
             except Runaway as runaway:
-                self._rules.runaways.setdefault(rule.id, []).append(str(runaway))
+                self._rules.report(rule, str(runaway))
         return found or ([Match(self._rules.default, call, [])] if self._rules.default else [])
 
     def hits(self, call: Call) -> list[Match]:
         """A matching `allow` is no hit, and makes an exception only to rules of a later priority."""
-        found = self.matches(call)
+        if not (found := self.matches(call)):
+            return found
         allowed = [match.rule.priority for match in found if match.rule.verdict == "allow"]
         if not allowed:
             return found
@@ -71,25 +72,24 @@ class Matcher:
 
     def remember(self, call: Call) -> None:
         self._turn += 1
-        self.counts[call.session][call.tool] += 1
-        evicted = id(self._histories[call.session].add(call))
-        for rule, step in self._rules.steps:
-            passed = self._passed[step]
-            passed.pop(evicted, None)
-            if not self._runs(rule):
+        if self._rules.counts_calls:
+            self.counts[call.session][call.tool] += 1
+        evicted, stopped = id(self._histories[call.session].add(call)), self._rules.stopped_rules
+        for rule, step, passed in self._steps:
+            if evicted in passed:
+                del passed[evicted]
+            if rule in stopped:
                 continue
             try:
-                if passed and step.unless_followed_by is not None and passes(step.unless_followed_by, call):
+                if step.unless_followed_by is not None and passed and passes(step.unless_followed_by, call):
                     passed.clear()
                 if call.timed and passes(step.tests, call):
                     passed[id(call)] = (self._turn, call)
             except Runaway as runaway:
-                self._rules.runaways.setdefault(rule.id, []).append(str(runaway))
+                self._rules.report(rule, str(runaway))
 
-    def evidence(self, when: When, call: Call) -> Met | None:
-        """None unless the conditions hold."""
-        if not passes(when.tests, call):
-            return None
+    def _rest(self, when: When, call: Call) -> Met | None:
+        """The evidence, if all holds that goes beyond the call's own tests; else None."""
         if when.counts and not all(test.holds(self.counts[call.session]) for test in when.counts):
             return None
         met: Met = []
@@ -99,7 +99,8 @@ class Matcher:
             met += [(number, earlier) for earlier in calls]
         if not when.alternatives:
             return met
-        chosen = next((found for one in when.alternatives if (found := self.evidence(one, call)) is not None), None)
+        tried = (self._rest(one, call) for one in when.alternatives if passes(one.tests, call))
+        chosen = next((found for found in tried if found is not None), None)
         return None if chosen is None else met + chosen
 
     def steps(self, when: When, call: Call) -> list[tuple[int, Step, list[Call]]]:
@@ -122,14 +123,10 @@ class Matcher:
 
     def meets_own_conditions(self, rule: Rule, call: Call) -> bool:
         try:
-            return self._runs(rule) and passes(rule.when.tests, call)
+            return rule not in self._rules.stopped_rules and passes(rule.when.tests, call)
         except Runaway:
             return False
 
     def latest_passing(self, step: Step) -> Call | None:
         """The latest call in the history that passes the step's own tests, however long ago."""
         return next((call for _, call in reversed(self._passed[step].values())), None)
-
-    def _runs(self, rule: Rule) -> bool:
-        runaways = self._rules.runaways
-        return not runaways or len(runaways.get(rule.id, ())) < MOST_RUNAWAYS

@@ -20,6 +20,8 @@ OPERATORS = ("regex", "eq", "contains", "not_regex", "not_eq", "not_contains", *
 _LITERAL = re.compile(r"[\w:/ -]*")
 # The library unrolls counted repeats when it compiles them.
 _REPEAT = re.compile(r"(\)?)\{(\d{1,10})")
+_CHOICE = re.compile(r"[*+?{(]")
+_GROUP_REPEATED = re.compile(r"\)\s*[*+{]|\(\?|\{\D")
 _MOST_REPEATS = 100_000
 _QUICK_CHARS = 256
 
@@ -38,11 +40,15 @@ def pattern(item: Item, what: str, *, whole: bool = False) -> Predicate:
         hint = "; patterns are regular expressions, so write .* for any text" if source.startswith("*") else ""
         item.fail(f"the pattern {source!r} for {what} is not valid: {error}{hint}")
     find = compiled.fullmatch if whole else compiled.search
+    simple = len(source) <= _QUICK_CHARS and len(_CHOICE.findall(source)) <= 2 and not _GROUP_REPEATED.search(source)
     # Names, paths and commands repeat.
     known: dict[str, bool] = {}
 
     def matches(value: object) -> bool:
         subject = str(value)
+        if simple and len(subject) <= _QUICK_CHARS:
+            # It cannot run away, and watching the clock would cost more than the search.
+            return find(subject) is not None
         if (found := known.get(subject)) is None:
             try:
                 found = find(subject, timeout=PATTERN_SECONDS) is not None

@@ -9,6 +9,8 @@ from viewer.model.calls import SEVERITIES, Call, Severity
 
 # Strongest first.
 VERDICTS = ("block", "approve", "redact", "warn", "allow")
+# A rule whose pattern was stopped this often is no longer tried.
+MOST_RUNAWAYS = 3
 
 
 class Test(NamedTuple):
@@ -85,12 +87,18 @@ class RuleSet:
     reads_arguments: bool = True
     # Patterns that had to be stopped: the rule's id, and a message for each time.
     runaways: dict[str, list[str]] = field(default_factory=dict)
+    stopped_rules: set[Rule] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.best_first = sorted((rule for rule in self.rules if rule.enabled), key=lambda rule: rule.rank)
         self.steps = [(rule, step) for rule in self.best_first for when in rule.when.parts() for step in when.chain]
         self.longest_window = max((step.within_seconds for _, step in self.steps), default=0)
         self.counts_calls = any(when.counts for rule in self.best_first for when in rule.when.parts())
+
+    def report(self, rule: Rule, runaway: str) -> None:
+        self.runaways.setdefault(rule.id, []).append(runaway)
+        if len(self.runaways[rule.id]) >= MOST_RUNAWAYS:
+            self.stopped_rules.add(rule)
 
     @property
     def listed(self) -> list[Rule]:

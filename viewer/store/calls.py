@@ -21,16 +21,9 @@ class Calls(Table):
             earlier = "SELECT at FROM calls WHERE session = ? AND ord < ? ORDER BY ord DESC LIMIT 1"
             at = block.time.timestamp() if block.time else self._value(earlier, session, block.order) or 0
             was = self._value("SELECT at FROM calls WHERE session = ? AND ord = ?", session, block.order)
-            effects = [(effect.kind, effect.target) for effect in block.effects or []]
-            self._db.execute(
-                "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                [
-                    *(session, block.order, block.id, at, block.time is not None, block.shown_state != "inherited"),
-                    *(block.tool, block.kind, block.outcome),
-                    block.verdict or ("block" if block.outcome == "denied" else "allow"),
-                    *(block.shown_outcome, block.target, to_json(effects).decode(), to_json(block.args).decode()),
-                ],
-            )
+            row = (session, block.order, at, block.shown_state != "inherited", block.tool, bool(block.target))
+            texts = (to_json(value).decode() for value in (_facts(session, block, at), block.args))
+            self._db.execute("REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [*row, *texts])
             times += [at] if was is None else [at, was]
         return times
 
@@ -58,13 +51,15 @@ class Calls(Table):
 
     def _select(self, where: str, parameters: list[Any], arguments: bool) -> Iterator[Call]:
         # Arguments can be whole files. Without a target they are still needed, for the summary.
-        args = "args" if arguments else "iif(target = '', args, NULL)"
-        rows = self._db.execute(
-            f"SELECT tool, at, verdict, {args}, kind, target, outcome, effects, session, block, ord, timed, mark"
-            f" FROM calls WHERE own AND {where}",
-            parameters,
-        )
-        for tool, at, verdict, args, kind, target, outcome, effects, *place in rows:
-            yield Call(
-                tool, at, verdict, from_json(args) if args else {}, kind, target, outcome, from_json(effects), *place
-            )
+        args = "args" if arguments else "iif(has_target, '{}', args)"
+        for facts, given in self._db.execute(f"SELECT facts, {args} FROM calls WHERE own AND {where}", parameters):
+            tool, at, verdict, *rest = from_json(facts)
+            yield Call(tool, at, verdict, {} if given == "{}" else from_json(given), *rest)
+
+
+def _facts(session: str, block: Block, at: float) -> list[object]:
+    """In the order of `Call`'s fields, without the arguments."""
+    verdict = block.verdict or ("block" if block.outcome == "denied" else "allow")
+    effects = [(effect.kind, effect.target) for effect in block.effects or []]
+    what = [block.tool, at, verdict, block.kind, block.target, block.outcome, effects]
+    return [*what, session, block.id, block.order, block.time is not None, block.shown_outcome]

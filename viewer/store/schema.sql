@@ -27,10 +27,10 @@ CREATE INDEX blocks_noted ON blocks (session, note, ord) WHERE note IS NOT NULL;
 CREATE INDEX blocks_by_change ON blocks (session, changed);
 
 -- The part of a call that the history and the rules read. Its arguments are stored only here.
+-- `facts` is a JSON array, because one column is read several times faster than twelve.
 CREATE TABLE calls (
-    session TEXT, ord INTEGER, block TEXT NOT NULL, at REAL NOT NULL, timed INTEGER NOT NULL, own INTEGER NOT NULL,
-    tool TEXT NOT NULL, kind TEXT NOT NULL, outcome TEXT NOT NULL, verdict TEXT NOT NULL,
-    mark TEXT NOT NULL, target TEXT NOT NULL, effects TEXT NOT NULL, args TEXT NOT NULL
+    session TEXT, ord INTEGER, at REAL NOT NULL, own INTEGER NOT NULL, tool TEXT NOT NULL,
+    has_target INTEGER NOT NULL, facts TEXT NOT NULL, args TEXT NOT NULL
 );
 CREATE UNIQUE INDEX calls_by_order ON calls (session, ord);
 CREATE INDEX calls_in_time ON calls (session, at, ord) WHERE own;

@@ -1,0 +1,43 @@
+"""The manual names everything that scripts can rely on."""
+
+import re
+from pathlib import Path
+
+import viewer.api
+from viewer.cli.arguments import COMMANDS
+from viewer.live.follower import Follower
+from viewer.live.settings import Settings
+from viewer.model.blocks import EFFECTS
+from viewer.rules.conditions import STEP_KEYS, WHEN_KEYS
+from viewer.rules.loader import load_rules
+from viewer.web.app import create_app
+
+ROOT = Path(__file__).parent.parent
+
+
+def undocumented(names, page):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return [name for name in names if f"`{name}" not in text]
+
+
+def test_flags_are_documented():
+    flags = set(re.findall(r'"(--[a-z-]+)"', (ROOT / "viewer/cli/arguments.py").read_text())) - {"--help", "--json"}
+    commands = [f"session-viewer {name}" for name in COMMANDS if name != "serve"]
+    assert undocumented([*flags, *commands], "reference.md") == []
+
+
+def test_routes_are_documented(tmp_path):
+    follower = Follower(Settings([], tmp_path))
+    routes = [route.path for route in create_app(follower).routes if route.path.startswith("/api/")]
+    follower.stop()
+    assert undocumented(routes, "api.md") == []
+
+
+def test_rules_are_documented_and_the_example_loads(rule_file):
+    assert undocumented([*WHEN_KEYS, *STEP_KEYS, *EFFECTS, *(rule.id for rule in load_rules().rules)], "rules.md") == []
+    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/rules.md").read_text(encoding="utf-8"), re.DOTALL)[1]
+    assert load_rules(rule_file(example)).rules[-1].id == "database-then-mail"
+
+
+def test_the_python_api_is_documented():
+    assert undocumented(viewer.api.__all__, "python.md") == []
