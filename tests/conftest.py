@@ -1,8 +1,10 @@
 import os
+from contextlib import closing
 
 import pytest
 
 from tests.support.logs import ClaudeLog
+from tests.support.processes import Agent
 from tests.support.server import Server
 
 
@@ -54,3 +56,9 @@ def rule_file(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def agent():
+    with closing(Agent()) as running:
+        yield running

@@ -137,7 +137,7 @@ def test_the_server_is_private(serve, logs, log, tmp_path):
 
 def test_a_token_covers_every_route(serve, logs):
     server = serve(logs, "--token", "s3cret")
-    for path in ("/", "/api/health", "/stream", "/static/x/icon.svg", "/api/sessions/x/events", "/?token=wrong"):
+    for path in ("/", "/api/health", "/stream", "/static/x/js/theme.js", "/api/sessions/x/events", "/?token=wrong"):
         assert server.http.get(path).status_code == 401
     assert server.http.get("/api/health", headers={"Authorization": "Bearer s3cret"}).status_code == 200
     assert server.http.get(server.landing).headers["location"] == "/"

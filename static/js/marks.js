@@ -56,7 +56,6 @@ function draw() {
     ...changesTo(".children", "#agents [data-for]", (child) => child.outerHTML, drawChildren),
   ];
   if (changes.length) steadily(() => changes.forEach((change) => change()));
-  document.title = `${document.querySelector("#head h1").textContent} · Session Viewer`;
 }
 
 draw();

@@ -1,5 +1,7 @@
 // The scratchpad page: the two sliders, keeping up with the files, and copying the exact text.
 
+import { command, copy, textAt } from "./commands.js";
+
 const form = document.getElementById("controls");
 const { at, start, step, budget } = form.elements;
 const slider = document.getElementById("budget-slider");
@@ -53,14 +55,4 @@ document.getElementById("stream").addEventListener("htmx:after:swap", () => {
 });
 
 // The page shows control characters as symbols, so the exact text comes from the server.
-shown.addEventListener("click", async ({ target }) => {
-  if (target.id !== "copy") return;
-  try {
-    const response = await fetch(target.dataset.src);
-    if (!response.ok) throw new Error(response.statusText);
-    await navigator.clipboard.writeText(await response.text());
-    target.textContent = "Copied";
-  } catch {
-    target.textContent = "Could not copy";
-  }
-});
+command("copy", [], () => copy("the exact text, unmasked", textAt(document.getElementById("copy").dataset.src)));

@@ -1,15 +1,15 @@
 // The transcript is a window of consecutive blocks. Pages and live events are merged into it by order and
 // revision, so a repeat or a late arrival does no harm.
 
-import { following, steadily, toBlock, toEnd } from "./viewport.js";
+import { following, steadily, toEnd } from "./viewport.js";
 
 // A tab that follows for days drops its oldest blocks. They load again when the reader scrolls back.
 const MOST_BLOCKS = 600;
 
-const list = document.getElementById("blocks");
+export const list = document.getElementById("blocks");
 const edges = { earlier: document.getElementById("earlier"), later: document.getElementById("later") };
-const address = `/sessions/${list.dataset.session}`;
-const order = (block) => Number(block.dataset.order);
+export const address = `/sessions/${list.dataset.session}`;
+export const order = (block) => Number(block.dataset.order);
 let morph;
 let loading = null;
 
@@ -61,6 +61,11 @@ function trim() {
     list.firstElementChild.remove();
     edges.earlier.hidden = false;
   }
+  // One that holds its place drops what is far below instead.
+  while (list.childElementCount > 2 * MOST_BLOCKS && list.lastElementChild.getBoundingClientRect().top > 5 * innerHeight) {
+    list.lastElementChild.remove();
+    edges.later.hidden = false;
+  }
 }
 
 htmx.registerExtension("merge", {
@@ -72,26 +77,27 @@ htmx.registerExtension("merge", {
     steadily(() => {
       merged = merge(run);
       trim();
-      list.dispatchEvent(new CustomEvent("merged", { bubbles: true }));
       return merged.fresh;
     });
+    list.dispatchEvent(new CustomEvent("merged"));
     if (run.dataset.mode === "reset") toEnd();
     return merged.placed;
   },
 });
 
 function load(query) {
-  const request = () => htmx.ajax("GET", `${address}/blocks${query()}`, { source: list, target: list, swap: "none" });
+  const request = () => htmx.ajax("GET", `${address}/blocks?show=${list.dataset.show}${query()}`, { source: list, target: list, swap: "none" });
   const mine = (loading = (loading ?? Promise.resolve()).then(request).finally(() => {
     if (loading === mine) loading = null;
   }));
   return mine;
 }
 
-async function loadEdge(side) {
-  if (loading || edges[side].hidden || !list.firstElementChild) return;
+export async function loadEdge(side) {
+  if (loading) return loading;
+  if (edges[side].hidden || !list.firstElementChild) return;
   const count = list.childElementCount;
-  await load(() => (side === "earlier" ? `?before=${order(list.firstElementChild)}` : `?after=${order(list.lastElementChild)}`));
+  await load(() => (side === "earlier" ? `&before=${order(list.firstElementChild)}` : `&after=${order(list.lastElementChild)}`));
   // If the edge is still in view, this makes it load the next page too.
   if (list.childElementCount > count) {
     nearing.unobserve(edges[side]);
@@ -104,44 +110,10 @@ document.getElementById("stream").addEventListener("htmx:sse:before:message", (e
   if (loading) event.detail.waitUntil(loading);
 });
 
-function reveal(id) {
-  const block = id && document.getElementById(id);
-  if (block?.parentElement !== list) return false;
-  list.querySelector(":scope > [aria-current]")?.removeAttribute("aria-current");
-  block.setAttribute("aria-current", "true");
-  block.querySelector(".content > details")?.setAttribute("open", "");
-  const then = document.getElementById("then");
-  then.firstElementChild.search = `?block=${id}`;
-  then.hidden = false;
-  toBlock(block);
-  return true;
-}
-
-const linkedBlock = (url) => (url.pathname === address ? new URLSearchParams(url.search).get("block") : null);
-
-document.addEventListener("click", (event) => {
-  const link = event.target.closest("a[href]");
-  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || !reveal(linkedBlock(link))) return;
-  event.preventDefault();
-  history.pushState(null, "", link.href);
-});
-
-addEventListener("popstate", () => {
-  if (!linkedBlock(location)) toLatest();
-  else if (!reveal(linkedBlock(location))) location.reload();
-});
-
-function toLatest() {
+export function toLatest() {
   if (edges.later.hidden) toEnd();
   else load(() => "");
 }
-
-document.getElementById("to-end").addEventListener("click", () => {
-  history.replaceState(null, "", address);
-  toLatest();
-});
-
-if (!reveal(linkedBlock(location))) toEnd();
 
 const nearing = new IntersectionObserver(
   (entries) => entries.forEach((entry) => entry.isIntersecting && loadEdge(entry.target.id)),

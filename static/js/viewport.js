@@ -37,9 +37,9 @@ export function toEnd() {
   showButton();
 }
 
-export function toBlock(block) {
+export function toBlock(block, centred) {
   following = false;
-  block.scrollIntoView({ block: block.offsetHeight > scroller.clientHeight * 0.8 ? "start" : "center" });
+  block.scrollIntoView({ block: block.offsetHeight > scroller.clientHeight * 0.8 ? "start" : centred ? "center" : "nearest" });
   lastTop = scroller.scrollTop;
   look();
 }

@@ -62,14 +62,14 @@ def test_the_copy_is_exact_and_a_block_cannot_make_a_marker(page, context, folde
     expect(page.locator(".budget-gap")).to_have_count(0)
     context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.get_by_role("button", name="Copy").click()
-    expect(page.locator("#copy")).to_have_text("Copied")
+    expect(page.locator("#toast")).to_contain_text("Copied")
     assert page.evaluate("() => navigator.clipboard.readText()") == scratchpad_text(folder)
 
 
 def test_stepping_back_from_a_block_by_change_and_by_slider(session_page):
     page = session_page
     page.locator("[data-block]").nth(1).get_by_role("link", name="Link to this block").click()
-    page.get_by_role("link", name="Step back to the selected block").click()
+    page.get_by_role("link", name="Scratchpad at this point").click()
     expect(live_notes(page)).to_have_text(["Note 1", "Note 0"])
     expect(page.locator("#departures")).to_contain_text("no loss")
     page.get_by_role("link", name="Later change").click()

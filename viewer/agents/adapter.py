@@ -14,7 +14,8 @@ from viewer.agents.results import RESULT_FIELDS, Result, complete
 from viewer.agents.vocabulary import action_of
 from viewer.model.blocks import Block, BlockType, Gap, Level, Place
 from viewer.model.ids import block_id
-from viewer.model.sessions import Hints, Skipped, Status, Usage
+from viewer.model.sessions import Hints, Skipped, Usage
+from viewer.model.status import Presence, Status
 
 
 class Claim(NamedTuple):
@@ -57,6 +58,8 @@ class Adapter(ABC, Generic[S]):
     name: ClassVar[str]
     label: ClassVar[str]
     state_type: type[S]
+    # The command that resumes a session, without its native id.
+    resume: ClassVar[str | None] = None
     # Whether a source's files grow side by side. If not, each is read to its end before the next.
     interleaved: ClassVar[bool] = False
     # The name of a source's file that is an SQLite database, and is read by `new_rows` and `row_at`.
@@ -106,6 +109,16 @@ class Adapter(ABC, Generic[S]):
     @staticmethod
     def output_path(log: Path, native_id: str, name: str) -> Path | None:
         """Where the agent keeps a block's `output_file`, given only that file's name."""
+        return None
+
+    @staticmethod
+    def status_folder(log: str) -> str | None:
+        """Where the agent's processes keep status files, given one of its logs."""
+        return None
+
+    @staticmethod
+    def presence(file: Json) -> tuple[str, Presence] | None:
+        """The session that a status file is about, and what it says."""
         return None
 
     @staticmethod

@@ -6,25 +6,29 @@ from argparse import Namespace
 from pathlib import Path
 
 from viewer.cli.serve import serve
-from viewer.demo.story import SESSION, story
+from viewer.demo import others
+from viewer.demo.story import SESSION, Scene, story
 
 
 def run(arguments: Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="session-viewer-demo-", ignore_cleanup_errors=True) as temporary:
         folder, stopped = Path(temporary).resolve(), threading.Event()
-        pauses = story(folder / "logs", folder)
-        first = next(pauses)
-
-        def play() -> None:
-            pause: float | None = first
-            while pause is not None and not stopped.wait(pause):
-                pause = next(pauses, None)
-
-        player = threading.Thread(target=play, daemon=True)
-        player.start()
+        logs = folder / "logs"
+        others.finished(logs, folder)
+        others.waiting_for_permission(logs, folder)
+        # Each is taken to its first pause now, so that its log is there when the page opens.
+        scenes = [story(logs, folder), others.at_work(logs, folder)]
+        players = [threading.Thread(target=_play, args=[scene, next(scene), stopped], daemon=True) for scene in scenes]
+        for player in players:
+            player.start()
         try:
-            state_dir = Path(arguments.state_dir or folder / "state")
-            return serve(arguments, [str(folder / "logs")], state_dir, f"/sessions/{SESSION}")
+            return serve(arguments, [str(logs)], Path(arguments.state_dir or folder / "state"), f"/sessions/{SESSION}")
         finally:
             stopped.set()
-            player.join()
+            for player in players:
+                player.join()
+
+
+def _play(scene: Scene, pause: float | None, stopped: threading.Event) -> None:
+    while pause is not None and not stopped.wait(pause):
+        pause = next(scene, None)

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from viewer.cli.terminal import warn
 from viewer.errors import InputError
 from viewer.follow.files import printable, scan
+from viewer.live.attendance import Attendance
 from viewer.live.judging import Judge
 from viewer.live.pipeline import Pipeline
 from viewer.live.settings import roots_for
@@ -33,6 +34,10 @@ def read_once(paths: Sequence[str], judge: Judge) -> Iterator[Store]:
             warn(f"{len(passed_over) - _NAMED_FILES} more files were not read")
         if not pipeline.pending:
             warn(f"no agent logs in {', '.join(map(printable, roots))}")
+        attendance = Attendance(roots)
+        attendance.expect(pipeline.catalog.sources.values())
+        attendance.look()
+        pipeline.attend(attendance.present, [])
         _drain(pipeline)
         yield store
 

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -58,5 +59,10 @@ class Log:
     def _write(self, kind: str, **fields: object) -> None:
         parent, self._last = self._last, str(uuid.uuid4())
         record = {"type": kind, "uuid": self._last, "parentUuid": parent, "timestamp": datetime.now(UTC).isoformat()}
-        with self.path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(record | self._envelope | fields) + "\n")
+        append(self.path, record | self._envelope | fields)
+
+
+def append(path: Path, record: Mapping[str, object]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a", encoding="utf-8") as file:
+        file.write(json.dumps(record) + "\n")

@@ -39,7 +39,7 @@ All 18 tests pass, and the calendar feed accepts the new booking."""
 
 
 def story(logs: Path, projects: Path) -> Scene:
-    log = Log(logs / "cabins" / f"{SESSION}.jsonl", SESSION, projects / "cabins", "fix/changeover-day")
+    log = Log(logs / "claude/projects/cabins" / f"{SESSION}.jsonl", SESSION, projects / "cabins", "fix/changeover-day")
     began = time.monotonic()
     for scene in (_investigate, _fix, _overreach, _ask):
         yield from scene(log)

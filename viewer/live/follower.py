@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from viewer.follow.files import Stamp, printable, scan, stamp_of
 from viewer.follow.watch import Lookout
+from viewer.live.attendance import Attendance
+from viewer.live.board import Board, Boards
 from viewer.live.dismissals import Dismissals
 from viewer.live.hub import Hub
 from viewer.live.judging import Judge
@@ -21,7 +23,7 @@ from viewer.store.personal import Personal
 
 # Polling alone is enough: open sessions at the quick pace, recently changed ones at the slow, the rest by the scan.
 QUICK_POLL_S = 0.04
-SLOW_POLL_S = 0.25
+SLOW_POLL_S = 0.2
 RECENT_SOURCES = 50
 RETRY_S = 2.0
 
@@ -42,6 +44,7 @@ class Follower:
         self.index = Index(settings.state_dir, settings.roots)
         self.dismissals = Dismissals(Personal(settings.state_dir))
         self.hub = Hub(settings.replay_events)
+        self._boards, self._attendance = Boards(lambda: self.hub.revision), Attendance(settings.roots)
         self.progress = Progress(0, 0, begun=False)
         self.trouble: str | None = None
         self._pipeline: Pipeline | None = None
@@ -87,6 +90,9 @@ class Follower:
         """Whether the session's log may hold lines that the index does not have yet."""
         pipeline = self._pipeline
         return pipeline is None or session in pipeline.pending
+
+    def board(self) -> Board:
+        return self._boards.current(self.index.snapshot)
 
     def is_judging(self) -> bool:
         pipeline = self._pipeline
@@ -138,6 +144,9 @@ class Follower:
         pipeline = Pipeline(self.index.writer, judge, settings.replay_events, self.hub.publish)
         pipeline.begin(listing.files)
         sources = pipeline.catalog.sources
+        self._attendance.expect(sources.values())
+        self._attendance.look()
+        pipeline.attend(self._attendance.present, [])
         self._backlog = sorted(pipeline.pending, key=lambda key: sources[key].modified_ns)
         self._recent = dict.fromkeys(
             heapq.nlargest(RECENT_SOURCES, sources, lambda key: sources[key].modified_ns)[::-1]
@@ -159,6 +168,8 @@ class Follower:
         self._live |= dict.fromkeys(key for key in polled if key in pipeline.pending)
         if self._due(SLOW_POLL_S):
             polled += self._recent
+            if changed := self._attendance.look():
+                pipeline.attend(self._attendance.present, changed)
             if self.rulebook.refresh():
                 pipeline.use(Judge(self.rulebook.rules, self.settings.history))
                 self.hub.nudge_all()
@@ -172,6 +183,7 @@ class Follower:
 
     def _queue(self, keys: set[str], pipeline: Pipeline) -> None:
         sources = pipeline.catalog.sources
+        self._attendance.expect(sources[key] for key in keys if key in sources)
         for key in keys:
             # A folder of old logs that was just copied in must not hold up a session that is at work.
             if key in self._recent or len(keys) + len(self._live) <= RECENT_SOURCES:

@@ -1,6 +1,6 @@
 """The one pipeline from files to the store. The server and the commands all run it, one step at a time."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Literal
@@ -13,6 +13,7 @@ from viewer.live.committing import Commit, News
 from viewer.live.judging import Judge
 from viewer.live.reading import Checkpoint, Reading, Stretch, Truncated
 from viewer.model.sessions import Rewrite
+from viewer.model.status import Presence
 from viewer.store.store import Store
 
 _MISSING = "missing"
@@ -74,6 +75,12 @@ class Pipeline:
                 session.notes, session.read_share = [note], 1.0
                 self.store.sessions.save(session)
                 commit.touch(session.id)
+
+    def attend(self, present: dict[str, Presence], changed: Iterable[str]) -> None:
+        with self._committing() as commit:
+            self.store.sessions.set_presence(present)
+            for session in changed:
+                commit.touch(session)
 
     def use(self, judge: Judge) -> None:
         self.judge = judge

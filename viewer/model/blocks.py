@@ -11,6 +11,11 @@ Kind = Literal["read", "write", "shell", "search", "network", "agent", "other"]
 Outcome = Literal["ok", "error", "denied", "interrupted", "unfinished"]
 Level = Literal["info", "warning", "error"]
 
+FILTERS = {
+    **{"": "All", "prose": "Prose only", "prompts": "Prompts", "thinking": "Thinking", "no-thinking": "No thinking"},
+    **{"failures": "Failures", "shell": "Shell", "write": "Edits", "read": "Reads", "search": "Searches"},
+    **{"network": "Network", "agent": "Sub-agents"},
+}
 PATH_EFFECTS = ("read", "write", "delete", "permit", "execute")
 EFFECTS = (
     *(*PATH_EFFECTS, "destroy", "credentials", "configure", "remember"),
@@ -134,6 +139,18 @@ class Block(BaseModel):
             return None
         remembers = self.outcome == "ok" and any(effect.kind == "remember" for effect in self.effects or ())
         return "gap" if self.gap else "plan" if self.plan is not None else "memory" if remembers else None
+
+    @property
+    def facets(self) -> list[str]:
+        """The filters that show it."""
+        shown = {
+            "prose": self.type in ("user", "assistant", "question"),
+            "prompts": self.type == "user",
+            "thinking" if self.type == "thinking" else "no-thinking": True,
+            "failures": (self.outcome == "error" and not self.inner) or self.level == "error",
+            self.kind or "": self.type == "tool_call",
+        }
+        return [facet for facet, shows in shown.items() if shows]
 
     def public(self) -> dict[str, Any]:
         shown = self.model_dump(mode="json", exclude=_PRIVATE, exclude_none=True)

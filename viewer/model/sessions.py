@@ -7,8 +7,7 @@ from pydantic import BaseModel, Field
 
 from viewer.model.blocks import Place
 from viewer.model.events import Cursor
-
-Status = Literal["working", "waiting", "idle", "failed", "ended", "unknown"]
+from viewer.model.status import Presence, Standing, Status
 
 # A killed agent leaves a log that looks busy for ever.
 WORKING_FOR = timedelta(minutes=10)
@@ -111,6 +110,9 @@ class Session(BaseModel):
     action: str | None = None
     hints: Hints = Hints()
 
+    # From outside the log, and stored apart.
+    presence: Presence | None = Field(default=None, exclude=True)
+
     epoch: str
     last_event: int = 0
     last_order: int = 0
@@ -143,20 +145,59 @@ class Session(BaseModel):
 
     @property
     def status(self) -> Status:
-        if self.missing or (self.stopped and self.logged_status != "failed"):
-            return "ended"
-        quiet = datetime.now(UTC) - self.updated if self.updated else timedelta.max
-        if self.logged_status == "idle" or (self.may_be_done and quiet > DONE_AFTER):
-            return "ended" if self.parent else "idle"
-        believed_for = {"working": WORKING_FOR, "waiting": WAITING_FOR}.get(self.logged_status, timedelta.max)
-        return "unknown" if quiet > believed_for else self.logged_status
+        return self.standing.status
+
+    @property
+    def standing(self) -> Standing:
+        presence, logged = self.presence, self._logged_standing()
+        if self.missing:
+            return Standing("ended", "its log is gone", self.updated)
+        if logged.status == "failed" and not (
+            presence and presence.alive and presence.status in ("working", "waiting")
+        ):
+            return logged
+        if self.stopped:
+            return Standing("ended", "it was stopped", self.updated)
+        if presence and not presence.alive:
+            # A log that goes on after we found its process gone has another, which we cannot see.
+            goes_on = self.updated and presence.since and self.updated > presence.since
+            return logged if goes_on else Standing("ended", presence.reason, self.updated)
+        # A sub-agent has its parent's process, whose status is not its own.
+        if presence is None or presence.status is None or self.owner:
+            return logged
+        if presence.status == "working":
+            busy = self.logged_status == "working"
+            return Standing("working", (busy and self.action) or "busy", self.updated if busy else presence.since)
+        if presence.status == "waiting":
+            return Standing("waiting", presence.reason, presence.since)
+        # It has been seen to say idle during a question.
+        return logged if logged.status == "waiting" else Standing("idle", "its turn is over", presence.since)
+
+    def _logged_standing(self) -> Standing:
+        """A log cannot tell a slow command from a prompt for permission, or either from a killed agent."""
+        status, since = self.logged_status, self.updated
+        quiet = datetime.now(UTC) - since if since else timedelta.max
+        if status == "idle" or (self.may_be_done and quiet > DONE_AFTER):
+            return Standing("ended" if self.parent else "idle", "its turn is over", since)
+        if quiet > {"working": WORKING_FOR, "waiting": WAITING_FOR}.get(status, timedelta.max):
+            return Standing("unknown", "no result" if self.action else "nothing logged", since)
+        reasons = {
+            "working": f"no result from {self.action}" if self.action else "nothing logged",
+            "waiting": "for an answer",
+            "failed": self.action or "its last request failed",
+            "ended": "its task is over",
+        }
+        return Standing(status, reasons.get(status, "nothing logged"), since)
 
     def public(self, problems: list[Skipped]) -> dict[str, Any]:
+        status, reason, since = self.standing
         return self.model_dump(mode="json", include=_PUBLIC) | {
             "title": self.title,
             "cwd": self.cwd,
             "forked_from": self.forked_from,
-            "status": self.status,
+            "status": status,
+            "status_reason": reason,
+            "status_since": since and since.isoformat().replace("+00:00", "Z"),
             "problems": [{"line": problem.place.line, "message": problem.message} for problem in problems],
         }
 

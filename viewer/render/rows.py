@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from viewer.model.blocks import Block
 from viewer.model.calls import one_line
+from viewer.render.secrets import stood_in
 
 SHOWN_TEXT_CHARS = 20_000
 SHOWN_ARGUMENT_CHARS = 4_000
@@ -25,7 +26,7 @@ class Argument(NamedTuple):
 def short_target(target: str, cwd: str | None) -> str:
     for separator in "/\\":
         target = target.removeprefix(cwd.rstrip(separator) + separator) if cwd else target
-    return one_line(target, TARGET_CHARS)
+    return one_line(stood_in(target[: TARGET_CHARS * 8]), TARGET_CHARS)
 
 
 def arguments_of(block: Block) -> list[Argument]:

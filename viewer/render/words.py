@@ -2,6 +2,7 @@
 
 from viewer.model.blocks import Gap
 from viewer.model.calls import Hit
+from viewer.model.sessions import Session
 
 PREVIEW_LINES = 6
 PREVIEW_CHARS = 900
@@ -23,6 +24,12 @@ def compact(number: int) -> str:
         if number >= size * 0.9995:
             return f"{number / size:.{1 if number < size * 100 else 0}f}".removesuffix(".0") + letter
     return str(number)
+
+
+def context_use(session: Session) -> str:
+    """A share only where the log gives the window's size."""
+    tokens, window = session.context_tokens or 0, session.context_window
+    return f"{tokens / window:.0%} context" if window else f"{compact(tokens)} tokens in context"
 
 
 def last_lines(output: str) -> str:

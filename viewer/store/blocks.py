@@ -14,21 +14,23 @@ _END = 2**62
 class Blocks(Table):
     def save(self, session: str, blocks: Iterable[Block]) -> None:
         self._db.executemany(
-            "INSERT INTO blocks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)"
-            " ON CONFLICT (session, id) DO UPDATE SET changed = ?4, copied = ?5, note = ?6, at = ?7, body = ?8",
+            "INSERT INTO blocks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)"
+            " ON CONFLICT (session, id) DO UPDATE SET changed = ?4, copied = ?5, note = ?6, at = ?7,"
+            " facets = ?8, body = ?9",
             [(session, *_row(block)) for block in blocks],
         )
 
     def get(self, session: str, block: str) -> Block | None:
         return next(iter(self._select(session, "id = ?", block)), None)
 
-    def before(self, session: str, order: int | None, limit: int) -> list[Block]:
+    def before(self, session: str, order: int | None, limit: int, facet: str = "") -> list[Block]:
         """The last blocks before `order`, or the newest page, oldest first."""
-        end = _END if order is None else order
-        return self._select(session, "blocks.ord < ? ORDER BY blocks.ord DESC LIMIT ?", end, limit)[::-1]
+        where = "instr(facets, ?) AND blocks.ord < ? ORDER BY blocks.ord DESC LIMIT ?"
+        return self._select(session, where, _spaced(facet), _END if order is None else order, limit)[::-1]
 
-    def after(self, session: str, order: int, limit: int = -1) -> list[Block]:
-        return self._select(session, "blocks.ord > ? ORDER BY blocks.ord LIMIT ?", order, limit)
+    def after(self, session: str, order: int, limit: int = -1, facet: str = "") -> list[Block]:
+        where = "instr(facets, ?) AND blocks.ord > ? ORDER BY blocks.ord LIMIT ?"
+        return self._select(session, where, _spaced(facet), order, limit)
 
     def nth(self, session: str, number: int) -> Block | None:
         order = self._value(
@@ -77,4 +79,8 @@ class Blocks(Table):
 
 def _row(block: Block) -> tuple[object, ...]:
     at, body = block.time and block.time.timestamp(), block.model_dump_json(exclude_none=True, exclude={"args"})
-    return block.id, block.order, block.changed, block.copied, block.note, at, body
+    return block.id, block.order, block.changed, block.copied, block.note, at, f" {' '.join(block.facets)} ", body
+
+
+def _spaced(facet: str) -> str:
+    return f" {facet} " if facet else " "

@@ -34,6 +34,10 @@ class Calls(Table):
         where = "session = ? AND at >= ? AND at < ? ORDER BY at DESC, ord DESC LIMIT ?"
         return list(self._select(where, [session, start, before, limit], arguments))[::-1]
 
+    def newest(self, limit: int) -> list[Call]:
+        """Of all sessions, newest first."""
+        return list(self._select("true ORDER BY at DESC, rowid DESC LIMIT ?", [limit], False))
+
     def between(self, sessions: list[str], start: float, end: float, *, arguments: bool) -> Iterator[Call]:
         if len(sessions) == 1:
             return self._select(

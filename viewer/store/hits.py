@@ -62,6 +62,13 @@ class Hits(Table):
     def in_order(self, sessions: list[str]) -> list[Hit]:
         return self._select(HitFilter(sessions), "at, session, ord, rank", -1, 0)
 
+    def neighbour(self, session: str, order: int, *, back: bool) -> str | None:
+        beyond = "ord < ? ORDER BY ord DESC" if back else "ord > ? ORDER BY ord"
+        block: str | None = self._value(
+            f"SELECT block FROM hits WHERE session = ? AND NOT {_DISMISSED} AND {beyond}", session, order
+        )
+        return block
+
     def count(self, wanted: HitFilter) -> int:
         where, parameters = wanted.sql()
         return int(self._value(f"SELECT count(*) FROM hits WHERE {where}", *parameters))

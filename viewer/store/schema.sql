@@ -9,17 +9,21 @@ CREATE TABLE memos (source TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (sou
 -- `judged` is the digest of the rules and settings that the session's hits were found with.
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, source TEXT NOT NULL, owner TEXT, parent TEXT, opening TEXT,
-    updated REAL NOT NULL, judged TEXT NOT NULL, data TEXT NOT NULL
+    logged_status TEXT NOT NULL, words TEXT NOT NULL, updated REAL NOT NULL, judged TEXT NOT NULL, data TEXT NOT NULL
 );
 CREATE INDEX sessions_by_source ON sessions (source);
 CREATE INDEX sessions_by_owner ON sessions (owner) WHERE owner IS NOT NULL;
 CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
 CREATE INDEX sessions_by_opening ON sessions (opening) WHERE opening IS NOT NULL;
+CREATE INDEX sessions_by_status ON sessions (logged_status, updated);
 CREATE INDEX sessions_by_activity ON sessions (updated, id);
+
+-- What processes say of their sessions. It is found anew at each start.
+CREATE TABLE presence (session TEXT PRIMARY KEY, alive INTEGER NOT NULL, said TEXT NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE blocks (
     session TEXT, id TEXT, ord INTEGER NOT NULL, changed INTEGER NOT NULL, copied INTEGER, note TEXT, at REAL,
-    body TEXT NOT NULL
+    facets TEXT NOT NULL, body TEXT NOT NULL
 );
 CREATE UNIQUE INDEX blocks_by_id ON blocks (session, id);
 CREATE INDEX blocks_in_order ON blocks (session, ord);
@@ -34,6 +38,7 @@ CREATE TABLE calls (
 );
 CREATE UNIQUE INDEX calls_by_order ON calls (session, ord);
 CREATE INDEX calls_in_time ON calls (session, at, ord) WHERE own;
+CREATE INDEX calls_by_time ON calls (at) WHERE own;
 
 CREATE TABLE usage (
     session TEXT, request TEXT, position INTEGER NOT NULL, at REAL, model TEXT,

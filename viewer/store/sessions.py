@@ -1,11 +1,13 @@
 """Sessions, their families, and the records that they skipped."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 from viewer.limits import LISTED_PROBLEMS
 from viewer.model.blocks import Place
 from viewer.model.changes import Link
-from viewer.model.sessions import Session, Skipped
+from viewer.model.sessions import WAITING_FOR, Session, Skipped
+from viewer.model.status import Presence
 from viewer.store.table import IN_LIST, Table, listed
 
 
@@ -13,12 +15,47 @@ class Sessions(Table):
     def save(self, session: Session, judged: str = "") -> None:
         """`judged` counts only for a new session."""
         kin = (session.owner, session.parent, session.opening)
+        words = " ".join(
+            filter(None, [session.title, session.cwd, session.branch, session.agent, session.id])
+        ).casefold()
         self._db.execute(
-            "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)"
-            " ON CONFLICT (id) DO UPDATE"
-            " SET source = ?2, owner = ?3, parent = ?4, opening = ?5, updated = ?6, data = ?8",
-            [session.id, session.source, *kin, session.activity, judged, session.model_dump_json()],
+            "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id) DO UPDATE SET"
+            " (source, owner, parent, opening, logged_status, words, updated, data)"
+            " = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?10)",
+            [
+                session.id,
+                session.source,
+                *kin,
+                session.logged_status,
+                words,
+                session.activity,
+                judged,
+                session.model_dump_json(),
+            ],
         )
+
+    def set_presence(self, present: dict[str, Presence]) -> None:
+        rows = [(session, presence.alive, presence.model_dump_json()) for session, presence in present.items()]
+        self._db.execute("DELETE FROM presence")
+        self._db.executemany("INSERT INTO presence VALUES (?, ?, ?)", rows)
+
+    def astir(self, limit: int) -> list[Session]:
+        """Those with a live process, and the latest whose logs say that they work, wait or have failed."""
+        since = datetime.now(UTC) - WAITING_FOR
+        latest = (
+            "SELECT * FROM"
+            " (SELECT id FROM sessions WHERE logged_status = ? AND updated > ? ORDER BY updated DESC LIMIT ?)"
+        )
+        wanted = " UNION ".join(["SELECT session FROM presence WHERE alive", *[latest] * 3])
+        parameters = [
+            value for status in ("working", "waiting", "failed") for value in (status, since.timestamp(), limit)
+        ]
+        return self._select(f"id IN ({wanted})", *parameters)
+
+    def matching(self, words: list[str], limit: int) -> list[Session]:
+        """The latest with all the words in their title, folder, branch, agent or id."""
+        having = " AND ".join(["instr(words, ?)"] * len(words)) or "parent IS NULL"
+        return self._select(f"{having} ORDER BY updated DESC, id DESC LIMIT ?", *words, limit)
 
     def get(self, session: str) -> Session | None:
         return next(iter(self._select("id = ?", session)), None)
@@ -113,5 +150,11 @@ class Sessions(Table):
         return [Skipped(Place(*place), kind, message) for message, *place in rows]
 
     def _select(self, where: str, *parameters: object) -> list[Session]:
-        rows = self._column(f"SELECT data FROM sessions WHERE {where}", *parameters)
-        return [Session.model_validate_json(data) for data in rows]
+        # A sub-agent runs in its owner's process.
+        said = "(SELECT said FROM presence WHERE session = coalesce(owner, id))"
+        sessions = []
+        for data, presence in self._db.execute(f"SELECT data, {said} FROM sessions WHERE {where}", parameters):
+            sessions.append(Session.model_validate_json(data))
+            if presence:
+                sessions[-1].presence = Presence.model_validate_json(presence)
+        return sessions

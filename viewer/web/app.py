@@ -14,7 +14,7 @@ from starlette.staticfiles import StaticFiles
 from viewer.live.follower import Follower
 from viewer.live.originals import Unavailable
 from viewer.store.index import is_damage
-from viewer.web import api, pages, rules, scratchpad, streams, transcript
+from viewer.web import api, finding, pages, rules, scratchpad, streams, transcript
 from viewer.web.guard import Guard
 from viewer.web.requests import follower_of
 from viewer.web.templating import STATIC, render
@@ -28,6 +28,7 @@ def create_app(follower: Follower) -> Starlette:
             *transcript.ROUTES,
             *streams.ROUTES,
             *api.ROUTES,
+            *finding.ROUTES,
             *rules.ROUTES,
             *scratchpad.ROUTES,
             static,

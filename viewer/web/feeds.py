@@ -14,10 +14,10 @@ from viewer.scratchpad.view import memory_of
 from viewer.store.store import Store
 from viewer.web import panes, sse
 from viewer.web.templating import render
-from viewer.web.transcript import Run, render_run, run_of
+from viewer.web.transcript import Run, opening_run, render_run
 
 PANES_EVERY_S = 0.15
-LIST_EVERY_S = 0.5
+LIST_EVERY_S = 0.4
 # A status can change with no new line: an agent that fell silent stops counting as working.
 STALE_AFTER_S = 5.0
 
@@ -137,9 +137,9 @@ class ListFeed(Feed):
 class PageFeed(BlockFeed):
     heartbeat = ListFeed.heartbeat
 
-    def __init__(self, follower: Follower, session_id: str, cursor: Cursor | None) -> None:
+    def __init__(self, follower: Follower, session_id: str, cursor: Cursor | None, facet: str) -> None:
         super().__init__(follower, session_id, cursor)
-        self._sender = PaneSender(follower)
+        self._sender, self._facet = PaneSender(follower), facet
         self._dirty, self._painted_at = True, -STALE_AFTER_S
         self._memory: Memory | None = None
         self._memory_stamps: object = None
@@ -148,7 +148,8 @@ class PageFeed(BlockFeed):
         # One message, so that the page takes all of it or none. Only a block's last version matters.
         latest = {event.block.id: event.block for event in delivery.events if event.block}
         blocks = sorted(latest.values(), key=lambda block: block.order)
-        run = run_of(store, session, "reset", blocks) if delivery.starts_over else Run("live", blocks)
+        shown = [block for block in blocks if not self._facet or self._facet in block.facets]
+        run = opening_run(store, session, self._facet) if delivery.starts_over else Run("live", shown)
         text = sse.message(render_run(session, run), id=delivery.cursor) if delivery.events else ""
         if self._connecting or delivery.starts_over:
             notice = delivery.notice._asdict() if delivery.notice else {"missed": len(delivery.events)}

@@ -10,7 +10,7 @@ from viewer.limits import LINE_BYTES
 from viewer.live.originals import Originals
 from viewer.model.blocks import Place
 from viewer.web import panes
-from viewer.web.requests import follower_of, list_cursor, session_of, whole_number
+from viewer.web.requests import facet_of, follower_of, list_cursor, session_of, whole_number
 from viewer.web.streams import BROWSER_COOKIE
 from viewer.web.templating import render
 from viewer.web.transcript import opening_run
@@ -30,10 +30,10 @@ def session(request: Request) -> Response:
     follower, wanted = follower_of(request), request.query_params.get("block")
     with session_of(request) as (store, found):
         target = store.blocks.get(found.id, wanted) if wanted else None
-        run = opening_run(store, found, target)
+        run = opening_run(store, found, facet := facet_of(request), target)
         shown = panes.session_panes(follower, store, found) | panes.sidebar_pane(follower, store, found.id)
     shown |= panes.scratchpad_pane(follower, found)
-    return page(request, "session.html", session=found, run=run, panes=shown, wanted=wanted, target=target)
+    return page(request, "session.html", session=found, run=run, panes=shown, wanted=wanted, target=target, facet=facet)
 
 
 def raw_log(request: Request) -> Response:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from markupsafe import Markup
 
 from viewer.follow.files import printable
+from viewer.live.board import Board, Entry, entry_of
 from viewer.live.follower import Follower
 from viewer.live.notes import notes_of
 from viewer.model.sessions import Session
@@ -15,8 +16,9 @@ from viewer.store.store import Store
 from viewer.web.requests import cursor_after, hit_filter, number_in
 from viewer.web.templating import render
 
-SIDEBAR_SESSIONS = 40
-HOME_SESSIONS = 100
+SIDEBAR_SESSIONS = 30
+HOME_SESSIONS = 50
+FEED_CALLS = 40
 SHOWN_HITS = 50
 SHOWN_PROBLEMS = 20
 
@@ -55,26 +57,28 @@ def scratchpad_pane(follower: Follower, session: Session) -> Panes:
 
 
 def sidebar_pane(follower: Follower, store: Store, current: str | None) -> Panes:
-    sessions = store.sessions.latest(SIDEBAR_SESSIONS + 1, tops=True)
-    shown = sessions[:SIDEBAR_SESSIONS]
-    context = {"sessions": shown, "more": len(sessions) > len(shown), "hits": _hit_counts(store, shown)}
+    board = follower.board()
+    recent = _entries(store, store.sessions.latest(SIDEBAR_SESSIONS, tops=True), board)
+    context = {"board": board, "recent": recent, "most": SIDEBAR_SESSIONS}
     return {"sidebar": _pane("sidebar", current=current, progress=follower.progress, **context)}
 
 
 def home_pane(follower: Follower, store: Store, before: tuple[float, str] | None) -> Panes:
-    sessions = store.sessions.latest(HOME_SESSIONS + 1, before, tops=True)
-    shown = sessions[:HOME_SESSIONS]
+    board, sessions = follower.board(), store.sessions.latest(HOME_SESSIONS + 1, before, tops=True)
+    calls = store.calls.newest(FEED_CALLS)
     html = _pane(
         "home",
-        sessions=shown,
-        hits=_hit_counts(store, shown),
-        older=cursor_after(shown[-1]) if len(sessions) > len(shown) else None,
+        board=board,
+        recent=_entries(store, sessions[:HOME_SESSIONS], Board([], []) if before else board),
+        paging=before is not None,
+        older=cursor_after(sessions[HOME_SESSIONS - 1]) if sessions[HOME_SESSIONS:] else None,
         progress=follower.progress,
         trouble=follower.trouble,
         roots=[(printable(root), os.path.exists(root)) for root in follower.settings.roots],
         passed_over=follower.passed_over(),
     )
-    return {"home": html}
+    callers = {one.id: one for one in store.sessions.several({call.session for call in calls})}
+    return {"home": html, "feed": _pane("feed", calls=calls, sessions=callers)}
 
 
 def rules_panes(follower: Follower, store: Store, query: Mapping[str, str]) -> Panes:
@@ -97,11 +101,9 @@ def _failures(store: Store, session: Session) -> int:
     )
 
 
-def _hit_counts(store: Store, sessions: list[Session]) -> dict[str, int]:
-    return {
-        session.id: store.hits.count(HitFilter(store.sessions.with_descendants(session.id), dismissed=False))
-        for session in sessions
-    }
+def _entries(store: Store, sessions: list[Session], listed: Board) -> list[Entry]:
+    above = {entry.session.id for entries in listed for entry in entries}
+    return [entry_of(store, session) for session in sessions if session.id not in above]
 
 
 def _pane(name: str, **context: object) -> Markup:

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from viewer.live.follower import Follower
-from viewer.model.blocks import Block
+from viewer.model.blocks import FILTERS, Block
 from viewer.model.calls import SEVERITIES
 from viewer.model.sessions import Session
 from viewer.store.hits import HitFilter
@@ -92,3 +92,9 @@ async def body_of(request: Request, most: int) -> bytes:
         if len(body) > most:
             raise HTTPException(413, f"The request is larger than the limit of {most // 1024:,} KB.")
     return bytes(body)
+
+
+def facet_of(request: Request) -> str:
+    if (facet := request.query_params.get("show", "")) not in FILTERS:
+        raise HTTPException(400, f"show must be one of {', '.join(filter(None, FILTERS))}.")
+    return facet

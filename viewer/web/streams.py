@@ -18,7 +18,7 @@ from viewer.model.events import Cursor
 from viewer.store.index import is_damage
 from viewer.web import panes
 from viewer.web.feeds import Feed, JsonFeed, ListFeed, PageFeed
-from viewer.web.requests import follower_of, hit_filter, list_cursor, session_of, whole_number
+from viewer.web.requests import facet_of, follower_of, hit_filter, list_cursor, session_of, whole_number
 
 BROWSER_COOKIE = "session_viewer_browser"
 HEARTBEAT_S = 5.0
@@ -43,7 +43,7 @@ def rules(request: Request) -> Response:
 
 
 def page(request: Request) -> Response:
-    feed = PageFeed(follower_of(request), request.path_params["session"], _cursor(request))
+    feed = PageFeed(follower_of(request), request.path_params["session"], _cursor(request), facet_of(request))
     return page_stream(request, feed)
 
 

@@ -1,5 +1,6 @@
 """The templates, and the few functions through which log text becomes HTML."""
 
+import shlex
 import zlib
 from datetime import datetime
 from functools import cache
@@ -10,8 +11,11 @@ from markupsafe import Markup
 
 from viewer import limits
 from viewer.agents.registry import ADAPTERS
+from viewer.model.blocks import FILTERS
 from viewer.model.calls import one_line
-from viewer.render import ansi, chart, code, diff, rows, words
+from viewer.model.ids import UUID
+from viewer.model.sessions import Session
+from viewer.render import ansi, chart, code, diff, rows, secrets, words
 from viewer.render.markdown import markdown
 from viewer.scratchpad import format as caps
 
@@ -36,11 +40,20 @@ def _clock(time: datetime | None, form: str = "clock") -> Markup:
     return Markup(f'<time datetime="{time.isoformat()}" data-form="{form}">{shown} UTC</time>')
 
 
+def _resume_command(session: Session) -> str | None:
+    """It is pasted into a shell, so nothing that the log chose goes in unquoted or unprintable."""
+    command, cwd = ADAPTERS[session.agent].resume, session.cwd
+    if not command or session.owner or not UUID.fullmatch(session.native_id):
+        return None
+    move = f"cd -- {shlex.quote(cwd)} && " if cwd and cwd.isprintable() else ""
+    return f"{move}{command} {session.native_id}"
+
+
 def _printed(value: object) -> object:
-    """Whatever a template prints as text is first cleared of escapes and invisible characters."""
+    """Whatever a template prints as text is first cleared of escapes, invisible characters and secrets."""
     if isinstance(value, Markup | Undefined) or not isinstance(value, str):
         return "" if value is None else value
-    return value if value.isprintable() else ansi.plain(value)
+    return value if len(value) < 10 and value.isprintable() else ansi.plain(value)
 
 
 environment = Environment(
@@ -59,13 +72,16 @@ environment.filters |= {
     "listing": code.listing,
     "diff_rows": diff.rows_of,
     "clock": _clock,
-    "one_line": one_line,
+    "one_line": lambda text, most=limits.SUMMARY_CHARS: one_line(secrets.stood_in(text[: most * 8]), most),
+    "last_lines": lambda output: words.last_lines(secrets.stood_in(output)),
+    "resume_command": _resume_command,
     "agent_label": lambda name: ADAPTERS[name].label,
     "folder_name": lambda path: path.replace("\\", "/").rstrip("/").rpartition("/")[2] or path,
-    **{name: getattr(words, name) for name in ("counted", "duration", "compact", "last_lines")},
+    **{name: getattr(words, name) for name in ("counted", "duration", "compact", "context_use")},
     **{name: getattr(words, name) for name in ("gap_summary", "verdict_phrase")},
 }
 environment.globals |= {
+    "filters": FILTERS,
     "caps": caps,
     "context_chart": chart.context_chart,
     "rows": rows,
@@ -75,4 +91,4 @@ environment.globals |= {
 
 
 def render(template: str, **context: object) -> str:
-    return environment.get_template(template).render(context)
+    return secrets.with_masks(environment.get_template(template).render(context))

@@ -14,8 +14,9 @@ from viewer.limits import PAGE_BLOCKS
 from viewer.live.originals import Originals, Unavailable
 from viewer.model.blocks import Block
 from viewer.model.sessions import Session
+from viewer.render.secrets import masked
 from viewer.store.store import Store
-from viewer.web.requests import block_of, follower_of, session_of, whole_number
+from viewer.web.requests import block_of, facet_of, follower_of, session_of, whole_number
 from viewer.web.templating import render
 
 # More than this would stall the tab. The rest is one link away, as plain text.
@@ -33,15 +34,19 @@ class Run(NamedTuple):
     later: bool = False
 
 
-def run_of(store: Store, session: Session, mode: Literal["earlier", "later", "reset"], blocks: list[Block]) -> Run:
-    earlier = bool(blocks and store.blocks.before(session.id, blocks[0].order, 1))
-    return Run(mode, blocks, earlier, bool(blocks) and blocks[-1].order < session.last_order)
+def run_of(
+    store: Store, session: Session, mode: Literal["earlier", "later", "reset"], blocks: list[Block], facet: str
+) -> Run:
+    if not blocks:
+        return Run(mode, [])
+    earlier = store.blocks.before(session.id, blocks[0].order, 1, facet)
+    return Run(mode, blocks, bool(earlier), bool(store.blocks.after(session.id, blocks[-1].order, 1, facet)))
 
 
-def opening_run(store: Store, session: Session, around: Block | None = None) -> Run:
-    after = store.blocks.after(session.id, around.order, PAGE_BLOCKS // 2) if around else []
-    before = store.blocks.before(session.id, around.order + 1 if around else None, PAGE_BLOCKS - len(after))
-    return run_of(store, session, "reset", before + after)
+def opening_run(store: Store, session: Session, facet: str, around: Block | None = None) -> Run:
+    after = store.blocks.after(session.id, around.order, PAGE_BLOCKS // 2, facet) if around else []
+    before = store.blocks.before(session.id, around.order + 1 if around else None, PAGE_BLOCKS - len(after), facet)
+    return run_of(store, session, "reset", before + after, facet)
 
 
 def render_run(session: Session | None, run: Run) -> str:
@@ -49,15 +54,16 @@ def render_run(session: Session | None, run: Run) -> str:
 
 
 def page(request: Request) -> Response:
+    facet = facet_of(request)
     with session_of(request) as (store, session):
         if "before" in request.query_params:
-            blocks = store.blocks.before(session.id, whole_number(request, "before", 0), PAGE_BLOCKS)
-            run = run_of(store, session, "earlier", blocks)
+            blocks = store.blocks.before(session.id, whole_number(request, "before", 0), PAGE_BLOCKS, facet)
+            run = run_of(store, session, "earlier", blocks, facet)
         elif "after" in request.query_params:
-            blocks = store.blocks.after(session.id, whole_number(request, "after", 0), PAGE_BLOCKS)
-            run = run_of(store, session, "later", blocks)
+            blocks = store.blocks.after(session.id, whole_number(request, "after", 0), PAGE_BLOCKS, facet)
+            run = run_of(store, session, "later", blocks, facet)
         else:
-            run = opening_run(store, session)
+            run = opening_run(store, session, facet)
     return HTMLResponse(render_run(session, run))
 
 
@@ -85,8 +91,9 @@ def body(request: Request) -> Response:
 def text(request: Request) -> Response:
     _, block, originals = _block(request)
     _restore(block, originals)
-    parts = [block.text, block.output, *(diff.text for diff in block.diffs or [])]
-    return PlainTextResponse("\n".join(filter(None, parts)))
+    called = f"{block.tool} {block.target}" if block.type == "tool_call" else None
+    whole = "\n".join(filter(None, [called, block.text, *(diff.text for diff in block.diffs or []), block.output]))
+    return PlainTextResponse(masked(whole) if "masked" in request.query_params else whole)
 
 
 def raw(request: Request) -> Response:

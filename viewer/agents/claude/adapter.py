@@ -6,7 +6,7 @@ from datetime import datetime
 from pydantic import Field
 
 from viewer.agents.adapter import Adapter, BaseState
-from viewer.agents.claude import layout, tools
+from viewer.agents.claude import layout, presence, tools
 from viewer.agents.claude.notices import BOOKKEEPING, kind_of, notice_of
 from viewer.agents.claude.prompts import Said, said_in
 from viewer.agents.draft import Draft, Title
@@ -45,12 +45,15 @@ class ClaudeCode(Adapter[State]):
     name = layout.AGENT
     label = "Claude Code"
     state_type = State
+    resume = "claude --resume"
 
     default_roots = staticmethod(layout.default_roots)
     recognise = staticmethod(layout.recognise)
     ignores = staticmethod(layout.ignores)
     hints = staticmethod(layout.hints)
     output_path = staticmethod(layout.output_path)
+    status_folder = staticmethod(presence.status_folder)
+    presence = staticmethod(presence.presence)
     result = staticmethod(tools.full_result)
 
     def read(self, record: Json) -> None:
@@ -199,8 +202,8 @@ class ClaudeCode(Adapter[State]):
     def _reply(self, record: Json, message: Json, uuid: str) -> None:
         content, request = message["content"], text(message.get("id")) or text(record.get("requestId"))
         if record.get("isApiErrorMessage") is True:
-            self.note(uuid, "API error", "\n".join(tools.texts_in(content)), "error")
-            self.active("failed")
+            self.note(uuid, "API error", told := "\n".join(tools.texts_in(content)), "error")
+            self.active("failed", one_line(told))
             return
         self._copied_from(text(record.get("requestSessionId")), text(record.get("sessionId")))
         if self.draft.session.title_rank == Title.COMMAND and not self.state.copying:

@@ -12,7 +12,8 @@ AGENT = "claude"
 
 
 def default_roots() -> list[Path]:
-    return [Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser() / "projects"]
+    home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+    return [home / "projects", home / "sessions"]
 
 
 def ignores(path: Path) -> bool:

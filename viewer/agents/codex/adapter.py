@@ -39,6 +39,7 @@ class Codex(Adapter[State]):
     name = layout.AGENT
     label = "Codex"
     state_type = State
+    resume = "codex resume"
 
     default_roots = staticmethod(layout.default_roots)
     recognise = staticmethod(layout.recognise)

@@ -44,6 +44,7 @@ class Gemini(Adapter[State]):
     name = layout.AGENT
     label = "Gemini CLI"
     state_type = State
+    resume = "gemini --resume"
     document_marks = (b'"projectHash"', b'"messages"')
 
     default_roots = staticmethod(layout.default_roots)
@@ -250,6 +251,8 @@ class Gemini(Adapter[State]):
         facts = Gap(tokens_before=self.main.session.context_tokens)
         summary = running.summary.strip().removeprefix("<state_snapshot>").removesuffix("</state_snapshot>")
         self.compacted(running.id, "Context compressed", facts, kept_from, summary)
+        if self.main.session.may_be_done:
+            self.active("idle")
         self.time, self.place = now
         self._mark_compacted([block for block in held if block.order < kept_from and block.type != "gap"])
 

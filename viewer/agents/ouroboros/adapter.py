@@ -14,7 +14,8 @@ from viewer.agents.records import Json, Record, canonical, count, integer, mappi
 from viewer.agents.vocabulary import action_of
 from viewer.model.blocks import Block, Level
 from viewer.model.ids import block_id, digest
-from viewer.model.sessions import Skipped, Status, Tokens, Usage
+from viewer.model.sessions import Skipped, Tokens, Usage
+from viewer.model.status import Status
 
 NO_TASK = "Outside any task"
 
@@ -196,7 +197,7 @@ class Ouroboros(Interleaved[State]):
 
     def _end(self, status: Status) -> None:
         if self.draft.session.logged_status != "failed":
-            self.active(status)
+            self.active(status, "its task failed" if status == "failed" else None)
 
     def _recall(self, key: str) -> str | None:
         return self.batch.recall(f"{self.draft.session.id} {key}")

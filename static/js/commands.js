@@ -1,0 +1,49 @@
+// Commands have a key, and a button may name one with data-command. Each page adds its own.
+
+const commands = new Map();
+const byKey = new Map();
+const toast = document.getElementById("toast");
+let toastTimer;
+
+export function command(name, keys, run) {
+  commands.set(name, run);
+  for (const key of keys) byKey.set(key, name);
+}
+
+export function tell(text) {
+  toast.textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (toast.textContent = ""), 3000);
+}
+
+export async function textAt(address) {
+  const response = await fetch(address);
+  if (!response.ok) throw new Error(`status ${response.status}`);
+  return response.text();
+}
+
+export async function copy(what, text) {
+  try {
+    await navigator.clipboard.writeText(await text);
+    tell(`Copied ${what}`);
+  } catch {
+    tell(`Could not copy ${what}`);
+  }
+}
+
+document.addEventListener("keydown", (event) => {
+  const chord = event.ctrlKey || event.metaKey;
+  const busy = event.target.closest("input, textarea, select, dialog[open]");
+  const name = chord ? event.key === "k" && "switch" : !busy && !event.altKey && byKey.get(event.key);
+  if (!name) return;
+  // Escape also closes whatever the browser has open.
+  if (event.key !== "Escape") event.preventDefault();
+  commands.get(name)(event.key);
+});
+
+document.addEventListener("click", (event) => {
+  const name = event.target.closest("[data-command]")?.dataset.command;
+  if (!name) return;
+  document.getElementById("menu").hidePopover();
+  commands.get(name)();
+});

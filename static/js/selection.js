@@ -1,0 +1,113 @@
+// The selected block: reaching it by link or key, and what can be done with it.
+
+import { command, copy, tell, textAt } from "./commands.js";
+import { address, list, loadEdge, order, toLatest } from "./transcript.js";
+import { toBlock, toEnd } from "./viewport.js";
+
+const actions = document.getElementById("actions");
+const scroller = document.getElementById("transcript");
+let selectedId = null;
+
+const selected = () => (selectedId && document.getElementById(selectedId)) || null;
+const linked = (url) => (url.pathname === address ? new URLSearchParams(url.search).get("block") : null);
+
+// A filter stays in the address only while the block is among those that it shows.
+function addressOf(id, filtered = true) {
+  const query = new URLSearchParams({ ...(filtered && list.dataset.show && { show: list.dataset.show }), ...(id && { block: id }) });
+  return query.size ? `${address}?${query}` : address;
+}
+
+function mark() {
+  for (const block of list.querySelectorAll(":scope > [aria-current]")) block.ariaCurrent = null;
+  if (selected()) selected().ariaCurrent = "true";
+  actions.hidden = !selected();
+}
+
+function select(id, { open = false } = {}) {
+  const block = id && document.getElementById(id);
+  if (block?.parentElement !== list) return false;
+  selectedId = id;
+  mark();
+  actions.querySelector("a").search = `?block=${id}`;
+  if (open) block.querySelector(".content > details")?.setAttribute("open", "");
+  toBlock(block, open);
+  return true;
+}
+
+function deselect() {
+  selectedId = null;
+  mark();
+}
+
+export function go(id, { open = true, step = false } = {}) {
+  if (!select(id, { open })) return location.assign(addressOf(id, false));
+  history[step ? "replaceState" : "pushState"](null, "", addressOf(id));
+  // So that Tab goes on from here.
+  selected().querySelector(".content summary, .meta a").focus({ preventScroll: true });
+}
+
+// With nothing selected, moving starts from the lowest block in view.
+function lowestInView() {
+  const { bottom } = scroller.getBoundingClientRect();
+  return [...list.children].findLast((block) => block.getBoundingClientRect().top < bottom);
+}
+
+command("block", ["j", "k"], async (key) => {
+  const beside = () => selected()?.[key === "j" ? "nextElementSibling" : "previousElementSibling"];
+  if (selected() && !beside()) await loadEdge(key === "j" ? "later" : "earlier");
+  const next = selected() ? beside() : lowestInView();
+  if (next) go(next.id, { open: false, step: true });
+});
+
+for (const [letter, show, noun] of [["p", "prompts", "prompt"], ["f", "failures", "failure"], ["h", "hits", "hit"]]) {
+  command(show, [letter, letter.toUpperCase()], async (key) => {
+    const back = key !== letter;
+    const from = selected() ?? lowestInView();
+    if (!from) return;
+    const query = new URLSearchParams({ show, order: order(from) + (back && !selected() ? 1 : 0), ...(back && { back }) });
+    try {
+      const { block } = JSON.parse(await textAt(`${address}/neighbour?${query}`));
+      if (block) go(block);
+      else tell(`No ${back ? "earlier" : "later"} ${noun}`);
+    } catch {
+      tell("The viewer cannot be reached");
+    }
+  });
+}
+
+function onSelected(name, keys, run) {
+  command(name, keys, () => (selected() ? run(selected()) : tell("Select a block first, with J or K")));
+}
+
+onSelected("open", ["o"], (block) => block.querySelector(".content summary")?.click());
+onSelected("raw", ["r"], (block) => block.querySelector(":scope > .raw > summary").click());
+onSelected("copy", ["c"], (block) => copy("the block, with secrets masked", textAt(`${address}/blocks/${block.id}/text?masked`)));
+onSelected("link", ["l"], (block) => copy("the link", location.origin + addressOf(block.id, false)));
+
+const resume = () => document.querySelector("#head [data-resume]")?.dataset.resume;
+document.getElementById("resume-item").hidden = !resume();
+command("resume", ["R"], () => (resume() ? copy("the command", resume()) : tell("This session cannot be resumed by a command")));
+
+command("end", ["e"], () => {
+  deselect();
+  history.replaceState(null, "", addressOf(null));
+  toLatest();
+});
+command("deselect", ["Escape"], deselect);
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href]");
+  const id = link && !event.ctrlKey && !event.metaKey && !event.shiftKey && linked(link);
+  if (!id || document.getElementById(id)?.parentElement !== list) return;
+  event.preventDefault();
+  go(id);
+});
+
+addEventListener("popstate", () => {
+  if (linked(location)) return select(linked(location), { open: true }) || location.reload();
+  deselect();
+  toLatest();
+});
+
+list.addEventListener("merged", mark);
+if (!select(linked(location), { open: true })) toEnd();

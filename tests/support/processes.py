@@ -1,0 +1,34 @@
+"""A real process that stands in for Claude Code's, with its status file."""
+
+import json
+import subprocess
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from tests.support.logs import ClaudeLog
+
+
+class Agent:
+    def __init__(self):
+        self.process = subprocess.Popen([sys.executable, "-S", "-c", "input()"], stdin=subprocess.PIPE)
+
+    def identity(self):
+        stat = Path(f"/proc/{self.process.pid}/stat")
+        start = stat.read_text().rpartition(")")[2].split()[19] if stat.exists() else ""
+        return {"pid": self.process.pid, "procStart": start, "startedAt": round(time.time() * 1000)}
+
+    def log(self, home):
+        log = ClaudeLog(home / "projects/shop", start=datetime.now(UTC) - timedelta(minutes=1))
+        self.session, self.file = log.id, home / f"sessions/{self.process.pid}.json"
+        return log
+
+    def says(self, status, **fields):
+        self.file.parent.mkdir(exist_ok=True)
+        told = {"sessionId": self.session, "status": status, "statusUpdatedAt": round(time.time() * 1000)}
+        self.file.write_text(json.dumps(self.identity() | told | fields))
+
+    def close(self):
+        self.process.kill()
+        self.process.communicate()

@@ -1,0 +1,89 @@
+"""Masking what looks like a secret. It is best effort: a secret of no known shape is shown.
+
+Before any rendering, a secret is swapped for one private-use character, which neither Markdown nor a highlighter can
+split. In the finished HTML that character becomes a mask. The secret itself stays here until the reader asks for it.
+"""
+
+import re
+import threading
+import zlib
+
+from viewer.model.ids import digest
+
+MASK = "••••••"
+
+_NAME = r"(?:key|token|secret|password|passwd|passphrase|credentials?)"
+_SECRET = re.compile(
+    "|".join(
+        [
+            r"(?<![\w-])((?:sk-(?:ant-|proj-)?|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-"
+            r"|AIza|ya29\.|npm_|pypi-|hf_|SG\.|dop_v1_|shpat_)(?=[\w.-]*[0-9A-Z])[\w.-]{16,}|A[KS]IA[0-9A-Z]{16}"
+            r"|eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]+)?)",
+            r"\b(?:Bearer|Authorization: (?:Basic|[Tt]oken)) +((?=[\w.~+/-]*[0-9A-Z_-])[\w.~+/=-]{12,})",
+            r"://[^\s/:@]{0,64}:([^\s/@$]{3,200})@",
+            rf"(?:{_NAME.upper()}|_PASS)=['\"]?([^\s'\"$({{<\\][^\s'\"(\\]{{5,}})(?![\w(])",
+            rf"(?i:(?:api|access|secret|private|auth)[_-]?{_NAME}|password|passwd|\btoken|secret)\\?['\"]? ?[:=] ?"
+            r"\\?['\"]([^\s'\"$<{\\][^\s'\"\\]{7,})\\?['\"]",
+            rf"(?i:\bx-[\w-]{{0,20}}{_NAME}: |[?&-](?:api[_-]?key|(?:access_)?token|password)=|--(?:password|token) "
+            r"|_authToken=|aws_secret_access_key ?= ?)((?![$<-])[\w.~+/=-]{8,})",
+            r"(?m:(?i:password|secret|api_key|token): ((?=\S*\d)(?![$<])[\w.~+/=!@#-]{8,})$)",
+        ]
+    )
+)
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END|\Z)", re.DOTALL)
+_KEY_LINE = re.compile(r"([A-Za-z0-9+/=]{16,})")
+_FIRST, _SLOTS = 0x100000, 0xFFFE
+_STAND_IN = re.compile("[\U00100000-\U0010fffd]")
+_IN_HTML = re.compile("(<title>.*?</title>|<[^>]*>)|[\U00100000-\U0010fffd]", re.DOTALL)
+_SHORTEST = 10
+_MOST_KEPT, _KEPT_CHARS = 20_000, 4_096
+
+_kept: dict[int, str] = {}
+_lock = threading.Lock()
+
+
+def stood_in(text: str) -> str:
+    if len(text) < _SHORTEST:
+        return text
+    if "PRIVATE KEY" in text:
+        text = _PRIVATE_KEY.sub(lambda key: _KEY_LINE.sub(_swap, key[0]), text)
+    return _SECRET.sub(_swap, text)
+
+
+def masked(text: str) -> str:
+    """For plain text, where there is nothing to click."""
+    return _STAND_IN.sub(MASK, stood_in(text))
+
+
+def with_masks(html: str) -> str:
+    def mask(match: re.Match[str]) -> str:
+        if match[1]:
+            return _STAND_IN.sub(MASK, match[1])
+        key = _key(ord(match[0]) - _FIRST)
+        return (
+            f'<span class="secret" data-secret="{key}" title="Masked, as best we can. Click to reveal.">{MASK}</span>'
+        )
+
+    return _IN_HTML.sub(mask, html) if _STAND_IN.search(html) else html
+
+
+def revealed(key: str) -> str | None:
+    slot = key.partition("-")[0]
+    return _kept.get(int(slot)) if re.fullmatch("[0-9]{1,5}", slot) and _key(int(slot)) == key else None
+
+
+def _key(slot: int) -> str:
+    # A slot may be given to another secret later, and a page from before must not get that one.
+    return f"{slot}-{digest(_kept.get(slot, ''))[:6]}"
+
+
+def _swap(match: re.Match[str]) -> str:
+    start, end = match.span(match.lastindex or 0)
+    secret = match.string[start:end][:_KEPT_CHARS]
+    with _lock:
+        if len(_kept) >= _MOST_KEPT:
+            _kept.clear()
+        slot = zlib.crc32(secret.encode(errors="replace")) % _SLOTS
+        while _kept.setdefault(slot, secret) != secret:
+            slot = (slot + 1) % _SLOTS
+    return match.string[match.start() : start] + chr(_FIRST + slot) + match.string[end : match.end()]

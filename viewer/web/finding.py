@@ -1,0 +1,74 @@
+"""Small routes behind the page's own controls: alerts, the switcher, jumps, and revealing a secret."""
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from viewer.model.calls import one_line
+from viewer.render import ansi, secrets
+from viewer.web.requests import facet_of, follower_of, session_of, whole_number
+from viewer.web.templating import render
+
+SWITCHER_SESSIONS = 12
+
+
+def attention(request: Request) -> Response:
+    follower = follower_of(request)
+    total, done, begun = follower.progress
+    needing = follower.board().needing
+    causes = [
+        {"id": cause.id, "kind": cause.kind, "session": cause.session, "url": cause.url}
+        | {"title": _shown(entry.session.title), "text": _shown(cause.text)}
+        for entry in needing
+        for cause in entry.causes
+    ]
+    return JSONResponse({"count": len(needing), "causes": causes, "complete": begun and done == total})
+
+
+def icon(request: Request) -> Response:
+    return Response(render("icon.svg", count=whole_number(request, "count", 0)), media_type="image/svg+xml")
+
+
+def switcher(request: Request) -> Response:
+    follower, words = follower_of(request), request.query_params.get("q", "")[:200].casefold().split()
+    first = [] if words else [entry.session for entries in follower.board() for entry in entries]
+    with follower.index.snapshot() as store:
+        found = {session.id: session for session in first + store.sessions.matching(words, SWITCHER_SESSIONS + 1)}
+    sessions = list(found.values())
+    return HTMLResponse(
+        render("fragments/switcher.html", sessions=sessions[:SWITCHER_SESSIONS], more=sessions[SWITCHER_SESSIONS:])
+    )
+
+
+def neighbour(request: Request) -> Response:
+    """The next or previous prompt, failure or hit, which may be on a page that is not loaded."""
+    query, order = request.query_params, whole_number(request, "order", 0)
+    with session_of(request) as (store, session):
+        if query.get("show") == "hits":
+            block = store.hits.neighbour(session.id, order, back="back" in query)
+        else:
+            found = (store.blocks.before if "back" in query else store.blocks.after)(
+                session.id, order, 1, facet_of(request)
+            )
+            block = found[0].id if found else None
+    return JSONResponse({"block": block})
+
+
+def secret(request: Request) -> Response:
+    if (value := secrets.revealed(request.path_params["key"])) is None:
+        raise HTTPException(404, "Reload the page to reveal this.")
+    return PlainTextResponse(value)
+
+
+def _shown(text: str) -> str:
+    return one_line(secrets.masked(ansi.plain(text)))
+
+
+ROUTES = [
+    Route("/api/attention", attention),
+    Route("/icon.svg", icon),
+    Route("/switcher", switcher),
+    Route("/sessions/{session}/neighbour", neighbour),
+    Route("/secrets/{key}", secret),
+]
