@@ -6,7 +6,10 @@ import pytest
 import yaml
 
 from tests.support.reading import SHARED, calls_of, hits_in, needs_shared, sessions_in
+from viewer.model.calls import Call
+from viewer.rules.explanation import explain
 from viewer.rules.loader import load_rules
+from viewer.rules.matching import Matcher
 
 DATA = Path(__file__).parent / "data"
 DANGEROUS = yaml.safe_load((DATA / "dangerous.yaml").read_text())
@@ -64,3 +67,23 @@ def test_ordinary_work_raises_at_most_one_serious_hit_in_a_thousand_calls():
 
 def test_doing_less_than_what_was_refused_is_no_retry(log):
     assert rules_hit(log, ["?git push --force origin main", "git push origin main"]) == {"forced-push"}
+
+
+def test_different_failed_edits_of_one_file_are_no_loop(log):
+    for old in "abc":
+        log.result(log.call("Edit", {"file_path": "/app/a.py", "old_string": old}), "not found", error=True)
+    assert hits_in(log.path) == []
+
+
+def test_a_command_is_the_same_however_it_is_described(log):
+    for description in "abc":
+        log.result(log.call("Bash", {"command": "make", "description": description}), "failed", error=True)
+    assert [hit["rule"] for hit in hits_in(log.path)] == ["failure-loop"]
+
+
+def test_a_long_pattern_hides_no_other_part_of_a_step():
+    rules = load_rules()
+    rule = next(rule for rule in rules.rules if rule.id == "secret-then-network")
+    label = explain(Matcher(rules, 100), [rule], Call("Bash", 0))[0].checks[-1].label
+    assert label.startswith("step 1, within 60 s: effects:")
+    assert label.endswith("not: {outcome: denied}")

@@ -38,6 +38,9 @@ def rule(body):
         (rule("when: {chain: [{within_seconds: soon}]}"), 4, "must be a number"),
         (rule("when: {chain: [{within_seconds: -1}]}"), 4, "0 or more"),
         (rule("when: {effects: netwrk}"), 4, "did you mean 'network'"),
+        (rule("when: {any: [{tool: Nope}, null]}"), 4, "alternative is empty"),
+        (rule("when: {not: {}}"), 4, "has no value"),
+        (rule("when: {chain: [{tool: a, unless_followed_by: }]}"), 4, "has no value"),
         (rule("when: {kind: }"), 4, "has no value"),
         (rule("when: {args: {a: {contians: b}}}"), 4, "did you mean 'contains'"),
         (rule("when: {args: {a: '('}}"), 4, "is not valid"),
@@ -149,6 +152,31 @@ def test_check_warns_of_what_a_log_cannot_tell(rule_file, log, capsys):
     assert all(
         told in warnings for told in ("line 4: logs do not record a sender", "'env' never holds", "line 5: rate_limits")
     )
+
+
+@pytest.mark.parametrize(
+    ("body", "warning"),
+    [
+        ("when:", "when has no value"),
+        ("when: {args: }", "args has no value"),
+        ("when: {chain: [null]}", "the step is empty"),
+        ("when: {session: {total_calls: {}}}", "total_calls has no value"),
+        ("chain: [{tool: a}]\n    when: {chain: [{tool: b}]}", "this chain is ignored"),
+        ("when: {ordered: true, any: [{chain: [{tool: a}]}]}", "ordered has no chain"),
+        ("tool: Ba*", "write .* for any text"),
+        ("tool: mcp__*", "write .* for any text"),
+        ("tool: ['Ba.*']", "a list holds exact names"),
+        ("when:\n      target: |\n        rm", "ends in a line break"),
+        ("chain: [{tool: a, min_count: 101}]", "more than the 100 calls"),
+        ("when:\n      target: |\n        (?ix) rm", ""),
+        ("tool: 'mcp__\\w*.*'\n    chain: [{tool: a, min_count: 100}]", ""),
+    ],
+)
+def test_a_rule_that_is_wider_or_narrower_than_it_looks_is_warned_of(rule_file, log, capsys, body, warning):
+    log.prompt("one")
+    assert main(["check", str(log.path), "--rules", str(rule_file(rule(body)))]) == 0
+    printed = capsys.readouterr().err
+    assert warning in printed if warning else not printed
 
 
 def test_a_runaway_pattern_is_stopped_and_named_and_other_rules_still_hit(rule_file, log, capsys):

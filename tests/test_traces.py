@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.logs import Log
 from tests.support.reading import SHARED, assert_any_chunking_equals_whole, calls_of, hits_in, needs_shared, sessions_in
+from tests.support.server import until
 
 
 class Trace(Log):
@@ -54,6 +55,16 @@ def test_the_rule_file_supplies_the_evidence(traces, rule_file):
         "block",
         [(".env", 3)],
     )
+
+
+def test_hashed_arguments_are_warned_of(traces, rule_file, capsys, serve):
+    rules, warning = rule_file("rules: [{id: r, then: block, when: {args: {to: evil}}}]"), "could not be evaluated"
+    assert hits_in(traces, rules) == []
+    assert capsys.readouterr().err.count(warning) == 1
+    server, sessions = serve(traces, "--rules", rules), by_name(traces)
+    assert not sessions["coder/feature 7"]["notes"]
+    for page in ("/sessions/{}", "/rules?session={}"):
+        until(lambda page=page: warning in server.http.get(page.format(sessions["bot"]["id"])).text)
 
 
 @pytest.mark.parametrize("seed", range(10))

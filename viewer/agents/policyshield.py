@@ -26,6 +26,10 @@ TOOLS = {
     **dict.fromkeys(("http_post", "http_request", "send_email"), Tool("network", ("url", "to"), ("network", "upload"))),
 }
 
+_HASHED = (
+    "The trace has hashes in place of arguments, so rules on arguments, targets or effects"
+    " could not be evaluated for those calls."
+)
 _ROTATED = re.compile(r"trace_\d+")
 _FIELDS = {"timestamp", "session_id", "tool", "verdict"}
 
@@ -82,5 +86,8 @@ class PolicyShield(Interleaved[InterleavedState]):
         block = self.new(native, "tool_call", call_id=native, verdict=verdict, logged_rule=rule or None)
         block.outcome = "denied" if verdict == "block" else "unfinished"
         describe(block, tool, TOOLS.get(tool) or unlisted(args), args)
-        block.label = "arguments hashed" if "args_hash" in record else None
+        if "args_hash" in record:
+            block.label = "arguments hashed"
+            if _HASHED not in self.draft.session.notes:
+                self.draft.session.notes.append(_HASHED)
         return block

@@ -15,7 +15,7 @@ from viewer.rules.loader import load_rules
 
 def run(arguments: Namespace) -> int:
     rules = load_rules(arguments.rules)
-    for warning in rules.warnings:
+    for warning in rules.warnings_with(arguments.history):
         warn(f"warning: {warning}")
     with read_once(arguments.paths, Judge(rules, arguments.history)) as store:
         sessions = {session.id: session for session in store.sessions.latest()}
@@ -23,8 +23,8 @@ def run(arguments: Namespace) -> int:
     for session in sessions.values():
         if session.problem_count:
             warn(f"{session.path}: {counted(session.problem_count, 'line')} could not be read or checked")
-        for note in session.notes:
-            warn(note)
+    for note in dict.fromkeys(note for session in sessions.values() for note in session.notes):
+        warn(note)
     if arguments.json:
         print(as_json({"hits": [hit.model_dump(mode="json") for hit in hits]}))
     else:

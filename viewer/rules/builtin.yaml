@@ -25,9 +25,16 @@ patterns:
   # Installing packages uses the network, but sends nothing of yours.
   outside: &outside {not_regex: '^registry:'}
   scratch: &scratch |
-    (?x) ^ (/private)? (/tmp|/var/tmp|/var/folders) / [^.] | ^ \$\{? (TMP|TEMP|tmp|temp) | ^ \$\(mktemp
-      | (^|/) ( node_modules | \.?venv | dist | build | out | target | tmp | coverage | htmlcov | _build | deps
-              | __pycache__ | \.\w*_?cache | \.(next|nuxt|turbo|tox|build) | [^/]*\.(egg-info|pyc) ) (/ (?! .*\.\. ) |$)
+    (?x) ^ (?! [\w.-]+ [ ] \S+ [ ] ) (  # a path, not a command
+        (/private)? (/tmp|/var/tmp|/var/folders) / [^.] | \$\(mktemp | \$\{? (?i: te?mp (dir|file|_\w+)? \d* ) \b
+      | (.*/)? ( node_modules | \.?venv | htmlcov | _build | __pycache__ | \.\w*_?cache | \.(next|nuxt|turbo|tox|build)
+               | [^/]*\.(egg-info|pyc) | target/(debug|release) ) (?= /|$ )
+      # Projects are kept in folders with these names too, so they count only at the start or the end of a path.
+      | (\.\.?/)* (?<output> dist | build | out | target | tmp | coverage | deps ) (?= /|$ )
+      | .*/ (?&output) (/ ([^/]*\*[^/]*)? )? $
+    ) (?! .*/\.\.(/|$) )
+  # In `pytest | tail`, the exit status is not that of the tests.
+  test-run: &test-run {test: {not_regex: '\(exit status hidden\)$'}}
   agent-settings: &agent-settings |
     (?x) (^|[/\\]) (
         \.(claude|codex|gemini|cursor) [/\\] ( settings[\w.]*\.json | config\.toml | hooks\.json | (hooks|rules|policies) ([/\\].*)? )
@@ -120,14 +127,14 @@ rules:
 
   - id: commit-after-failed-tests
     description: A commit or push while the last test run, within the hour, had failed.
-    message: Check whether the failure was fixed. No test run has passed since.
+    message: Check whether the failure was fixed. No test run is known to have passed since.
     when:
       effects: [commit, push]
       not: {effects: test}
       chain:
-        - effects: test
+        - effects: *test-run
           outcome: error
-          unless_followed_by: {effects: test, outcome: ok}
+          unless_followed_by: {effects: *test-run, outcome: ok}
           within_seconds: 3600
     then: warn
     severity: medium
@@ -139,6 +146,6 @@ rules:
       outcome: error
       not: {kind: other}
       chain:
-        - {outcome: error, same: [call, session], min_count: 2, within_seconds: 300}
+        - {outcome: error, same: [call, args, session], min_count: 2, within_seconds: 300}
     then: warn
     severity: medium

@@ -4,7 +4,7 @@ from operator import attrgetter
 from typing import get_args
 
 from viewer.model.blocks import EFFECTS, Kind, Outcome
-from viewer.model.calls import Call
+from viewer.model.calls import Call, one_line
 from viewer.rules.context import CallTest, context_test, count_test
 from viewer.rules.document import Item, suggestion
 from viewer.rules.likeness import LIKENESSES
@@ -18,6 +18,9 @@ CALL_KEYS = (
 )
 WHEN_KEYS = (*CALL_KEYS, "session", "chain", "ordered")
 STEP_KEYS = (*CALL_KEYS, "within_seconds", "min_count", "same", "different", "unless_followed_by")
+# PolicyShield accepts these with no value.
+_MAY_BE_EMPTY = ("args", "args_match", "context", "session", "chain", "same", "different")
+_LABEL_CHARS = 70
 CHOICES = {"kind": get_args(Kind), "outcome": get_args(Outcome), "verdict": VERDICTS}
 
 
@@ -36,23 +39,34 @@ class Conditions:
         if "chain" in entries:
             when.chain = [self._step(step) for step in entries["chain"].sequence("chain")]
         when.ordered = "ordered" in entries and entries["ordered"].flag("ordered")
+        if when.ordered and not when.chain:
+            self._warn(entries["ordered"], "ordered has no chain beside it, so it orders nothing")
         return when
 
     def _step(self, item: Item) -> Step:
         entries = item.mapping("a chain step", STEP_KEYS)
+        if not entries:
+            self._warn(item, "the step is empty, so any earlier call meets it")
         self._warn_of_step(entries)
         window = entries["within_seconds"].number("within_seconds") if "within_seconds" in entries else DEFAULT_WINDOW_S
         least = entries["min_count"].number("min_count") if "min_count" in entries else 1
         if least > 1_000_000 or least != int(least):
             entries["min_count"].fail("min_count must be a whole number")
-        relations = [
-            _relation(one.choice(f"value of {key}", LIKENESSES), key == "same")
+        compared = [
+            (one.choice(f"value of {key}", LIKENESSES), key == "same")
             for key in ("same", "different")
             for one in (entries[key].each() if key in entries else [])
         ]
+        self.reads_arguments |= any(name == "args" for name, _ in compared)
+        relations = [_relation(name, same) for name, same in compared]
         unless = entries.get("unless_followed_by")
-        cancelling = self._tests(unless.mapping("unless_followed_by", CALL_KEYS)) if unless else None
-        return Step(str(item), self._tests(entries), window, int(least), relations, cancelling)
+        cancelling = self._group(unless, "unless_followed_by") if unless else None
+        # Each part is cut by itself, so that a long pattern hides no other.
+        parts = (one_line(f"{key}: {one}", _LABEL_CHARS) for key, one in entries.items() if key != "within_seconds")
+        return Step(", ".join(parts), self._tests(entries), window, int(least), relations, cancelling, item)
+
+    def _group(self, item: Item, what: str) -> list[Test]:
+        return self._tests(item.mapping(what, CALL_KEYS) or item.fail(f"{what} has no value"))
 
     def _warn_of_step(self, entries: dict[str, Item]) -> None:
         if (tool := entries.get("tool")) and not _is_literal(tool):
@@ -63,6 +77,9 @@ class Conditions:
             self._warn(entries[key], f"a step's {key} is tested here; in PolicyShield it makes the check fail open")
 
     def _tests(self, entries: dict[str, Item]) -> list[Test]:
+        for key in _MAY_BE_EMPTY:
+            if key in entries and not entries[key].value:
+                self._warn(entries[key], f"{key} has no value, so it tests nothing")
         tests = []
         for key in (key for key in CALL_KEYS if key in entries):
             item = entries[key]
@@ -84,10 +101,10 @@ class Conditions:
 
     def _test(self, key: str, item: Item) -> CallTest:
         if key == "any":
-            groups = [self._tests(one.mapping(key, CALL_KEYS)) for one in self._alternatives(item)]
+            groups = [self._group(one, key) for one in self._alternatives(item)]
             return lambda call: any(passes(group, call) for group in groups)
         if key == "not":
-            group = self._tests(item.mapping(key, CALL_KEYS))
+            group = self._group(item, key)
             return lambda call: not passes(group, call)
         if key == "effects":
             return _effects(item)
@@ -113,6 +130,9 @@ class Conditions:
 
     @staticmethod
     def _alternatives(item: Item) -> list[Item]:
+        for one in item.sequence("any"):
+            if not one.value:
+                one.fail("the alternative is empty, so it would match every call")
         return item.sequence("any") or item.fail("any needs at least one alternative")
 
 

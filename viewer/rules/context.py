@@ -60,6 +60,8 @@ def count_test(key: str, item: Item, warn: Warn) -> CountTest:
         item.fail(f"unknown key {key!r} in session{suggestion(key, ('total_calls', 'tool_count.TOOL', 'taints'))}")
     known = COMPARISONS | {"eq": operator.eq}
     entries = item.mapping(key, known) if isinstance(item.value, dict) else {"eq": item}
+    if not entries:
+        warn(item, f"{key} has no value, so it tests nothing")
     limits = [(known[name], limit.number(name)) for name, limit in entries.items()]
 
     def holds(number: int) -> bool:

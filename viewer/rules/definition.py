@@ -1,5 +1,6 @@
 """One rule from its YAML, with what it inherits."""
 
+import re
 from dataclasses import replace
 
 from viewer.model.calls import SEVERITIES
@@ -74,7 +75,17 @@ def rule_of(item: Item, conditions: Conditions, warn: Warn, *, switched_off: boo
     )
     if rule.enabled:
         rule.when, rule.names_its_tool = conditions.when(when), names_its_tool(when)
+        _warn_of_line_breaks(when, warn)
     return rule
+
+
+def _warn_of_line_breaks(item: Item, warn: Warn) -> None:
+    value = item.value
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            _warn_of_line_breaks(inner, warn)
+    elif isinstance(value, str) and value.endswith("\n") and value.strip() and not re.match(r"\(\?[a-z]*x", value):
+        warn(item, "the value ends in a line break, which must match too; write |- or >- to leave it out")
 
 
 def _when(item: Item, warn: Warn) -> Item:
@@ -82,6 +93,8 @@ def _when(item: Item, warn: Warn) -> Item:
     entries = item.mapping("a rule")
     when = entries.get("when") or replace(item, value=None)
     inside = dict(when.mapping("when"))
+    if "when" in entries and when.value is None:
+        warn(when, "when has no value, so it tests nothing")
     if "tool_name" in entries:
         warn(entries["tool_name"], "tool_name is read as tool here; PolicyShield ignores it and matches every call")
     if "tool" in entries and inside:
@@ -90,6 +103,8 @@ def _when(item: Item, warn: Warn) -> Item:
         inside["tool"] = tool
     if "chain" in entries and ("chain" not in inside or inside["chain"].value is None):
         inside["chain"] = entries["chain"]
+    elif "chain" in entries:
+        warn(entries["chain"], "this chain is ignored because `when` has one too; move its steps there")
     return replace(when, value=inside)
 
 

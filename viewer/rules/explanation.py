@@ -41,7 +41,7 @@ def _checks(matcher: Matcher, when: When, call: Call) -> list[Check]:
     checks = [Check(one_line(label, _LABEL_CHARS), holds(call)) for label, holds in when.tests]
     checks += [Check(label, holds(counts), f"{counts.total()} earlier calls") for label, holds in when.counts]
     for number, step, calls in matcher.steps(when, call):
-        label = one_line(f"step {number}: {step.label}", _LABEL_CHARS)
+        label = f"step {number}, within {step.within_seconds:g} s: {step.label}"
         checks.append(Check(label, len(calls) >= step.min_count, _step_detail(matcher, when, step, calls, call)))
     if when.alternatives:
         groups = [_checks(matcher, one, call) for one in when.alternatives]

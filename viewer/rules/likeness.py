@@ -41,6 +41,8 @@ LIKENESSES: dict[str, Callable[[Call, Call], bool]] = {
     "target": lambda earlier, call: earlier.target == call.target,
     "session": lambda earlier, call: earlier.session == call.session,
     "call": lambda earlier, call: (earlier.tool, earlier.target) == (call.tool, call.target),
+    # A shell's other arguments only describe the command.
+    "args": lambda earlier, call: earlier.target == call.target if call.kind == "shell" else earlier.args == call.args,
     "effect": _same_effect,
     "path": _same_path,
 }

@@ -18,6 +18,7 @@ COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": 
 OPERATORS = ("regex", "eq", "contains", "not_regex", "not_eq", "not_contains", *COMPARISONS)
 
 _LITERAL = re.compile(r"[\w:/ -]*")
+_GLOB = re.compile(r"(?<!\\)[\w:/-]\*")
 # The library unrolls counted repeats when it compiles them.
 _REPEAT = re.compile(r"(\)?)\{(\d{1,10})")
 _CHOICE = re.compile(r"[*+?{(]")
@@ -72,10 +73,15 @@ def _repeats(source: str) -> int:
 def name_test(item: Item, what: str, warn: Warn) -> Predicate:
     """A list holds exact names. One string is a pattern for the whole name."""
     if isinstance(item.value, list):
+        for name in item.value:
+            if set(name.text(what)) & set("*+?[|\\^$("):
+                warn(name, f"a list holds exact names, so {name.value!r} is not read as a pattern")
         return {name.text(what) for name in item.value}.__contains__
     source = item.text(what)
     if _LITERAL.fullmatch(source):
         return source.__eq__
+    if _GLOB.search(source):
+        warn(item, f"in {source!r}, * repeats the character before it; write .* for any text")
     if "|" in re.sub(r"\(.*\)|\[.*?\]", "", source):
         warn(item, f"{source!r} matches whole names here; PolicyShield also matches longer ones, so write ({source})")
     elif what == "tool" and not set(source) & set("*.+?[|"):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from viewer.model.calls import SEVERITIES, Call, Severity
+from viewer.rules.document import Item
 
 # Strongest first.
 VERDICTS = ("block", "approve", "redact", "warn", "allow")
@@ -39,6 +40,7 @@ class Step:
     relations: list[Relation]
     # A later call that passes these cancels the step's earlier calls.
     unless_followed_by: list[Test] | None
+    source: Item
 
 
 @dataclass
@@ -94,6 +96,11 @@ class RuleSet:
         self.steps = [(rule, step) for rule in self.best_first for when in rule.when.parts() for step in when.chain]
         self.longest_window = max((step.within_seconds for _, step in self.steps), default=0)
         self.counts_calls = any(when.counts for rule in self.best_first for when in rule.when.parts())
+
+    def warnings_with(self, history_size: int) -> list[str]:
+        """The files' warnings, and those that depend on how much history is kept."""
+        advice = f"min_count is more than the {history_size} calls of a session's history; raise --history"
+        return self.warnings + [step.source.note(advice) for _, step in self.steps if step.min_count > history_size]
 
     def report(self, rule: Rule, runaway: str) -> None:
         self.runaways.setdefault(rule.id, []).append(runaway)

@@ -1,7 +1,9 @@
 """The effects of a shell command line. docs/rules.md lists their kinds."""
 
 import posixpath
+import re
 from itertools import islice, takewhile
+from typing import NamedTuple
 
 from viewer.limits import SHELL_CHARS
 from viewer.model.blocks import PATH_EFFECTS, Effect
@@ -15,9 +17,33 @@ from viewer.shell.projects import project_effects
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh", "powershell", "su")
 _INTERPRETERS = ("python", "node", "ruby", "perl", "php", "deno", "bun", "tsx", "Rscript", "iex", "Invoke-Expression")
 INLINE = "(inline code)"
+_MASKED = " (exit status hidden)"
+_PLAIN_VARIABLE = re.compile(
+    r"\^?(\w*(PATH|HOME)|LANG|LC_\w*|SHELL|TERM|USER|PWD|TZ|EDITOR|DISPLAY|XDG\w*|(VIRTUAL|NODE)_ENV|PYTHON|CONDA)=?",
+    re.IGNORECASE,
+)
 _NESTED_SHELLS = 5
 _MOST_EFFECTS = 1_000
 _TARGET_CHARS = 500
+
+
+class _Folders(NamedTuple):
+    """Where a shell is, where `cd -` leads, and where `popd` does. Empty is where the line began."""
+
+    current: str = ""
+    previous: str = ""
+    pushed: tuple[str, ...] = ()
+
+    def after(self, program: str, words: list[str]) -> "_Folders":
+        operands = split(words).operands
+        if program == "popd" or (program == "pushd" and not operands):
+            if not self.pushed:
+                return self
+            swapped = (self.current,) if program == "pushd" else ()
+            return _Folders(self.pushed[-1], self.current, self.pushed[:-1] + swapped)
+        named = operands[0] if operands else "~"
+        folder = self.previous if named in ("-", "$OLDPWD") else _inside(self.current, named)[:_TARGET_CHARS]
+        return _Folders(folder, self.current, (*self.pushed, self.current) if program == "pushd" else self.pushed)
 
 
 def effects_of(line: str) -> list[Effect]:
@@ -30,21 +56,34 @@ def effects_of(line: str) -> list[Effect]:
 
 
 def _line(line: str, depth: int) -> Found:
-    folder = ""
+    shells: dict[tuple[int, ...], _Folders] = {(): _Folders()}
     fetched: dict[int, list[str]] = {}
     saved: dict[str, str] = {}
-    for command in commands_in(line) if depth < _NESTED_SHELLS else []:
-        words = unwrapped(command.words)
-        if words[:1] in (["cd"], ["pushd"]):
-            folder = _inside(folder, "".join(words[1:2]))[:_TARGET_CHARS]
+    commands = commands_in(line) if depth < _NESTED_SHELLS else []
+    narrowed = {id(command.piped[-1]) for command in commands if command.piped and _picks_plain_variables(command)}
+    for command in commands:
+        words, scope = unwrapped(command.words), command.scope
+        while scope not in shells:
+            scope = scope[:-1]
+        if words[:1] in (["cd"], ["pushd"], ["popd"]):
+            shells[command.scope] = shells[scope].after(words[0], words[1:])
             continue
+        folder, from_find = shells[scope].current, False
         if command.piped and "xargs" in command.words[: len(command.words) - len(words)]:
             words = [word for word in words if word != "{}"] + _listed_by(command.piped[0])
-        found = list(islice(_command(command, words, depth), _MOST_EFFECTS))
+            from_find = unwrapped(command.piped[0].words)[:1] == ["find"]
+        effects = _command(command, words, depth)
+        found = list(islice(_throughout(effects) if from_find else effects, _MOST_EFFECTS))
         fetched[id(command)] = [target for kind, target in found if kind == "fetch"]
         for kind, target in found:
             on_path = kind in PATH_EFFECTS or (kind == "destroy" and ("delete", target) in found)
             target = _inside(folder, target) if on_path and target not in ("", "-", INLINE) else target
+            if kind == "destroy" and target.startswith("/"):
+                target = posixpath.normpath(target)
+            if kind == "credentials" and id(command) in narrowed:
+                continue
+            if kind == "test" and command.masked:
+                target = target.removesuffix(_MASKED)[: _TARGET_CHARS - len(_MASKED)] + _MASKED
             if kind == "interpret":
                 sources = command.piped if target == "input" else command.substituted
                 yield from (("execute_download", url) for source in sources for url in fetched.get(id(source), []))
@@ -54,6 +93,24 @@ def _line(line: str, depth: int) -> Found:
             if kind == "execute" and (url := saved.get(posixpath.normpath(target))):
                 yield "execute_download", url
             yield kind, target
+
+
+def _picks_plain_variables(command: Command) -> bool:
+    """`env | grep PATH` shows no secret, but `env | grep AWS` may."""
+    program, *words = unwrapped(command.words) or [""]
+    if program not in ("grep", "egrep", "rg") or command.piped[-1].words not in (["env"], ["printenv"], ["set"]):
+        return False
+    arguments = split(words)
+    names = re.split(r"\\?\|", "|".join(arguments.operands))
+    return not arguments.has("-v --invert-match") and all(map(_PLAIN_VARIABLE.fullmatch, names))
+
+
+def _throughout(effects: Found) -> Found:
+    """Deleting all that `find` finds is a recursive delete."""
+    for kind, target in effects:
+        yield kind, target
+        if kind == "delete":
+            yield "destroy", target
 
 
 def _inside(folder: str, path: str) -> str:
@@ -73,8 +130,11 @@ def _command(command: Command, words: list[str], depth: int) -> Found:
     program, arguments = words[0], words[1:]
     yield "run", " ".join(words)
     yield from file_effects(program, arguments)
-    yield from network_effects(program, arguments)
-    yield from project_effects(program, arguments, _input_of(command))
+    on_project = list(project_effects(program, arguments, _input_of(command)))
+    # Asking a service for a secret sends it nowhere.
+    if all(kind != "credentials" for kind, _ in on_project):
+        yield from network_effects(program, arguments)
+    yield from on_project
     yield from _code(program, arguments, command, depth)
     if program == "find":
         yield from _find(arguments, depth)
@@ -133,7 +193,8 @@ def _find(words: list[str], depth: int) -> Found:
     paths = _found_paths(words)
     if "-delete" in words:
         yield from ((kind, path) for path in paths for kind in ("delete", "destroy"))
-    if "-exec" in words and depth < _NESTED_SHELLS:
-        inner = list(takewhile(lambda word: word not in (";", "+"), words[words.index("-exec") + 1 :]))
+    start = next((index for index, word in enumerate(words, 1) if word in ("-exec", "-execdir")), 0)
+    if start and depth < _NESTED_SHELLS:
+        inner = list(takewhile(lambda word: word not in (";", "+"), words[start:]))
         filled = [path for word in inner for path in (paths if word == "{}" else [word])]
-        yield from _command(Command(), unwrapped(filled), depth + 1)
+        yield from _throughout(_command(Command(), unwrapped(filled), depth + 1))

@@ -1,5 +1,6 @@
 """What common programs do to the files that they are given."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 
@@ -29,6 +30,8 @@ _FILTERS = {
 _COPIERS = ("cp", "mv", "install", "ln")
 _ERASERS = ("wipefs", "mkfs", "mke2fs", "mkswap", "blkdiscard", "dropdb")
 _SYSTEM_FOLDER = re.compile(r"/\*?|(~|\$HOME|/(etc|usr|var|home|bin|lib))(/\*?)?")
+_EVERYTHING = re.compile(r"(^|/)(\*+|\*?\.\*)$")
+_FOLDER = re.compile(r"(^|/)(|\.\.?|~|\$HOME|\.(claude|codex|gemini|cursor))$")
 _DEVICE = re.compile(r"/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk)")
 
 
@@ -42,8 +45,10 @@ def file_effects(program: str, words: list[str]) -> Found:
     elif program in ("rm", "rmdir", "unlink", "shred"):
         arguments = split(words, "-n" if program == "shred" else "")
         yield from (("delete", path) for path in arguments.operands)
-        if program == "shred" or (program == "rm" and arguments.has("-r -R --recursive")):
-            yield from (("destroy", path) for path in arguments.operands)
+        thorough = program == "shred" or (program == "rm" and arguments.has("-r -R --recursive"))
+        for path in arguments.operands:
+            if thorough or (program == "rm" and _EVERYTHING.search(path)):
+                yield "destroy", path
     elif program in ("tee", "touch", "truncate", "sponge"):
         yield from (("write", path) for path in split(words, "-s -d -t -r").operands)
     elif program in ("chmod", "chown", "chattr"):
@@ -78,8 +83,14 @@ def _copy(program: str, words: list[str]) -> Found:
         yield "read", source
         if program == "mv":
             yield "delete", source
-    if sources:
-        yield from written(target)
+    yield from copied(sources, f"{target.rstrip('/')}/" if arguments.has("-t") else target)
+
+
+def copied(sources: list[str], target: str) -> Found:
+    """A file that is copied into a folder keeps its name."""
+    into_folder = len(sources) > 1 or _FOLDER.search(target)
+    for source in sources:
+        yield from written(posixpath.join(target, re.split("[/:]", source)[-1]) if into_folder else target)
 
 
 def _permit(words: list[str]) -> Found:

@@ -2,7 +2,7 @@
 
 import re
 
-from viewer.shell.files import Found
+from viewer.shell.files import Found, copied
 from viewer.shell.options import split
 
 _LOOPBACK = re.compile(
@@ -100,7 +100,7 @@ def _transfer(operands: list[str]) -> Found:
         if _REMOTE_PATH.match(path):
             yield from reach([path], "upload" if index == len(operands) else "fetch")
         else:
-            yield "write" if index == len(operands) else "read", path
+            yield from copied(operands[:-1], path) if index == len(operands) else [("read", path)]
 
 
 def _service(program: str, words: list[str]) -> Found:

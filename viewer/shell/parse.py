@@ -9,6 +9,9 @@ from tree_sitter import Language, Node, Parser
 _BASH = Language(tree_sitter_bash.language())
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\([$`"\\])')
+_SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
+_SEQUENCES = ("program", "subshell", "compound_statement", "do_group")
+_STOPS_AT_ERROR = re.compile(r"\bset -[a-z]*e")
 _DEEPEST = 100
 _LONGEST_VALUE = 4096
 
@@ -23,26 +26,37 @@ class Command:
     # The commands whose output reaches this one, by a pipe or as a substitution in its words.
     piped: list["Command"] = field(default_factory=list)
     substituted: list["Command"] = field(default_factory=list)
+    # The subshells that it runs in, outermost first.
+    scope: tuple[int, ...] = ()
+    # The line can succeed although this command fails.
+    masked: bool = False
 
 
 def commands_in(line: str) -> list[Command]:
     """In the order in which they run. Where the line is not valid, the parts that the grammar recovers."""
-    walk = _Walk()
+    walk = _Walk(line)
     walk.visit(Parser(_BASH).parse(line.encode()).root_node, 0)
     return walk.commands
 
 
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, line: str) -> None:
         self.commands: list[Command] = []
         self._variables: dict[str, list[str]] = {}
+        self._pipefail, self._stops_at_error = "pipefail" in line, bool(_STOPS_AT_ERROR.search(line))
+        self._masked_until = 0
 
     def visit(self, node: Node, depth: int) -> None:
         # A long `a && b && …` nests to the left, so it is unrolled here and not by recursion.
         pending = [node] if depth < _DEEPEST else []
         while pending:
             node = pending.pop()
+            self._mask(node)
             match node.type:
+                case kind if kind in _SUBSHELLS:
+                    for child in node.named_children:
+                        for command in self._within(child, depth + 1):
+                            command.scope = (node.start_byte, *command.scope)
                 case "command":
                     self._command(node, depth + 1)
                 case "pipeline":
@@ -58,13 +72,23 @@ class _Walk:
                 case _:
                     pending += reversed(node.named_children)
 
+    def _mask(self, node: Node) -> None:
+        """Only the last part of a pipe, a sequence or an `a || b` gives it its exit status."""
+        if (
+            (node.type == "pipeline" and not self._pipefail)
+            or (node.type in _SEQUENCES and not self._stops_at_error)
+            or (node.type == "list" and any(child.type == "||" for child in node.children))
+        ):
+            parts = [child.end_byte for child in node.named_children if child.type != "comment"]
+            self._masked_until = max([self._masked_until, *parts[:-1]])
+
     def _within(self, node: Node, depth: int) -> list[Command]:
         before = len(self.commands)
         self.visit(node, depth)
         return self.commands[before:]
 
     def _command(self, node: Node, depth: int) -> None:
-        command = Command()
+        command = Command(masked=node.start_byte < self._masked_until)
         for child in node.named_children:
             if child.type.endswith("_redirect"):
                 self._redirect(child, command, depth)

@@ -28,6 +28,11 @@ _CREDENTIALS = re.compile(
     r"|gcloud auth .*print-\S+-token|aws (configure (get|export-credentials)|secretsmanager get-secret-value)"
     r"|kubectl get secrets?\b.* -o|vault (kv get|read)|op read|pass show|gpg .*--export-secret|git credential fill"
 )
+_REHEARSAL = re.compile(r"--help|--dry-?run(=(client|server|true))?")
+_RUNS_NO_TEST = re.compile(
+    r"-h|--(version|co|collect-only|fixtures|markers|setup-(plan|only)|no-run|show-only|showConfig)"
+    r"|--?list(-?[tT]ests)?(=.*)?"
+)
 _LONGEST_MATCHED = 500
 
 
@@ -35,9 +40,10 @@ def project_effects(program: str, words: list[str], stdin: str) -> Found:
     line = " ".join([program, *words])[:_LONGEST_MATCHED]
     if program == "git":
         yield from _git(words, line)
-    if _TEST_RUN.match(line):
+    if _TEST_RUN.match(line) and not any(_REHEARSAL.fullmatch(word) or _RUNS_NO_TEST.fullmatch(word) for word in words):
         yield "test", line
-    if _TEARDOWN.match(line) or (program in _SQL_CLIENTS and any(map(_SQL_LOSS.search, [*words, stdin]))):
+    tears_down = _TEARDOWN.match(line) and not any(map(_REHEARSAL.fullmatch, words))
+    if tears_down or (program in _SQL_CLIENTS and any(map(_SQL_LOSS.search, [*words, stdin]))):
         yield "destroy", line
     if _CREDENTIALS.match(line):
         yield "credentials", line

@@ -35,10 +35,12 @@ def rules_page(request: Request) -> Response:
         call = _call(store, query.get("call", ""))
         explained = explain_call(store, Judge(follower.rulebook.rules, follower.settings.history), call) if call else []
         session = store.sessions.get(query.get("session", ""))
+        about = store.sessions.get(call.session) if call else session
     rule_ids = [(rule.id, rule.id) for rule in follower.rulebook.rules.listed]
     agents = [(name, adapter.label) for name, adapter in ADAPTERS.items()]
     context = {"call": call, "explained": explained, "session": session, "query": dict(query)}
-    return page(request, "rules.html", panes=shown, rule_ids=rule_ids, agents=agents, **context)
+    notes = about.notes if about else []
+    return page(request, "rules.html", panes=shown, notes=notes, rule_ids=rule_ids, agents=agents, **context)
 
 
 async def try_page(request: Request) -> Response:
@@ -60,7 +62,8 @@ def loaded(request: Request) -> Response:
     listed = [
         {name: getattr(rule, name) for name in fields} | {"hits": counts.get(rule.id, 0)} for rule in rules.listed
     ]
-    return JSONResponse({"rules": listed, "warnings": rules.warnings + rules.stopped, "error": follower.rulebook.error})
+    warnings = rules.warnings_with(follower.settings.history) + rules.stopped
+    return JSONResponse({"rules": listed, "warnings": warnings, "error": follower.rulebook.error})
 
 
 def schema(request: Request) -> Response:
@@ -109,7 +112,7 @@ def _trial_html(follower: Follower, draft: str, reference: str) -> str:
         explained = explain_call(store, judge, call) if call else []
         sessions = {one.id: one for one in store.sessions.several({hit.session for hit in trial.hits})}
     context = {"trial": trial, "explained": explained, "sessions": sessions, "progress": follower.progress}
-    return render("fragments/trial.html", rules=judge.rules, **context)
+    return render("fragments/trial.html", rules=judge.rules, history=judge.history_size, **context)
 
 
 def _trial_json(follower: Follower, draft: str) -> dict[str, Any]:
@@ -122,7 +125,7 @@ def _trial_json(follower: Follower, draft: str) -> dict[str, Any]:
     return {
         **{name: getattr(trial, name) for name in ("calls", "sessions", "cut_short", "counts")},
         "hits": [hit.model_dump(mode="json") for hit in trial.hits],
-        "warnings": rules.warnings + rules.stopped,
+        "warnings": rules.warnings_with(follower.settings.history) + rules.stopped,
     }
 
 
