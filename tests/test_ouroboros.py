@@ -90,9 +90,50 @@ def test_the_flat_generations_rows(run, logs):
     assert tasks["Outside any task"]["blocks"][0]["text"] == "Working"
 
 
+def said(session):
+    return [block.get("text") or block.get("tool") or block["label"] for block in session["blocks"]]
+
+
+def flat_story(run):
+    run.row("chat", 0, direction="in", chat_id=1, text="Fix it")
+    run.task("one", 1, "Fix it")
+    run.row("progress", 2, direction="out", chat_id=1, text="Working")
+    run.row("tools", 3, tool="run_shell", args={"cmd": "sleep 999"}, result_preview="⚠️ TOOL_TIMEOUT")
+    run.task("two", 4, "Look it up")
+    run.row("progress", 5, direction="out", chat_id=1, text="Either")
+    run.row("events", 6, type="task_done", task_id="two")
+    run.row("chat", 7, direction="out", chat_id=1, text="Fixed")
+    run.row("events", 8, type="task_done", task_id="one")
+    run.row("chat", 9, direction="out", chat_id=1, text="Idle")
+
+
+def test_a_flat_row_belongs_to_the_only_task_that_was_running(run, logs):
+    flat_story(run)
+    assert {task: said(session) for task, session in by_task(logs).items()} == {
+        "one": ["Fix it", "Working", "run_shell", "Fixed", "Task done"],
+        "two": ["Look it up", "Task done"],
+        "Outside any task": ["Fix it", "Either", "Idle"],
+    }
+
+
+def test_no_chat_row_is_dropped(run, logs):
+    run.task("one", 0, "Fix it")
+    run.chat("", 1, "in", "STOP do not push")
+    run.chat("", 2, "system", "Restarting")
+    blocks = by_task(logs)["Outside any task"]["blocks"]
+    assert [(one["type"], one["text"]) for one in blocks] == [("user", "STOP do not push"), ("system", "Restarting")]
+
+
+def test_with_no_status_the_exit_code_tells_the_outcome(run, logs):
+    for second, preview in enumerate(("exit_code=1\n1 failed", "exit_code=-9", "exit_code=0\nfine")):
+        run.row("tools", second, tool="run_shell", task_id="one", args={"cmd": "pytest"}, result_preview=preview)
+    assert [call["outcome"] for call in calls_of(by_task(logs)["one"])] == ["error", "error", "ok"]
+
+
+@pytest.mark.parametrize("told", [story, flat_story])
 @pytest.mark.parametrize("seed", range(15))
-def test_any_chunking_with_restarts_equals_reading_whole(run, logs, tmp_path, seed):
-    story(run)
+def test_any_chunking_with_restarts_equals_reading_whole(run, logs, tmp_path, seed, told):
+    told(run)
     assert_any_chunking_equals_whole(logs, tmp_path, seed)
 
 
@@ -158,6 +199,7 @@ def test_real_data_folders():
         "0e9f8d7c": ("ended", 4, 1),
         "77aa55cc": ("unknown", 1, 0),
         "c0ffee12": ("unknown", 3, 1),
+        "Outside any task": ("unknown", 0, 0),
     }
     assert sum(block["type"] == "assistant" for block in tasks["c0ffee12"]["blocks"]) == 2
     assert not any(one["problems"] or one["unknown_records"] for one in tasks.values())

@@ -1,8 +1,10 @@
 """An Ouroboros data folder: all tasks share its logs, and each task is a session."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cached_property
 
 from pydantic import Field
 
@@ -10,6 +12,7 @@ from viewer.agents.adapter import Rewritten
 from viewer.agents.draft import Title
 from viewer.agents.interleaved import Interleaved, InterleavedState
 from viewer.agents.ouroboros import dialogue, layout, tools
+from viewer.agents.ouroboros.timeline import Turn, task_of, timeline_of, turn_of
 from viewer.agents.records import Json, Record, canonical, count, integer, mapping, moment, text
 from viewer.agents.vocabulary import action_of
 from viewer.model.blocks import Block, Level
@@ -28,6 +31,8 @@ _ASKED, _PROGRESS, _CALL, _ANSWER, _END = range(5)
 
 class State(InterleavedState):
     dialogue: dict[str, int] = Field(default_factory=dict)
+    # The time of the latest row whose task was told by the timeline.
+    inferred_until: datetime | None = None
 
 
 class Ouroboros(Interleaved[State]):
@@ -47,11 +52,16 @@ class Ouroboros(Interleaved[State]):
 
     def read(self, record: Json) -> None:
         kind, task = text(record.get("type")), mapping(record.get("task"))
-        native, time = text(task.get("id") or record.get("task_id")), moment(record.get("ts"))
+        native, time = task_of(record), moment(record.get("ts"))
         is_call = "tool" in record and kind in ("", "tool_call", "tool_call_started", "tool_call_timeout")
-        # An incoming message with no task is repeated by the task that it starts. Other such rows are the supervisor's.
-        if kind in _BOOKKEEPING or not (native or is_call or record.get("direction") == "out"):
+        # An event with no task is the supervisor's.
+        if kind in _BOOKKEEPING or not (native or is_call or "direction" in record):
             return
+        # An empty id says that there was no task, and an incoming message may be meant for a new one.
+        if time and not native and "task_id" not in record and (is_call or record.get("direction") == "out"):
+            native = self._running_at(time)
+        elif self._is_late(turn_of(record)):
+            raise Rewritten
         self.enter(native or NO_TASK)
         self._introduce(text(task.get("parent_task_id") or record.get("parent_task_id")))
         if time is None:
@@ -64,6 +74,31 @@ class Ouroboros(Interleaved[State]):
             self._message(record, time)
         else:
             self._event(kind, record, time)
+
+    @cached_property
+    def _timeline(self) -> dict[Turn, str]:
+        return timeline_of(self.claim.native_id)
+
+    @cached_property
+    def _turns(self) -> list[Turn]:
+        return list(self._timeline)
+
+    def _running_at(self, time: datetime) -> str:
+        turns, until = self._turns, self.state.inferred_until
+        start = bisect_right(turns, until, key=lambda turn: turn.time) if until else 0
+        for turn in turns[start : bisect_right(turns, time, key=lambda turn: turn.time)]:
+            self.batch.remember(_turn_key(turn), "seen")
+        self.state.inferred_until = max(until or time, time)
+        # A task still runs at the instant of its end.
+        passed = bisect_left(turns, Turn(time, True, ""))
+        return self._timeline[turns[passed - 1]] if passed else ""
+
+    def _is_late(self, turn: Turn | None) -> bool:
+        """Whether rows after this turn were given their task without it."""
+        until = self.state.inferred_until
+        if not (turn and until and turn.time <= until):
+            return False
+        return not self.batch.recall(_turn_key(turn)) and turn in self._timeline
 
     def _introduce(self, parent: str) -> None:
         session = self.draft.session
@@ -122,7 +157,7 @@ class Ouroboros(Interleaved[State]):
         block, rank = self.new(native, "assistant", text=words), _PROGRESS if row.get("is_progress") else _ANSWER
         if direction == "in":
             block.type, block.request, rank = "user", native, _ASKED
-            if self._stands_for_task(block):
+            if self.draft.session.native_id != NO_TASK and self._stands_for_task(block):
                 return
         elif direction != "out":
             block.type, block.level, rank = "system", "info", _END
@@ -193,7 +228,9 @@ class Ouroboros(Interleaved[State]):
     def _worked(self, action: str | None = None) -> None:
         session = self.draft.session
         latest = bool(self.time and self.time >= (session.updated or self.time))
-        self.active("working" if latest and session.logged_status not in ("ended", "failed") else None, action)
+        # Nothing would ever end the work of the rows that have no task.
+        running = session.native_id != NO_TASK and session.logged_status not in ("ended", "failed")
+        self.active("working" if latest and running else None, action)
 
     def _end(self, status: Status) -> None:
         if self.draft.session.logged_status != "failed":
@@ -204,6 +241,10 @@ class Ouroboros(Interleaved[State]):
 
     def _remember(self, key: str, value: str) -> None:
         self.batch.remember(f"{self.draft.session.id} {key}", value)
+
+
+def _turn_key(turn: Turn) -> str:
+    return f"turn {turn.time.timestamp()} {turn.ends} {turn.task}"
 
 
 def _same_words(one: str | None, other: str | None) -> bool:

@@ -39,22 +39,23 @@ def result_of(row: Json) -> Result:
     output, exit_code = text(row.get("result_preview")), integer(row.get("exit_code"))
     if exit_code is None and (exited := _EXIT_CODE.match(output)):
         exit_code = int(exited[1])
-    return Result(output, _outcome(row, output), exit_code, _edits(text(row.get("tool")), mapping(row.get("args"))))
+    edits = _edits(text(row.get("tool")), mapping(row.get("args")))
+    return Result(output, _outcome(row, output, exit_code), exit_code, edits)
 
 
 def full_result(block: Block, records: Sequence[Json]) -> Result | None:
     return next((result_of(row) for row in records if "result_preview" in row), None)
 
 
-def _outcome(row: Json, output: str) -> Outcome:
+def _outcome(row: Json, output: str, exit_code: int | None) -> Outcome:
     status = text(row.get("status")).lower()
     if status.endswith("blocked") or (not status and re.match(r"⚠️ \w*BLOCKED", output)):
         return "denied"
     if status == "interrupted":
         return "interrupted"
-    if status or "is_error" in row:
-        return "error" if row.get("is_error") is True or (status and not status.startswith("ok")) else "ok"
-    return "error" if output.startswith("⚠") else "ok"
+    if status:
+        return "ok" if status.startswith("ok") and row.get("is_error") is not True else "error"
+    return "error" if exit_code or row.get("is_error", output.startswith("⚠")) is True else "ok"
 
 
 def _edits(name: str, args: Json) -> list[Diff]:
