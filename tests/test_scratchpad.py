@@ -228,3 +228,64 @@ def test_half_a_journal_row_does_not_swallow_the_next(folder):
     append_block(folder, "one")
     read = Memory(folder).journal()
     assert (read.bad_lines, [row["block"]["content"] for row in read.rows]) == (1, ["one"])
+
+
+@pytest.mark.parametrize("left", ["", " ", " \n\n", None])
+def test_a_blank_or_missing_blocks_file_is_corrupt_while_blocks_are_listed(folder, left):
+    append_block(folder, "one")
+    blocks = folder / "memory" / BLOCKS
+    blocks.unlink() if left is None else blocks.write_text(left)
+    before = files(folder)
+    with pytest.raises(ScratchpadError, match=r"is corrupt .*lists blocks"):
+        append_block(folder, "two")
+    assert files(folder) == before
+
+
+def test_a_blank_blocks_file_alone_is_judged_by_its_size_as_ouroboros_does(folder):
+    (folder / "memory" / BLOCKS).write_text("   ")
+    with pytest.raises(ScratchpadError, match="is corrupt"):
+        append_block(folder, "one")
+    (folder / "memory" / BLOCKS).write_text("")
+    append_block(folder, "one")
+    assert held(folder) == ["one"]
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_files_keep_their_mode(folder, mode):
+    append_block(folder, "one")
+    (folder / "memory" / JOURNAL).unlink()
+    for name in (BLOCKS, MARKDOWN):
+        (folder / "memory" / name).chmod(mode)
+    append_block(folder, "two")
+    modes = [(folder / "memory" / name).stat().st_mode & 0o777 for name in (BLOCKS, MARKDOWN, JOURNAL)]
+    assert (modes[:2], modes[2] & ~mode) == ([mode, mode], 0)
+
+
+def test_text_that_is_not_utf8_is_refused(folder, tmp_path):
+    (tmp_path / "note").write_bytes(b"caf\xe9")
+    with (tmp_path / "note").open("rb") as note:
+        piped = run("scratchpad", "add", "--dir", folder, stdin=note)
+    for result in (piped, run("scratchpad", "add", os.fsdecode(b"caf\xe9"), "--dir", folder)):
+        assert (result.returncode, files(folder)) == (2, {})
+        assert "not valid UTF-8 text (at byte 4)" in result.stderr
+
+
+def test_the_page_before_the_first_block_and_with_a_corrupt_blocks_file(serve, logs, folder):
+    log = ClaudeLog(logs, cwd=folder.parent)
+    log.prompt("go")
+    for number in range(11):
+        append_block(folder, f"note {number}")
+    server, page = serve(logs), f"/sessions/{log.id}/scratchpad"
+    server.session(log.id)
+    early = server.http.get(page, params={"at": "2001-01-01T00:00:00Z"}).text
+    assert "No block is recorded" in early
+    assert "Later change" in early
+    assert server.get(f"/api{page}", at="2001-01-01T00:00:00Z")["text"] is None
+    (folder / "memory" / BLOCKS).write_text("[{")
+    shown = server.get(f"/api{page}")
+    assert "is corrupt" in shown["error"]
+    assert [(one["how"], one["blocks"][0]["content"]) for one in shown["history"]] == [
+        *(("Added", f"note {number}") for number in range(10, 0, -1)),
+        ("Evicted", "note 0"),
+    ]
+    assert "note 10" in server.http.get(page).text

@@ -34,4 +34,8 @@ def run(arguments: Namespace) -> int:
 
 def _text(given: str) -> str:
     data = sys.stdin.buffer.read(SCRATCHPAD_FILE_BYTES) if given == "-" else os.fsencode(given)
-    return data.decode("utf-8-sig", errors="replace")
+    try:
+        # Input that fills the limit may be cut within a character; the writer refuses it for its size.
+        return data.decode("utf-8-sig", errors="strict" if len(data) < SCRATCHPAD_FILE_BYTES else "replace")
+    except UnicodeDecodeError as error:
+        raise ScratchpadError(f"the block is not valid UTF-8 text (at byte {error.start + 1})") from None

@@ -76,6 +76,17 @@ class Journal:
                 losses += [Loss(time, how, gone, _summary(row, known.values()))] if gone else []
         return losses
 
+    def for_repair(self) -> list[Loss]:
+        """With no blocks file to go by: the blocks that were added and never left, and then the losses."""
+        losses = self.losses([])
+        gone = {_key(block) for loss in losses for block in loss.blocks}
+        added = [(row, mapping(row.get("block") or row.get("fold_block"))) for row in reversed(self.rows)]
+        return [
+            Loss(moment(row.get("ts")), "Added", [block])
+            for row, block in added
+            if row.get("type") in ("block_appended", "fold_sources_preserved") and block and _key(block) not in gone
+        ] + losses
+
     def as_of(self, live: list[Note], time: datetime) -> Past:
         """Undo, from the scratchpad as it is, each change made after `time`."""
         blocks, known, doubts = list(live), self._known(live), []

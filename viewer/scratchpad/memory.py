@@ -26,6 +26,7 @@ SETTLE_S = 1.0
 Generation = Literal["flat", "capped", "fold"]
 
 _HEAD = re.compile(r"## Scratchpad \(working memory — (\d+)(/10 blocks| blocks?, [\d,]+ characters?)\)")
+_CALLED_CORRUPT = re.compile(rf"# Scratchpad\s+⚠️ {BLOCKS} exists but could not be parsed")
 _UNTOUCHED = re.compile(r"\s*(# Scratchpad\s+UpdatedAt: \S+\s+\(empty — write anything here\)\s*)?")
 
 
@@ -72,8 +73,8 @@ class Scratchpad:
         return render(self.blocks, self.style) if self.file_text is None and self.blocks else self.file_text or ""
 
     def holding(self, blocks: list[Note]) -> "Scratchpad":
-        """The scratchpad as its writer would have left it with these blocks."""
-        return Scratchpad(blocks, render(blocks, self.style), self.has_journal)
+        """The scratchpad as its writer would have left it with these blocks. With none, it may not have existed."""
+        return Scratchpad(blocks or None, render(blocks, self.style) if blocks else None, self.has_journal)
 
     def is_preview(self, budget: int) -> bool:
         """The agent has another budget, so a gap at this one is not a loss that it had."""
@@ -97,8 +98,8 @@ class Memory:
         """Raises `ScratchpadError` for files that cannot be trusted: corrupt is never taken for empty."""
         with self._opened(BLOCKS) as blocks, self._opened(MARKDOWN) as markdown:
             text = self._whole(markdown, MARKDOWN).decode("utf-8-sig", errors="replace") if markdown else None
-            parsed = self._parsed(self._whole(blocks, BLOCKS)) if blocks else None
-        return Scratchpad(parsed, text, os.path.lexists(self.path / JOURNAL))
+            data = self._whole(blocks, BLOCKS) if blocks else None
+        return Scratchpad(self._parsed(data, text or ""), text, os.path.lexists(self.path / JOURNAL))
 
     def is_settling(self) -> bool:
         """Whether the files look wrong and were written a moment ago, so that a writer may still be at work."""
@@ -144,9 +145,19 @@ class Memory:
             raise self._error(name, f"is larger than the limit of {SCRATCHPAD_FILE_BYTES // 2**20} MB")
         return file.read(SCRATCHPAD_FILE_BYTES)
 
-    def _parsed(self, data: bytes) -> list[Note]:
+    def _parsed(self, data: bytes | None, markdown: str) -> list[Note] | None:
+        if data is None or not data.decode("utf-8-sig", errors="replace").strip():
+            head, state = _HEAD.match(markdown), "missing" if data is None else "blank"
+            if head and head[1] != "0":
+                raise self._error(
+                    BLOCKS, f"is corrupt (it is {state}, but {MARKDOWN} lists blocks); restore or repair it"
+                )
+            # Ouroboros takes anything longer than `[]` that holds no blocks for corrupt.
+            if len(data or b"") > len("[]") or (data is not None and _CALLED_CORRUPT.match(markdown)):
+                raise self._error(BLOCKS, "is corrupt (it is blank); restore or repair it")
+            return None if data is None else []
         try:
-            blocks = from_json(data.decode("utf-8-sig").strip() or "[]")
+            blocks = from_json(data.decode("utf-8-sig").strip())
         except ValueError as error:
             raise self._error(BLOCKS, f"is corrupt ({error}); restore or repair it") from None
         if not isinstance(blocks, list) or not all(isinstance(block, dict) for block in blocks):

@@ -10,7 +10,7 @@ from viewer.follow.files import printable
 from viewer.model.ids import digest
 from viewer.model.sessions import Session
 from viewer.scratchpad.format import Note, Section, content_of, source_of
-from viewer.scratchpad.journal import Journal
+from viewer.scratchpad.journal import Journal, Loss
 from viewer.scratchpad.memory import Generation, Memory, Scratchpad, ScratchpadError
 
 
@@ -45,6 +45,8 @@ class View:
     generation: Generation | None = None
     preview: bool = False
     size: int = 0
+    # Stepped back to a time at which no block is known.
+    before_first: bool = False
     # Newest first. Omitted blocks are still live; only the budget left them out.
     kept: list[Entry] = field(default_factory=list)
     omitted: list[Entry] = field(default_factory=list)
@@ -94,7 +96,8 @@ def view_of(memory: Memory | None, budget: int, *, history: bool = False, at: da
     try:
         scratchpad = memory.read_settled()
     except ScratchpadError as error:
-        return replace(view, error=str(error))
+        view = replace(view, error=str(error))
+        return _for_repair(view, memory, at) if history or at else view
     if not scratchpad.exists:
         return view
     if not scratchpad.agrees and scratchpad.file_text is not None and not at:
@@ -104,17 +107,29 @@ def view_of(memory: Memory | None, budget: int, *, history: bool = False, at: da
             view, scratchpad = _with_journal(view, scratchpad, memory.journal(), at)
         except ScratchpadError as error:
             view.doubts.append(f"{error}.")
-    return _rendered(view, scratchpad)
+    # Before the first block, nothing tells what the file held, or that there was one.
+    return _rendered(view, scratchpad) if scratchpad.exists else replace(view, before_first=True)
+
+
+def _for_repair(view: View, memory: Memory, at: datetime | None) -> View:
+    try:
+        journal = memory.journal()
+    except ScratchpadError as error:
+        return replace(view, doubts=[f"{error}."])
+    return replace(view, departures=_departures(journal.for_repair(), at), doubts=journal.faults)
+
+
+def _departures(losses: list[Loss], at: datetime | None) -> list[Departure]:
+    return [
+        Departure(time, how, [Entry.of(block) for block in blocks], Entry.of(summary) if summary else None)
+        for time, how, blocks, summary in losses
+        if not (at and time and time > at)
+    ]
 
 
 def _with_journal(view: View, scratchpad: Scratchpad, journal: Journal, at: datetime | None) -> tuple[View, Scratchpad]:
     live = scratchpad.blocks or []
-    departures = [
-        Departure(time, how, [Entry.of(block) for block in blocks], Entry.of(summary) if summary else None)
-        for time, how, blocks, summary in journal.losses(live)
-        if not (at and time and time > at)
-    ]
-    view = replace(view, departures=departures, changes=journal.changes())
+    view = replace(view, departures=_departures(journal.losses(live), at), changes=journal.changes())
     if at is None:
         view.doubts.extend(journal.faults)
     elif scratchpad.generation == "flat":

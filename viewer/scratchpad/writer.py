@@ -3,7 +3,9 @@
 import json
 import os
 import secrets
+import stat
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -66,7 +68,7 @@ def _append(memory: Memory, block: Note) -> Appended:
                 left.unlink(missing_ok=True)
         # All that can fail for want of room or rights comes before the first change to the scratchpad.
         for name, text in files.items():
-            _write(staged[name], text.encode())
+            _write(staged[name], text.encode(), like=memory.path / name)
         _journal(memory, [_eviction(old) for old in evicted])
         for name in files:
             staged[name].replace(memory.path / name)
@@ -92,6 +94,8 @@ def _eviction(block: Note) -> Note:
 
 def _journal(memory: Memory, rows: list[Note]) -> None:
     """With no rows, this still proves that the journal can be opened."""
+    with suppress(FileExistsError):
+        open(memory.path / JOURNAL, "xb", opener=_creating(_mode_of(memory.path / JOURNAL))).close()
     with open(memory.path / JOURNAL, "a+b", opener=open_plain) as file:
         lines = "".join(json.dumps({"ts": _now()} | row, ensure_ascii=False) + "\n" for row in rows).encode()
         if rows and file.seek(0, os.SEEK_END):
@@ -103,11 +107,27 @@ def _journal(memory: Memory, rows: list[Note]) -> None:
         os.fsync(file.fileno())
 
 
-def _write(path: Path, data: bytes) -> None:
-    with open(path, "xb") as file:
+def _write(path: Path, data: bytes, like: Path) -> None:
+    mode = _mode_of(like)
+    with open(path, "xb", opener=_creating(mode)) as file:
+        if mode is not None:
+            # The umask may have taken bits away.
+            path.chmod(mode)
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
+
+
+def _mode_of(path: Path) -> int | None:
+    """A new file holds the same notes as the others, so it is as private as they are."""
+    for one in (path, path.with_name(BLOCKS), path.with_name(MARKDOWN)):
+        with suppress(FileNotFoundError):
+            return stat.S_IMODE(one.stat().st_mode)
+    return None
+
+
+def _creating(mode: int | None) -> Callable[[str, int], int]:
+    return lambda path, flags: os.open(path, flags, 0o666 if mode is None else mode)
 
 
 def _temporary(path: Path) -> Path:
