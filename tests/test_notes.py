@@ -1,7 +1,10 @@
 """Working notes, which need no set-up."""
 
+import pytest
+
 from tests.support.codex import CodexLog
 from tests.support.gemini import GeminiLog
+from tests.support.reading import SHARED, needs_shared
 
 
 def notes(server, log, **point):
@@ -69,3 +72,36 @@ def test_a_compaction_is_measured_by_the_next_request_and_the_chart_keeps_its_dr
     assert (gap["blocks"], gap["tokens_before"], gap["tokens_after"]) == (1, 5000, 20)
     assert len(shown["context"]) < 130
     assert shown["context"][shown["context"].index(5000) + 1] == 20
+
+
+def test_a_plan_in_prose_is_kept_unless_it_was_rejected(serve, logs, log):
+    log.result(log.call("ExitPlanMode", {"plan": "Look, then **fix**"}), "User has approved your plan.")
+    log.result(log.call("ExitPlanMode", {"plan": "Boast"}), "User rejected", error=True)
+    server = serve(logs)
+    server.session(log.id)
+    assert steps(notes(server, log)) == [("Look, then **fix**", "approved")]
+    page = server.http.get(f"/sessions/{log.id}/scratchpad").text
+    assert "<strong>fix</strong>" in page
+    assert "0 of 0" not in page
+
+
+def test_a_size_from_before_an_unmeasured_compaction_says_so(serve, logs):
+    log = CodexLog(logs)
+    log.prompt("Begin")
+    for number in (1, 2):
+        log.count(number, number)
+    log.record("compacted", {"message": "So far"})
+    server = serve(logs)
+    server.session(log.id)
+    assert "before the last compaction" in server.http.get(f"/sessions/{log.id}/scratchpad").text
+
+
+@needs_shared
+@pytest.mark.parametrize(("start", "tokens", "told"), [("2bf1e990", 13_919, "13.9k"), ("b701b3be", 3_155, "3.2k")])
+def test_the_context_ends_at_a_compactions_size_unless_a_request_follows(serve, start, tokens, told):
+    (path,) = (SHARED / "recorded/claude").rglob(f"{start}*.jsonl")
+    server = serve(path)
+    server.session(path.stem)
+    shown = server.get(f"/api/sessions/{path.stem}/scratchpad")["notes"]
+    assert shown["context"][-1] == tokens
+    assert f'Context <span class="count">{told} tokens' in server.http.get(f"/sessions/{path.stem}/scratchpad").text

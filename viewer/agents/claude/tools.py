@@ -61,6 +61,8 @@ def describe_call(block: Block, name: str, args: Json) -> None:
     elif name == "ExitPlanMode":
         target = "Go ahead with this plan?"
         block.type, block.text, block.questions = "question", text(args.get("plan")), [Question(text=target)]
+        # A plan in prose: one of the working notes, with no steps to count.
+        block.plan = [] if block.text else None
     elif name == "TodoWrite":
         block.plan = steps_of(args.get("todos"), "content")
         target = plan_progress(block.plan)
