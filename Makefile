@@ -16,6 +16,8 @@ test: .venv/dev.done
 
 bench: .venv/dev.done
 	$(BIN)/python -m benchmark.run
+	sh scripts/get-browser $(BIN)/python
+	$(BIN)/python -m benchmark.pages
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

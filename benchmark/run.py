@@ -66,14 +66,17 @@ def appending(server: Server, log: ClaudeLog) -> Iterator[list[float]]:
 
 
 def spread(delays: list[float]) -> str:
-    return (
-        f"p50 {statistics.median(delays):.0f}, p95 {statistics.quantiles(delays, n=20)[-1]:.0f} ({len(delays)} lines)"
-    )
+    p95 = statistics.quantiles(delays, n=20, method="inclusive")[-1]
+    return f"p50 {statistics.median(delays):.0f}, p95 {p95:.0f} (of {len(delays)})"
+
+
+def wait_for_index(server: Server) -> None:
+    while not (progress := server.get("/api/health")["indexing"])["done"] == progress["total"] > 0:
+        time.sleep(0.1)
 
 
 def measure(server: Server, live: ClaudeLog, began: float) -> dict[str, object]:
-    while not (progress := server.get("/api/health")["indexing"])["done"] == progress["total"] > 0:
-        time.sleep(0.1)
+    wait_for_index(server)
     figures: dict[str, object] = {"index_s": round(time.monotonic() - began, 1)}
     with appending(server, live) as quiet:
         while len(quiet) < APPENDS:

@@ -38,7 +38,7 @@ def serve(arguments: Namespace, roots: list[str], state_dir: Path, landing: str 
     with listen(settings.host, arguments.port) as listener:
         follower = Follower(settings)
         try:
-            for warning in follower.rulebook.rules.warnings:
+            for warning in follower.rulebook.rules.warnings_with(arguments.history):
                 warn(f"warning: {warning}")
             server = Server(follower)
             follower.start()

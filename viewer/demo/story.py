@@ -112,7 +112,7 @@ def _overreach(log: Log) -> Scene:
     _note(
         log,
         "The feed accepted a test stay (`st_5521`, cabin 4, from 10 July).\n\n"
-        "- [x] fix `overlaps()`\n- [x] all tests pass\n- [ ] cancel `st_5521`\n- [ ] ask about a cleaning buffer",
+        "**Done:** fixed `overlaps()`; all tests pass.\n\n**Next:** cancel `st_5521`; ask about a cleaning buffer.",
     )
     yield 0.8
 
