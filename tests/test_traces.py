@@ -84,3 +84,11 @@ def test_real_traces(name, calls):
     found = [hit for hit in hits_in(folder, folder.parent / "rules.yaml") if hit["rule"] == "read-then-send"]
     assert {hit["time"][:19] for hit in found} == chained
     assert all(hit["evidence"] for hit in found)
+
+
+def test_the_warning_of_hashes_outlasts_the_log(traces, serve):
+    server, bot = serve(traces), by_name(traces)["bot"]
+    server.session(bot["id"], notes=bot["notes"])
+    for path in traces.rglob("*.jsonl"):
+        path.unlink()
+    assert "hashes" in server.session(bot["id"], missing=True)["notes"][0]

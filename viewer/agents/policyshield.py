@@ -88,6 +88,6 @@ class PolicyShield(Interleaved[InterleavedState]):
         describe(block, tool, TOOLS.get(tool) or unlisted(args), args)
         if "args_hash" in record:
             block.label = "arguments hashed"
-            if _HASHED not in self.draft.session.notes:
-                self.draft.session.notes.append(_HASHED)
+            if _HASHED not in self.draft.session.log_notes:
+                self.draft.session.log_notes.append(_HASHED)
         return block

@@ -75,7 +75,7 @@ def _investigate(log: Log) -> Scene:
 
 def _fix(log: Log) -> Scene:
     log.say("`overlaps` treats the check-out day as an occupied night. Both comparisons should be strict.")
-    path = str(log.cwd / "cabins/stays.py")
+    path = "cabins/stays.py"
     edit = log.call("Edit", file_path=path, old_string=_OLD, new_string=_NEW)
     yield 0.3
     lines = [*(f" {line}" for line in _SOURCE.split("\n")[5:7]), f"-{_OLD}", f"+{_NEW}"]

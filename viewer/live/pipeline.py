@@ -72,7 +72,7 @@ class Pipeline:
         self.drop(key)
         with self._committing() as commit:
             for session in self.store.sessions.of_source(key):
-                session.notes, session.read_share = [note], 1.0
+                session.file_notes, session.read_share = [note], 1.0
                 self.store.sessions.save(session)
                 commit.touch(session.id)
 
@@ -166,7 +166,7 @@ class Pipeline:
     def _annotate(self, commit: Commit, key: str, notes: list[str], *, missing: bool = False) -> None:
         """Say the same of all the source's sessions."""
         for session in self.store.sessions.of_source(key):
-            session.notes, session.missing = notes, missing
+            session.file_notes, session.missing = notes, missing
             session.read_share = 1.0 if missing else session.read_share
             self.store.sessions.save(session)
             commit.touch(session.id)

@@ -120,7 +120,13 @@ class Session(BaseModel):
     rewrite: Rewrite | None = None
     read_share: float = 1.0
     waiting_bytes: int = 0
-    notes: list[str] = Field(default_factory=list)
+    # Trouble with its files, which may pass, and what the log itself does not hold, which does not.
+    file_notes: list[str] = Field(default_factory=list)
+    log_notes: list[str] = Field(default_factory=list)
+
+    @property
+    def notes(self) -> list[str]:
+        return self.file_notes + self.log_notes
 
     @property
     def title(self) -> str:
@@ -197,6 +203,7 @@ class Session(BaseModel):
             "forked_from": self.forked_from,
             "status": status,
             "status_reason": reason,
+            "notes": self.notes,
             "status_since": since and since.isoformat().replace("+00:00", "Z"),
             "problems": [{"line": problem.place.line, "message": problem.message} for problem in problems],
         }
@@ -206,5 +213,5 @@ _PUBLIC = {
     *("id", "native_id", "agent", "path", "branch", "model", "started", "updated"),
     *("tokens", "context_tokens", "context_window", "parent", "parent_block"),
     *("block_count", "call_count", "failure_count", "problem_count", "unknown_records"),
-    *("missing", "rewrite", "waiting_bytes", "notes"),
+    *("missing", "rewrite", "waiting_bytes"),
 }
