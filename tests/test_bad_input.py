@@ -108,3 +108,9 @@ def test_values_of_the_wrong_type_break_nothing(logs, tmp_path, seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_values_of_the_wrong_type_break_nothing_in_real_logs(logs, tmp_path, seed):
     assert_mangled_logs_open(sorted((SHARED / "recorded").rglob("*.jsonl")), logs, tmp_path / "state", seed)
+
+
+def test_a_number_written_as_text_is_that_number(log):
+    log.prompt("Go")
+    log.record("system", subtype="turn_duration", durationMs="2200")
+    assert session_in(log.path)["blocks"][-1]["seconds"] == 2.2

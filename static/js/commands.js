@@ -33,7 +33,8 @@ export async function copy(what, text) {
 
 document.addEventListener("keydown", (event) => {
   const chord = event.ctrlKey || event.metaKey;
-  const busy = event.target.closest("input, textarea, select, dialog[open]");
+  // A dialog's field keeps the focus for a moment after the dialog has closed.
+  const busy = event.target.closest("dialog")?.open ?? event.target.closest("input, textarea, select");
   const name = chord ? event.key === "k" && "switch" : !busy && !event.altKey && byKey.get(event.key);
   if (!name) return;
   // Escape also closes whatever the browser has open.

@@ -19,6 +19,7 @@ Json = dict[str, Any]
 
 _DECODER = json.JSONDecoder(strict=False)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,14}")
 _TOO_DEEP = "the record is nested more than 200 levels deep"
 
 
@@ -126,6 +127,8 @@ def mappings(value: object) -> list[Json]:
 
 
 def integer(value: object) -> int | None:
+    if isinstance(value, str) and _WHOLE_NUMBER.fullmatch(value):
+        return int(value)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
     return int(value) if abs(value) < 2**48 and math.isfinite(value) else None
