@@ -12,7 +12,7 @@ demo: .venv/run.done
 
 test: .venv/dev.done
 	sh scripts/get-browser $(BIN)/python
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 bench: .venv/dev.done
 	$(BIN)/python -m benchmark.run
