@@ -137,8 +137,8 @@ class Conditions:
 
 
 def passes(tests: list[Test], call: Call) -> bool:
-    for _, holds in tests:  # noqa: SIM110 - twice as fast as all(), on the matcher's hottest path
-        if not holds(call):
+    for test in tests:  # noqa: SIM110 - twice as fast as all(), on the matcher's hottest path
+        if not test.holds(call):
             return False
     return True
 

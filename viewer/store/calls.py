@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -11,6 +12,7 @@ from viewer.model.calls import Call
 from viewer.store.table import IN_LIST, Table, listed
 
 _FOREVER = float("inf")
+_PARSED_TOGETHER = 32
 
 
 class Calls(Table):
@@ -56,9 +58,13 @@ class Calls(Table):
     def _select(self, where: str, parameters: list[Any], arguments: bool) -> Iterator[Call]:
         # Arguments can be whole files. Without a target they are still needed, for the summary.
         args = "args" if arguments else "iif(has_target, '{}', args)"
-        for facts, given in self._db.execute(f"SELECT facts, {args} FROM calls WHERE own AND {where}", parameters):
-            tool, at, verdict, *rest = from_json(facts)
-            yield Call(tool, at, verdict, {} if given == "{}" else from_json(given), *rest)
+        rows = self._db.execute(f"SELECT facts, {args} FROM calls WHERE own AND {where}", parameters)
+        # One document for many rows parses faster than one for each.
+        while some := rows.fetchmany(_PARSED_TOGETHER):
+            values = iter(from_json(f"[{','.join(chain.from_iterable(some))}]".encode(), cache_strings="keys"))
+            for facts, given in zip(values, values, strict=True):
+                facts.insert(3, given)
+                yield Call(*facts)
 
 
 def _facts(session: str, block: Block, at: float) -> list[object]:
