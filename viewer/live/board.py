@@ -87,10 +87,9 @@ def board_of(store: Store) -> Board:
 
 
 def entry_of(store: Store, session: Session, causes: list[Cause] | None = None) -> Entry:
-    family = store.sessions.with_descendants(session.id)
-    children = sorted(store.sessions.several(family[1:]) if family[1:] else [], key=lambda child: -child.activity)
+    children = sorted(store.sessions.descendants(session.id), key=lambda child: -child.activity)
     plans = store.blocks.notes(session.id, "plan", session.last_order, 1)
-    hits = store.hits.count(HitFilter(family, dismissed=False))
+    hits = store.hits.count(HitFilter([one.id for one in (session, *children)], dismissed=False))
     return Entry(session, children, causes or [], plans[0].plan if plans else None, hits)
 
 

@@ -99,6 +99,10 @@ class Sessions(Table):
             line.append(parent)
         return line[1:]
 
+    def descendants(self, session: str) -> list[Session]:
+        below = self.with_descendants(session)[1:]
+        return self.several(below) if below else []
+
     def with_descendants(self, session: str) -> list[str]:
         return self._column(
             "WITH RECURSIVE tree(id) AS (SELECT ? UNION SELECT sessions.id FROM sessions JOIN tree ON parent = tree.id)"

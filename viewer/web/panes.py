@@ -94,10 +94,8 @@ def rules_panes(follower: Follower, store: Store, query: Mapping[str, str]) -> P
 
 def _failures(store: Store, session: Session) -> int:
     """Its own and its sub-agents', so that one deep down still shows at the top."""
-    below = store.sessions.with_descendants(session.id)[1:]
     return sum(
-        one.failure_count + (one.status == "failed")
-        for one in [session, *(store.sessions.several(below) if below else [])]
+        one.failure_count + (one.status == "failed") for one in [session, *store.sessions.descendants(session.id)]
     )
 
 
