@@ -171,6 +171,9 @@ def test_the_default_folder_is_followed_live_with_its_database_and_scratchpad(se
                 "INSERT INTO dialogue VALUES ('chat', ?, ?)", [number * 9, json.dumps(imported | {"text": text})]
             )
             server.session(session, block_count=2 + number)
+        # SQLite keeps the writer's own -wal and -shm files if a reader is connected as the writer closes.
+        server.kill()
+    server.start()
     run.rotate("events", 1)
     run.row("events", 9, type="task_done", task_id="one")
     assert server.session(session, status="ended", block_count=5)["rewrite"] is None
