@@ -8,7 +8,6 @@ import pytest
 from tests.support.logs import ClaudeLog, eventful
 from tests.support.reading import assert_any_chunking_equals_whole, read_whole, tailing
 from viewer.follow import tail as tail_module
-from viewer.live import reading
 
 
 @pytest.fixture
@@ -47,14 +46,13 @@ def test_byte_by_byte_equals_reading_whole(logs, tail):
     assert [problem["line"] for problem in tail.contents()[log.id]["session"]["problems"]] == [2, 3]
 
 
-def test_a_restart_between_any_two_batches_loses_nothing(logs, tail, monkeypatch):
+def test_a_restart_between_any_two_batches_loses_nothing(logs, tail):
     eventful(logs)
     whole = read_whole(logs)
-    monkeypatch.setattr(reading, "BATCH_BYTES", 1)
     tail.restart()
     restarts = 0
     while tail.pipeline.pending:
-        tail.pipeline.step(next(iter(tail.pipeline.pending)))
+        tail.pipeline.step(next(iter(tail.pipeline.pending)), most_bytes=1)
         tail.restart()
         restarts += 1
     assert restarts > 20

@@ -170,7 +170,7 @@ def test_an_index_damaged_in_the_middle_is_rebuilt_while_serving(serve, logs, lo
     server.process.terminate()
     server.process.wait()
     server.kill()
-    (index,) = (tmp_path / "state").rglob("*.sqlite")
+    (index,) = (tmp_path / "state").rglob("*[0-9a-f].sqlite")
     with index.open("r+b") as file:
         file.seek(index.stat().st_size // 2)
         file.write(b"\xff" * 50_000)

@@ -68,7 +68,7 @@ def _places(session, block):
     # Files that grow side by side are numbered as they are found.
     if ADAPTERS[session.agent].interleaved:
         return {"records": sorted(place[1:] for place in block.records)}
-    return block.model_dump(include={"records", "appeared", "completed"})
+    return {name: getattr(block, name) for name in ("records", "appeared", "completed", "revisions")}
 
 
 def read_whole(folder, judge=JUDGE):
@@ -104,8 +104,6 @@ class Tailing:
 
     def close(self):
         if self.index:
-            for key in list(self.pipeline.pending):
-                self.pipeline.drop(key)
             self.index.close()
 
 

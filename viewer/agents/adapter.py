@@ -1,12 +1,16 @@
 """The interface that each agent implements. docs/agents.md says how to add one."""
 
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from pydantic import BaseModel
+from msgspec import Struct, convert
+from msgspec.structs import replace
 
 from viewer.agents.draft import Batch, Draft
 from viewer.agents.records import Json, Record
@@ -39,7 +43,7 @@ class Rewritten(Exception):
     """Raised by an adapter when a document no longer holds what was read from it."""
 
 
-class BaseState(BaseModel):
+class BaseState(Struct):
     """The adapter's small state, committed with each checkpoint."""
 
     position: int = 0
@@ -60,6 +64,10 @@ class Adapter(ABC, Generic[S]):
     state_type: type[S]
     # The command that resumes a session, without its native id.
     resume: ClassVar[str | None] = None
+    # How long after its last change the agent deletes a log, by default.
+    retention: ClassVar[timedelta | None] = None
+    # Whether a copy of its logs, in another folder, reads the same.
+    keepable: ClassVar[bool] = True
     # Whether a source's files grow side by side. If not, each is read to its end before the next.
     interleaved: ClassVar[bool] = False
     # The name of a source's file that is an SQLite database, and is read by `new_rows` and `row_at`.
@@ -69,7 +77,9 @@ class Adapter(ABC, Generic[S]):
 
     def __init__(self, batch: Batch, claim: Claim, state: Json) -> None:
         self.batch, self.claim = batch, claim
-        self.state = self.state_type.model_validate(state)
+        # Weak, so that a batch is freed as soon as it has been stored.
+        batch.clock = partial(attrgetter("state.position", "time"), weakref.proxy(self))
+        self.state = convert(state, self.state_type, str_keys=True)
         if home := self.home():
             self.main = self.draft = home
         self.file = ""
@@ -109,6 +119,11 @@ class Adapter(ABC, Generic[S]):
     @staticmethod
     def output_path(log: Path, native_id: str, name: str) -> Path | None:
         """Where the agent keeps a block's `output_file`, given only that file's name."""
+        return None
+
+    @staticmethod
+    def side_folder(log: Path, native_id: str) -> Path | None:
+        """A folder whose files belong to this log alone, and are kept with it."""
         return None
 
     @staticmethod
@@ -193,8 +208,8 @@ class Adapter(ABC, Generic[S]):
         held = self.draft.blocks_from(self.state.context_from.get(session.id, 0))
         lost = [block for block in held if block.order < kept_from and block.state != "rewound"]
         times = [block.time for block in lost if block.time]
-        span = {"start": min(times, default=None), "end": max(times, default=None)}
-        gap = facts.model_copy(update={"blocks": len(lost), "first_block": lost[0].id if lost else None} | span)
+        start, end = min(times, default=None), max(times, default=None)
+        gap = replace(facts, blocks=len(lost), first_block=lost[0].id if lost else None, start=start, end=end)
         block = self.new(native_id, "gap", label=label, gap=gap, text=summary or None)
         self.add(block)
         self.state.context_from[session.id] = kept_from
@@ -207,7 +222,7 @@ class Adapter(ABC, Generic[S]):
         self.draft.use(usage)
         waiting = self.state.unmeasured.pop(self.draft.session.id, "") if usage.tokens.context else ""
         if (block := waiting and self.draft.get(waiting)) and block.gap:
-            block.gap = block.gap.model_copy(update={"tokens_after": usage.tokens.context})
+            block.gap = replace(block.gap, tokens_after=usage.tokens.context)
             self.draft.put(block)
 
     def rewound(self, order: int, native_id: str) -> None:
@@ -232,7 +247,7 @@ class Adapter(ABC, Generic[S]):
         known = self.call_for(call.call_id or "") if self.draft.get(call.id) else None
         if known and not known.is_call:
             early = {name: getattr(known, name) for name in RESULT_FIELDS if getattr(known, name) is not None}
-            call = call.model_copy(update=early | {"records": (self.place, *known.records)})
+            call = replace(call, records=(self.place, *known.records), **early)
         elif known and (known.tool, known.args, known.request) == (call.tool, call.args, call.request):
             return known
         elif known:
@@ -250,9 +265,11 @@ class Adapter(ABC, Generic[S]):
         session = self.draft.session
         if self.copying:
             return
-        if self.time:
-            session.started = min(session.started or self.time, self.time)
-            session.updated = max(session.updated or self.time, self.time)
+        if time := self.time:
+            if session.started is None or time < session.started:
+                session.started = time
+            if session.updated is None or time > session.updated:
+                session.updated = time
         if status:
             session.logged_status, session.action = status, action
             session.may_be_done = False

@@ -1,8 +1,12 @@
 """What an adapter writes to: sessions as they stand in the store, plus the changes not yet committed."""
 
+from collections.abc import Callable
+from datetime import datetime
 from enum import IntEnum
 
-from viewer.model.blocks import Block, State
+from msgspec.structs import replace
+
+from viewer.model.blocks import Block, Revision, State
 from viewer.model.buffer import ReplayBuffer
 from viewer.model.calls import one_line
 from viewer.model.changes import Changes, Link, Past
@@ -11,6 +15,9 @@ from viewer.model.sessions import Session, Skipped, Usage
 
 TITLE_CHARS = 120
 UNKNOWN_KINDS = 50
+
+# The position and time of the record that is being read.
+Clock = Callable[[], tuple[int, datetime | None]]
 
 
 class Title(IntEnum):
@@ -26,28 +33,32 @@ class Title(IntEnum):
 
 
 class Draft:
-    def __init__(self, session: Session, past: Past | None, replay_events: int) -> None:
-        self.session = session
+    def __init__(self, session: Session, past: Past | None, replay_events: int, clock: Clock | None = None) -> None:
+        """With no clock, changes come from outside the log, and hold at every moment of it."""
+        self.session, self._clock = session, clock
+        self._absent: set[str] = set()
         self.changes = Changes(session, ReplayBuffer(replay_events, session.last_event))
         self._past = past if session.block_count else None
 
     def get(self, block_id: str) -> Block | None:
         """A copy to change and `put` back. Replace its lists; earlier events share them."""
         block = self._current(block_id)
-        return block and block.model_copy()
+        return block and block.copy()
 
     def put(self, block: Block) -> None:
         """Add the block, at the end unless it has an order, or replace the one with its id."""
         session, old = self.session, self._current(block.id)
-        block = block.model_copy()
+        block = block.copy()
         if old:
             block.order, block.appeared, block.added, block.changed = old.order, old.appeared, old.added, old.changed
+            block.revisions = old.revisions
             if block == old:
                 return
+            self._revise(block, old)
             self._tally(old, -1)
         else:
             block.order = block.order or session.last_order + 1
-            block.added = session.last_event + 1
+            block.added, block.revisions = session.last_event + 1, ()
             session.last_order = max(session.last_order, block.order)
         self._tally(block, 1)
         block.changed = session.last_event = self.changes.events.append(
@@ -58,7 +69,7 @@ class Draft:
     def blocks_from(self, order: int) -> list[Block]:
         stored = self._past.blocks_from(self.session.id, order) if self._past else []
         blocks = {block.id: block for block in stored}
-        blocks |= {block.id: block.model_copy() for block in self.changes.blocks.values() if block.order >= order}
+        blocks |= {block.id: block.copy() for block in self.changes.blocks.values() if block.order >= order}
         return sorted(blocks.values(), key=lambda block: block.order)
 
     def restate(self, order: int, state: State) -> None:
@@ -95,9 +106,19 @@ class Draft:
         self.changes.skipped.append(skipped)
 
     def _current(self, block_id: str) -> Block | None:
-        return self.changes.blocks.get(block_id) or (
-            self._past.block(self.session.id, block_id) if self._past else None
-        )
+        block = self.changes.blocks.get(block_id)
+        if block or not self._past or block_id in self._absent:
+            return block
+        if (block := self._past.block(self.session.id, block_id)) is None:
+            self._absent.add(block_id)
+        return block
+
+    def _revise(self, block: Block, old: Block) -> None:
+        if self._clock:
+            (position, time), fields = self._clock(), block.differences(old)
+            if position != old.appeared:
+                was = replace(Block("", old.type), **{name: getattr(old, name) for name in fields})
+                block.revisions += (Revision(position, time or self.session.updated, fields, was),)
 
     def _tally(self, block: Block, step: int) -> None:
         self.session.block_count += step
@@ -113,6 +134,7 @@ class Batch:
     def __init__(self, source: str, agent: str, suffix: str, past: Past | None, replay_events: int) -> None:
         self.drafts: dict[str, Draft] = {}
         self.memos: dict[str, str] = {}
+        self.clock: Clock | None = None
         self._source, self._agent, self._suffix = source, agent, suffix
         self._past, self._replay_events = past, replay_events
 
@@ -122,7 +144,7 @@ class Batch:
             session = (self._past and self._past.session(session_id)) or Session(
                 id=session_id, native_id=native_id, agent=self._agent, source=self._source, epoch=new_epoch()
             )
-            self.drafts[session_id] = Draft(session, self._past, self._replay_events)
+            self.drafts[session_id] = Draft(session, self._past, self._replay_events, self.clock)
         return self.drafts[session_id]
 
     def recall(self, key: str) -> str | None:

@@ -3,8 +3,6 @@
 from datetime import datetime
 from typing import TypeVar
 
-from pydantic import Field
-
 from viewer.agents.adapter import Adapter, BaseState
 from viewer.agents.draft import Draft
 from viewer.model.blocks import Block
@@ -19,8 +17,8 @@ _MOST_HELD = 1_000
 
 class InterleavedState(BaseState):
     # By file: the session of its latest record, and bad lines that came before any record.
-    latest: dict[int, str] = Field(default_factory=dict)
-    held: dict[int, list[Skipped]] = Field(default_factory=dict)
+    latest: dict[int, str] = {}
+    held: dict[int, list[Skipped]] = {}
 
 
 S = TypeVar("S", bound=InterleavedState)

@@ -25,8 +25,9 @@ class Finding(NamedTuple):
     blank: bool = False
 
 
-def recognise(path: str) -> Finding:
-    file = Path(path)
+def recognise(path: str, original: str | None = None) -> Finding:
+    """A copy is judged as if it lay where its original did."""
+    file = Path(original or path)
     if owner := next((adapter for adapter in ADAPTERS.values() if adapter.ignores(file)), None):
         return Finding(reason=f"{owner.label} keeps a file of this name beside its logs, and it is no transcript")
     if any(file.name.removesuffix("-wal") == adapter.database for adapter in ADAPTERS.values()):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from viewer.follow.tail import Line, Tail
+from viewer.follow.tail import Overlong, Tail
 from viewer.limits import LINE_BYTES
 from viewer.model.blocks import Place
 from viewer.model.sessions import Skipped
@@ -18,6 +18,7 @@ from viewer.model.sessions import Skipped
 Json = dict[str, Any]
 
 _DECODER = json.JSONDecoder(strict=False)
+_BRACE = ord("{")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,14}")
 _TOO_DEEP = "the record is nested more than 200 levels deep"
@@ -31,29 +32,41 @@ class Record(NamedTuple):
 def records_of(tail: Tail, file: int = 0) -> Iterator[Record | Skipped]:
     """The tail's position is past each item by the time it is yielded, so a checkpoint can follow any of them."""
     for line in tail.lines():
-        if line.too_long:
+        if isinstance(line, Overlong):
             message = f"the line is longer than the limit of {LINE_BYTES // 2**20} MB"
-            yield Skipped(Place(file, line.number, line.offset, 0), message=message)
+            yield Skipped(Place(file, line.line, line.offset, 0), message=message)
+        elif data := _plain(line):
+            place = Place(file, tail.line, tail.offset, len(line) - 1)
+            tail.advance(line)
+            yield Record(data, place)
         else:
             yield from _records_in(line, tail, file)
 
 
-def _records_in(line: Line, tail: Tail, file: int) -> Iterator[Record | Skipped]:
+def _plain(line: bytes) -> Json | None:
+    """The record of a line that is nothing else, as nearly all are."""
+    try:
+        return from_json(line, cache_strings="keys") if line[0] == _BRACE and line.endswith(b"}\n") else None
+    except ValueError:
+        return None
+
+
+def _records_in(line: bytes, tail: Tail, file: int) -> Iterator[Record | Skipped]:
     """A line usually holds one record, but a lost newline joins two, and the last may be half written."""
-    rest, ended = line.data, line.data.endswith(b"\n")
+    rest, ended, number = line, line.endswith(b"\n"), tail.line
     while body := rest.lstrip().removeprefix(codecs.BOM_UTF8).lstrip():
-        lead, offset = len(rest) - len(body), tail.position.offset
+        lead, offset = len(rest) - len(body), tail.offset
         try:
             data, length = first_object(body.rstrip())
         except ValueError as error:
             if ended:
                 tail.advance(rest)
-                yield Skipped(Place(file, line.number, offset + lead, len(body.rstrip())), message=str(error))
+                yield Skipped(Place(file, number, offset + lead, len(body.rstrip())), message=str(error))
             return
         used = lead + length if body[length:].strip() else len(rest)
         tail.advance(rest[:used])
         rest = rest[used:]
-        yield Record(data, Place(file, line.number, offset + lead, length))
+        yield Record(data, Place(file, number, offset + lead, length))
     if ended:
         tail.advance(rest)
 
@@ -123,7 +136,7 @@ def sequence(value: object) -> list[Any]:
 
 
 def mappings(value: object) -> list[Json]:
-    return [item for item in sequence(value) if isinstance(item, dict)]
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def integer(value: object) -> int | None:
@@ -135,14 +148,19 @@ def integer(value: object) -> int | None:
 
 
 def count(value: object) -> int:
-    return max(0, integer(value) or 0)
+    if type(value) is int and 0 <= value < 2**48:
+        return value
+    return 0 if value is None else max(0, integer(value) or 0)
 
 
 def moment(value: object) -> datetime | None:
     """An ISO 8601 time. One without a zone is UTC, as agents write it, whatever this machine's zone is."""
+    if not isinstance(value, str):
+        return None
     try:
-        time = datetime.fromisoformat(text(value).strip().upper())
-        time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+        time = datetime.fromisoformat(value.strip().upper())
+        if time.tzinfo is not UTC:
+            time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         return None
     return time if 1970 < time.year < 9999 else None

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from viewer.limits import STORED_DIFF_CHARS, STORED_OUTPUT_CHARS
 from viewer.model.blocks import Block, Diff, Outcome, Place
 
@@ -53,4 +55,4 @@ def _start(diff: Diff) -> Diff:
     if len(diff.text) <= STORED_DIFF_CHARS:
         return diff
     kept = diff.text[:STORED_DIFF_CHARS].rpartition("\n")[0]
-    return diff.model_copy(update={"text": kept, "omitted_lines": diff.text.count("\n") - kept.count("\n")})
+    return replace(diff, text=kept, omitted_lines=diff.text.count("\n") - kept.count("\n"))

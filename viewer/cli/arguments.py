@@ -55,6 +55,7 @@ def _serving_flags(command: ArgumentParser, budget: int) -> None:
     flag("--replay-events", "events kept for replay", limits.REPLAY_EVENTS, type=_whole(1, 10_000), metavar="N")
     flag("--history", "tool calls in the rolling history", limits.HISTORY_CALLS, type=_whole(1, 100_000), metavar="N")
     flag("--budget", "scratchpad budget in characters", budget, type=_whole(0, 10**9), metavar="N")
+    flag("--keep-all", "keep a copy of every log, which outlives the original", action="store_true")
     flag("--poll", "follow logs by polling alone, with no file notifications", action="store_true")
 
 

@@ -7,7 +7,7 @@ from viewer.cli.reading import read_once
 from viewer.cli.terminal import as_json, say, warn
 from viewer.errors import InputError
 from viewer.live.judging import Judge
-from viewer.model.calls import SEVERITIES, Hit
+from viewer.model.hits import SEVERITIES, Hit
 from viewer.model.sessions import Session
 from viewer.render.words import counted, duration, verdict_phrase
 from viewer.rules.loader import load_rules

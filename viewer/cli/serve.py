@@ -10,26 +10,26 @@ from argparse import Namespace
 from pathlib import Path
 from urllib.parse import urlencode
 
-import platformdirs
-
 from viewer.agents.recognition import recognise
 from viewer.cli.terminal import inert, warn
 from viewer.errors import InputError
 from viewer.follow.files import printable
+from viewer.keep.shelf import Shelf
 from viewer.live.follower import Follower
-from viewer.live.settings import Settings, roots_for
+from viewer.live.settings import Settings, roots_for, state_dir_for
 from viewer.web.guard import is_loopback
 from viewer.web.server import Server, listen
 
 
 def run(arguments: Namespace) -> int:
-    roots = roots_for(arguments.paths)
-    for root in (root for root in roots if arguments.paths and not os.path.isdir(root)):
+    state_dir = state_dir_for(arguments.state_dir)
+    roots = roots_for(arguments.paths, Shelf(state_dir))
+    for root in (root for root in roots if arguments.paths and os.path.exists(root) and not os.path.isdir(root)):
         if not os.path.isfile(root):
             raise InputError(f"{printable(root)} is neither a regular file nor a folder")
         if reason := recognise(root).reason:
             warn(f"{printable(root)} is not shown: {reason}")
-    return serve(arguments, roots, Path(arguments.state_dir or platformdirs.user_state_dir("session-viewer")))
+    return serve(arguments, roots, state_dir)
 
 
 def serve(arguments: Namespace, roots: list[str], state_dir: Path, landing: str = "/") -> int:
@@ -65,6 +65,7 @@ def _settings(arguments: Namespace, roots: list[str], state_dir: Path) -> Settin
         history=arguments.history,
         budget=arguments.budget,
         notifications=not arguments.poll,
+        keep_all=arguments.keep_all,
         host=host,
         token=arguments.token or (None if is_loopback(host) else secrets.token_urlsafe(24)),
     )

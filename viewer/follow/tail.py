@@ -2,6 +2,7 @@
 
 import io
 import os
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,9 @@ from viewer.limits import LINE_BYTES
 
 READ_ERRORS = (OSError, zstandard.ZstdError)
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_NEWLINE = ord("\n")
 _SAMPLE_BYTES = 1024
+_BUFFER_BYTES = 64 * 1024
 _CHUNK_BYTES = 1024 * 1024
 
 
@@ -29,11 +32,11 @@ class Position(NamedTuple):
     inside_long_line: bool = False
 
 
-class Line(NamedTuple):
-    data: bytes
+class Overlong(NamedTuple):
+    """A line past the limit, which is passed over."""
+
     offset: int
-    number: int
-    too_long: bool = False
+    line: int
 
 
 class Tail:
@@ -42,11 +45,20 @@ class Tail:
     def __init__(self, file: BinaryIO) -> None:
         self.stamp = Stamp.of(os.fstat(file.fileno()))
         self.compressed = file.read(4) == _ZSTD_MAGIC
-        self.position = Position()
+        self.offset, self.line = 0, 1
+        self._position = Position()
+        # The checksum of all that has been read, and the last of it if that is newer than `_position`.
+        self._sum, self._last = 0, b""
         # The size of a last line that `lines` gave out and the caller could not use yet.
         self.waiting_bytes = 0
         self._file = file
         self._stream = self._from_start()
+
+    @property
+    def position(self) -> Position:
+        if end := self._last[-_SAMPLE_BYTES:]:
+            self._move(Position(self.offset, self.line, self._sum, len(end), zlib.crc32(end)))
+        return self._position
 
     def resume(self, position: Position, *, thorough: bool) -> bool:
         """Go to `position` if the bytes before it are still the ones that were read there."""
@@ -56,36 +68,34 @@ class Tail:
             self._stream.seek(position.offset - position.end_bytes)
             intact = self._checksum(position.end_bytes) == position.end_checksum
         if intact:
-            self.position = position
+            self._move(position)
         return intact
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self) -> Iterator[bytes | Overlong]:
         """The last line may lack its newline. The caller passes what it used of each to `advance`."""
-        while data := self._stream.readline(self._readable()):
-            if self.position.inside_long_line:
-                self.advance(data, inside_long_line=not data.endswith(b"\n"))
-            elif len(data) > LINE_BYTES:
-                line = Line(b"", self.position.offset, self.position.line, too_long=True)
-                self.advance(data, inside_long_line=not data.endswith(b"\n"))
-                yield line
-            else:
-                start = self.position.offset
-                yield Line(data, start, self.position.line)
-                if not data.endswith(b"\n"):
-                    self.waiting_bytes = len(data[self.position.offset - start :].strip())
-                    return
+        # Stop at the size in the stamp, so that the stamp describes exactly what was read.
+        size, readline = sys.maxsize if self.compressed else self.stamp.size, self._stream.readline
+        inside = self.position.inside_long_line
+        while size > self.offset and (data := readline(min(size - self.offset, LINE_BYTES + 1))):
+            start = self.offset
+            if inside or len(data) > LINE_BYTES:
+                overlong, was_inside, inside = Overlong(start, self.line), inside, not data.endswith(b"\n")
+                self.advance(data)
+                self._move(self.position._replace(inside_long_line=inside))
+                del data
+                if not was_inside:
+                    yield overlong
+                continue
+            yield data
+            if data[-1] != _NEWLINE:
+                self.waiting_bytes = len(data[self.offset - start :].strip())
+                return
 
-    def advance(self, data: bytes, *, inside_long_line: bool = False) -> None:
+    def advance(self, data: bytes) -> None:
         if data:
-            old, end = self.position, data[-_SAMPLE_BYTES:]
-            self.position = Position(
-                old.offset + len(data),
-                old.line + data.endswith(b"\n"),
-                zlib.crc32(data, old.checksum),
-                len(end),
-                zlib.crc32(end),
-                inside_long_line,
-            )
+            self.offset += len(data)
+            self.line += data[-1] == _NEWLINE
+            self._sum, self._last = zlib.crc32(data, self._sum), data
 
     def seek(self, offset: int, line: int = 1) -> None:
         """Move with no check, to look at records whose places are known."""
@@ -94,7 +104,7 @@ class Tail:
             self._checksum(offset)
         else:
             self._stream.seek(offset)
-        self.position = Position(offset, line)
+        self._move(Position(offset, line))
 
     def read(self, length: int) -> bytes:
         return self._stream.read(length)
@@ -103,10 +113,9 @@ class Tail:
     def share_read(self) -> float:
         return min(1.0, self._file.tell() / max(1, self.stamp.size))
 
-    def _readable(self) -> int:
-        # Stop at the size in the stamp, so that the stamp describes exactly what was read.
-        left = LINE_BYTES + 1 if self.compressed else self.stamp.size - self.position.offset
-        return max(0, min(LINE_BYTES + 1, left))
+    def _move(self, position: Position) -> None:
+        self.offset, self.line, self._sum = position[:3]
+        self._position, self._last = position, b""
 
     def _from_start(self) -> BinaryIO:
         self._file.seek(0)
@@ -127,7 +136,7 @@ class Tail:
 
 @contextmanager
 def open_tail(path: str) -> Iterator[Tail]:
-    with open(path, "rb", opener=open_plain) as file:
+    with open(path, "rb", _BUFFER_BYTES, opener=open_plain) as file:
         yield Tail(file)
 
 

@@ -9,7 +9,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
 from viewer.model.blocks import PlanStep
-from viewer.model.calls import Call, Hit
+from viewer.model.calls import Call
+from viewer.model.hits import Hit
 from viewer.model.sessions import Session
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store

@@ -11,9 +11,10 @@ from viewer.agents.recognition import Finding, recognise
 from viewer.agents.registry import ADAPTERS
 from viewer.follow.files import Stamp, printable
 from viewer.follow.tail import open_plain
+from viewer.keep.shelf import Shelf
 from viewer.limits import SIDE_FILE_BYTES
 from viewer.model.ids import digest
-from viewer.model.sessions import Hints
+from viewer.model.sessions import Hints, Kept
 
 _ENDINGS = re.compile(r"(\.jsonl?)?(\.zst)?$")
 
@@ -37,6 +38,8 @@ class Source(NamedTuple):
     stamps: tuple[Stamp, ...]
     hints: Hints
     notes: tuple[str, ...]
+    # Our kept copies. Where the original is gone, one is among the files too.
+    copies: tuple[str, ...]
 
     @property
     def key(self) -> str:
@@ -47,12 +50,21 @@ class Source(NamedTuple):
         return digest(ascii(self))
 
     @property
+    def kept(self) -> Kept | None:
+        return None if not self.copies else "copy" if set(self.copies).isdisjoint(self.files) else "only"
+
+    @property
+    def size(self) -> int:
+        return sum(stamp.size for stamp in self.stamps)
+
+    @property
     def modified_ns(self) -> int:
         return max(stamp.modified_ns for stamp in self.stamps)
 
 
 class Catalog:
-    def __init__(self, stored: Mapping[str, Any]) -> None:
+    def __init__(self, stored: Mapping[str, Any], shelf: Shelf | None = None) -> None:
+        self._shelf = shelf
         self.entries: dict[str, Entry] = {}
         self.sources: dict[str, Source] = {}
         self.unsaved: dict[str, Entry | None] = dict.fromkeys(stored)
@@ -73,7 +85,7 @@ class Catalog:
                 ids.add(old.finding.claim.id)
                 del self._claims[old.finding.claim.id][path]
             self._sides.pop(path, None)
-            ids |= self._side_users.get(path, set())
+            ids |= self._side_users.get(self._original(path), set())
             if stamp is None:
                 self.entries.pop(path, None)
                 self.unsaved[path] = None
@@ -105,7 +117,7 @@ class Catalog:
         else:
             if old and old.finding.settled and stamp.may_extend(old.stamp) and not afresh:
                 finding = old.finding
-            elif (finding := recognise(path)).blank and old and old.finding.claim:
+            elif (finding := recognise(path, self._original(path))).blank and old and old.finding.claim:
                 # An emptied log is still its session's, until something else is written to it.
                 finding = old.finding._replace(settled=False)
             entry = self.unsaved[path] = Entry(stamp, finding)
@@ -129,7 +141,15 @@ class Catalog:
         for path, claim in claims.items():
             by_name[claim.part, _ENDINGS.sub("", os.path.basename(path))].append(path)
         for paths in by_name.values():
-            paths.sort(key=lambda path: (claims[path].whole, path.endswith(".zst"), -self._size(path), path))
+            paths.sort(
+                key=lambda path: (
+                    self._is_kept(path),
+                    claims[path].whole,
+                    path.endswith(".zst"),
+                    -self._size(path),
+                    path,
+                )
+            )
 
         def precedence(key: tuple[str, str]) -> tuple[object, ...]:
             # The id stays with the file that has it, so that links keep their meaning.
@@ -144,25 +164,42 @@ class Catalog:
                 copies.append(self._source([paths], claims, f"-{digest(name)[:6]}"))
         return [self._source(list(parts.values()), claims, ""), *copies] if parts else []
 
+    def _original(self, path: str) -> str:
+        return self._shelf.original_of(path) if self._shelf else path
+
+    def _is_kept(self, path: str) -> bool:
+        return bool(self._shelf and self._shelf.holds(path))
+
     def _size(self, path: str) -> int:
         return self.entries[path].stamp.size
 
     def _source(self, parts: list[list[str]], claims: dict[str, Claim], suffix: str) -> Source:
         files = tuple(paths[0] for paths in parts)
         agent, claim = self.entries[files[0]].finding.agent or "", claims[files[0]]
-        notes = [f"{printable(path)} is a copy of this log and is not read." for paths in parts for path in paths[1:]]
+        notes = tuple(filter(None, (self._unread(path, paths[0]) for paths in parts for path in paths[1:])))
         stamps = tuple(self.entries[path].stamp for path in files)
-        return Source(agent, claim, suffix, files, stamps, self._hints(agent, claim), tuple(notes))
+        copies = tuple(path for paths in parts for path in paths if self._is_kept(path))
+        return Source(agent, claim, suffix, files, stamps, self._hints(agent, claim), notes, copies)
+
+    def _unread(self, path: str, read: str) -> str | None:
+        if not self._is_kept(path):
+            return f"{printable(path)} is a copy of this log and is not read."
+        if self._original(path) == read and self._size(path) > self._size(read):
+            return f"The log is now shorter than its kept copy. To read that, open {printable(path)}."
+        return None
 
     def _hints(self, agent: str, claim: Claim) -> Hints:
+        side = claim.side
+        if side and self._shelf and side not in self.entries:
+            side = self._shelf.copy_of(side)
         # Only a file that the scan found is under the roots.
-        if claim.side is None or claim.side not in self.entries:
+        if side is None or side not in self.entries:
             return Hints()
-        if claim.side not in self._sides:
+        if side not in self._sides:
             try:
-                with open(claim.side, "rb", opener=open_plain) as file:
-                    self._sides[claim.side] = ADAPTERS[agent].hints(file.read(SIDE_FILE_BYTES))
+                with open(side, "rb", opener=open_plain) as file:
+                    self._sides[side] = ADAPTERS[agent].hints(file.read(SIDE_FILE_BYTES))
             except OSError:
                 return Hints()
-        hints = self._sides[claim.side]
+        hints = self._sides[side]
         return hints.get(claim.native_id) or hints.get("") or Hints()

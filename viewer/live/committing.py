@@ -6,6 +6,7 @@ from typing import NamedTuple
 from viewer.live.judging import Judge
 from viewer.live.kinship import link_children, mark_forks
 from viewer.model.changes import Changes
+from viewer.store.rows import Rows, rows_of
 from viewer.store.store import Store
 
 
@@ -35,7 +36,7 @@ class Commit:
             self._openings.update(self._store.sessions.openings_in(session.id))
         self._store.forget(source)
 
-    def apply(self, changes: Changes) -> None:
+    def apply(self, changes: Changes, rows: Rows) -> None:
         session, sessions = changes.session, self._store.sessions
         if session.owner and (old := sessions.get(session.id)) != session:
             if not (old and old.parent_block and (old.hints, old.links) == (session.hints, session.links)):
@@ -45,7 +46,7 @@ class Commit:
                 self._regrouped.add(session.id)
         if changes.links:
             self._owners.update(filter(None, [session.id, session.owner]))
-        self._save(changes)
+        self._save(changes, rows)
         if session.opening:
             self._openings.update([session.opening, *sessions.openings_in(session.id)])
 
@@ -61,7 +62,7 @@ class Commit:
             link_children(store, owner)
         for opening in self._openings:
             for changes in mark_forks(store, opening, self._replay_events):
-                self._save(changes)
+                self._save(changes, rows_of(changes.session, changes.blocks.values()))
         done: set[str] = set()
         for session in self._news.sessions | self._regrouped:
             if session in done:
@@ -75,7 +76,7 @@ class Commit:
         self._news.sessions.update(done)
         return self._news
 
-    def _save(self, changes: Changes) -> None:
-        self._call_times[changes.session.id] += self._store.apply(changes, self._judge.digest)
+    def _save(self, changes: Changes, rows: Rows) -> None:
+        self._call_times[changes.session.id] += self._store.apply(changes, rows, self._judge.digest)
         self._news.changes.append(changes)
         self.touch(changes.session.id)

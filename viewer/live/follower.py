@@ -1,4 +1,4 @@
-"""The thread that runs the pipeline for a server: live sessions first, then old logs, newest first."""
+"""The thread that runs the pipeline for a server: it looks for changes, and has the schedule work them off."""
 
 import heapq
 import logging
@@ -12,14 +12,20 @@ from viewer.follow.files import Stamp, printable, scan, stamp_of
 from viewer.follow.watch import Lookout
 from viewer.live.attendance import Attendance
 from viewer.live.board import Board, Boards
+from viewer.live.catalog import Source
+from viewer.live.committing import News
+from viewer.live.crew import WorkerLost
 from viewer.live.dismissals import Dismissals
 from viewer.live.hub import Hub
 from viewer.live.judging import Judge
+from viewer.live.keeper import Keeper
 from viewer.live.pipeline import Pipeline
 from viewer.live.rulebook import Rulebook
+from viewer.live.schedule import Schedule
 from viewer.live.settings import Settings
 from viewer.store.index import Index, is_damage
 from viewer.store.personal import Personal
+from viewer.store.store import Store
 
 # Polling alone is enough: open sessions at the quick pace, recently changed ones at the slow, the rest by the scan.
 QUICK_POLL_S = 0.04
@@ -46,12 +52,13 @@ class Follower:
         self.hub = Hub(settings.replay_events)
         self._boards, self._attendance = Boards(lambda: self.hub.revision), Attendance(settings.roots)
         self.progress = Progress(0, 0, begun=False)
-        self.trouble: str | None = None
+        self.keeper = Keeper(settings, self.index, self._sources, self.report)
+        self._trouble: str | None = None
+        self._told: str | None = None
         self._pipeline: Pipeline | None = None
         self._lookout: Lookout | None = None
-        # Keys of sources, in the order of their turns.
-        self._live: dict[str, None] = {}
-        self._backlog: list[str] = []
+        self._schedule: Schedule | None = None
+        # Keys of sources, the latest to change last.
         self._recent: dict[str, None] = {}
         self._reported: set[str] = set()
         self._wanted: set[str] = set()
@@ -61,7 +68,12 @@ class Follower:
         self._wake, self._stopped, self._damaged = threading.Event(), threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="follower", daemon=True)
 
+    @property
+    def trouble(self) -> str | None:
+        return self._trouble or self.keeper.trouble
+
     def start(self) -> None:
+        self.keeper.start()
         self._thread.start()
 
     def stop(self) -> None:
@@ -69,6 +81,7 @@ class Follower:
         self._wake.set()
         if self._lookout:
             self._lookout.stop()
+        self.keeper.stop()
         if self._thread.is_alive():
             self._thread.join(0.3)
         # A batch that is still running is abandoned: its transaction never commits.
@@ -91,6 +104,10 @@ class Follower:
         pipeline = self._pipeline
         return pipeline is None or session in pipeline.pending
 
+    def searchable(self, store: Store, done: int) -> int:
+        """How many of the sources that had been read, when the snapshot was taken, a search covers."""
+        return max(0, done - store.sources.count_read_after(store.search.reach()))
+
     def board(self) -> Board:
         return self._boards.current(self.index.snapshot)
 
@@ -107,11 +124,15 @@ class Follower:
         found = found | (self._pipeline.catalog.passed_over() if self._pipeline else {})
         return {printable(path): reason for path, reason in sorted(found.items())}
 
+    def _sources(self) -> dict[str, Source]:
+        pipeline = self._pipeline
+        return pipeline.catalog.sources if pipeline else {}
+
     def _run(self) -> None:
         while not self._stopped.is_set():
             try:
                 self._turn()
-            except sqlite3.Error as error:
+            except (sqlite3.Error, OSError, WorkerLost) as error:
                 self._recover(error)
         self._abandon()
 
@@ -121,42 +142,53 @@ class Follower:
             self._abandon()
             self.index.rebuild()
             self._damaged.clear()
-        pipeline = self._pipeline or self._begin()
+        pipeline, schedule = (self._pipeline, self._schedule) if self._pipeline and self._schedule else self._begin()
         self._wake.clear()
         if self.dismissals.copy_into(pipeline.store):
             self.hub.nudge_all()
-        self._look(pipeline)
-        worked = self._work(pipeline)
+        self._look(pipeline, schedule)
+        worked = schedule.work()
         total = len(pipeline.catalog.sources)
         progress = Progress(total, max(0, total - len(pipeline.pending)), begun=True)
-        if progress != self.progress or (worked and self.trouble):
-            self.progress, self.trouble = progress, None if worked else self.trouble
+        if progress != self.progress:
+            self.progress = progress
             self.hub.revision += 1
+        self._trouble = None if worked or schedule.is_done else self._trouble
+        if self.trouble != self._told:
+            self._told = self.trouble
+            self.hub.nudge_all()
         if not worked:
             self._wake.wait(QUICK_POLL_S if self._viewed else SLOW_POLL_S)
 
-    def _begin(self) -> Pipeline:
-        settings, listing = self.settings, scan(self.settings.roots)
+    def _begin(self) -> tuple[Pipeline, Schedule]:
+        settings, listing = self.settings, scan(self.settings.places)
         if self._lookout is None:
-            self._lookout = Lookout(settings.roots, listing, self.report, notifications=settings.notifications)
+            watched = settings.roots if settings.notifications else []
+            self._lookout = Lookout(settings.places, watched, listing, self.report)
             self._lookout.start()
         judge = Judge(self.rulebook.rules, settings.history)
-        pipeline = Pipeline(self.index.writer, judge, settings.replay_events, self.hub.publish)
+        pipeline = Pipeline(self.index.writer, judge, settings.replay_events, self._publish, settings.shelf)
         pipeline.begin(listing.files)
         sources = pipeline.catalog.sources
         self._attendance.expect(sources.values())
         self._attendance.look()
         pipeline.attend(self._attendance.present, [])
-        self._backlog = sorted(pipeline.pending, key=lambda key: sources[key].modified_ns)
+        schedule = Schedule(pipeline, self.index, self._wake.set)
+        schedule.defer(pipeline.pending)
         self._recent = dict.fromkeys(
             heapq.nlargest(RECENT_SOURCES, sources, lambda key: sources[key].modified_ns)[::-1]
         )
-        self._pipeline = pipeline
+        self._pipeline, self._schedule = pipeline, schedule
         self.progress = Progress(len(sources), len(sources) - len(pipeline.pending), begun=True)
         self.hub.nudge_all()
-        return pipeline
+        self.keeper.look_at(sources)
+        return pipeline, schedule
 
-    def _look(self, pipeline: Pipeline) -> None:
+    def _publish(self, news: News) -> None:
+        self.hub.publish(news)
+        self.keeper.look_at(changes.session.source for changes in news.changes)
+
+    def _look(self, pipeline: Pipeline, schedule: Schedule) -> None:
         with self._lock:
             paths, self._reported = self._reported, set()
             polled, self._wanted = list(self._wanted), set()
@@ -165,7 +197,7 @@ class Follower:
         if self._due(QUICK_POLL_S):
             self._viewed = {session: self._source_of(session, pipeline) for session in self.hub.viewed()}
             polled += self._viewed.values()
-        self._live |= dict.fromkeys(key for key in polled if key in pipeline.pending)
+        schedule.hurry(polled)
         if self._due(SLOW_POLL_S):
             polled += self._recent
             if changed := self._attendance.look():
@@ -178,51 +210,22 @@ class Follower:
         stamps: dict[str, Stamp | None] = {path: stamp_of(path) for path in paths}
         if pipeline.catalog.any_moved(stamps):
             # Find where it went now, or an archived log would seem deleted until the next scan.
-            stamps |= scan(self.settings.roots).files
-        self._queue(pipeline.notice(stamps), pipeline)
+            stamps |= scan(self.settings.places).files
+        self._queue(pipeline.notice(stamps), pipeline, schedule)
 
-    def _queue(self, keys: set[str], pipeline: Pipeline) -> None:
+    def _queue(self, keys: set[str], pipeline: Pipeline, schedule: Schedule) -> None:
         sources = pipeline.catalog.sources
         self._attendance.expect(sources[key] for key in keys if key in sources)
-        for key in keys:
-            # A folder of old logs that was just copied in must not hold up a session that is at work.
-            if key in self._recent or len(keys) + len(self._live) <= RECENT_SOURCES:
-                self._live[key] = None
-                self._recent.pop(key, None)
-                self._recent[key] = None
-            else:
-                self._backlog.append(key)
-        if keys - self._live.keys():
-            self._backlog.sort(key=lambda key: sources[key].modified_ns if key in sources else 0)
-        while len(self._recent) > RECENT_SOURCES * 4:
+        # A folder of old logs that was just copied in must not hold up a session that is at work.
+        live = keys if len(keys) <= RECENT_SOURCES else keys & (self._recent.keys() | self._viewed.values())
+        schedule.hurry(live)
+        if keys - live:
+            schedule.defer(keys - live)
+        for key in live:
+            self._recent.pop(key, None)
+            self._recent[key] = None
+        while len(self._recent) > RECENT_SOURCES * 2:
             del self._recent[next(iter(self._recent))]
-
-    def _work(self, pipeline: Pipeline) -> bool:
-        while self._backlog and self._backlog[-1] not in pipeline.pending:
-            self._backlog.pop()
-        self._live = {key: None for key in self._live if key in pipeline.pending}
-        if self._live:
-            key = next(iter(self._live))
-            # To the back of the line, so that a long log shares the thread.
-            self._live[key] = self._live.pop(key)
-            self._step(pipeline, key)
-        elif pipeline.unjudged:
-            pipeline.judge_next()
-        elif pipeline.pending:
-            self._step(pipeline, self._backlog[-1] if self._backlog else next(iter(pipeline.pending)))
-        else:
-            return False
-        return True
-
-    def _step(self, pipeline: Pipeline, key: str) -> None:
-        try:
-            pipeline.step(key)
-        except sqlite3.Error:
-            raise
-        except Exception as error:
-            # A fault of ours with one log must not stop the others.
-            log.exception("Reading the log of session %s failed", key)
-            pipeline.give_up(key, f"The viewer failed while reading this log ({type(error).__name__}).")
 
     def _source_of(self, session_id: str, pipeline: Pipeline) -> str:
         if session_id in pipeline.catalog.sources:
@@ -236,21 +239,20 @@ class Follower:
             self._polled[every] = now
         return due
 
-    def _recover(self, error: sqlite3.Error) -> None:
+    def _recover(self, error: Exception) -> None:
         self._abandon()
         if is_damage(error) and not self._damaged.is_set():
             self._damaged.set()
             return
         trouble = f"The index cannot be written ({error}), so new lines are not shown. Trying again."
-        if trouble != self.trouble:
+        if trouble != self._trouble:
             log.warning("%s", trouble)
-        self.trouble = trouble
+        self._trouble = self._told = trouble
         self.hub.nudge_all()
         self._stopped.wait(RETRY_S)
 
     def _abandon(self) -> None:
         """The next turn begins again from the checkpoints."""
-        if self._pipeline:
-            for key in list(self._pipeline.pending):
-                self._pipeline.drop(key)
-        self._pipeline = None
+        if self._schedule:
+            self._schedule.close()
+        self._pipeline = self._schedule = None

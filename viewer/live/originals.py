@@ -10,7 +10,7 @@ from viewer.agents.records import Json, document_of, first_object
 from viewer.agents.registry import ADAPTERS
 from viewer.agents.results import Result
 from viewer.follow.files import printable
-from viewer.follow.tail import READ_ERRORS, Tail, open_plain, open_tail
+from viewer.follow.tail import READ_ERRORS, Overlong, Tail, open_plain, open_tail
 from viewer.limits import LINE_BYTES
 from viewer.live.reading import Checkpoint
 from viewer.model.blocks import Block, Place
@@ -46,8 +46,11 @@ class Originals:
         with self._opened(place.file) as tail:
             tail.seek(place.offset, place.line)
             for line in islice(tail.lines(), most + 1):
-                found.append((Place(place.file, line.number, line.offset, len(line.data)), line.data[:width]))
-                tail.advance(line.data)
+                if isinstance(line, Overlong):
+                    found.append((Place(place.file, line.line, line.offset, 0), b""))
+                else:
+                    found.append((Place(place.file, tail.line, tail.offset, len(line)), line[:width]))
+                    tail.advance(line)
         return found[:most], found[most][0] if len(found) > most else None
 
     def records(self, block: Block) -> list[Json]:

@@ -1,22 +1,31 @@
 """The one pipeline from files to the store. The server and the commands all run it, one step at a time."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from viewer.agents.adapter import Rewritten
 from viewer.follow.files import Stamp, stamp_of
+from viewer.keep.shelf import Shelf
 from viewer.limits import REPLAY_EVENTS
 from viewer.live.catalog import Catalog, Source
 from viewer.live.committing import Commit, News
 from viewer.live.judging import Judge
-from viewer.live.reading import Checkpoint, Reading, Stretch, Truncated
-from viewer.model.sessions import Rewrite
+from viewer.live.reading import Checkpoint, Stretch, Task, Truncated, read
+from viewer.model.sessions import Kept, Rewrite, Session
 from viewer.model.status import Presence
 from viewer.store.store import Store
 
+STRETCH_BYTES = 4_000_000
 _MISSING = "missing"
+
+
+class Job(NamedTuple):
+    task: Task
+    rewrite: Rewrite | None
+    # The source's sessions as the task found them. If something else changes one meanwhile, its result is stale.
+    sessions: list[Session]
 
 
 class Pipeline:
@@ -26,16 +35,16 @@ class Pipeline:
         judge: Judge,
         replay_events: int = REPLAY_EVENTS,
         publish: Callable[[News], None] = lambda news: None,
+        shelf: Shelf | None = None,
     ) -> None:
         self.store, self.judge = store, judge
-        self.catalog = Catalog(store.sources.files())
-        # The keys of the sources that have work to do, each with its job once that has begun.
-        self.pending: dict[str, Generator[None, None, None] | None] = {}
+        self.catalog = Catalog(store.sources.files(), shelf)
+        # The keys of the sources that have work to do, each with what happened to it if it must be read anew.
+        self.pending: dict[str, Rewrite | None] = {}
         self.unjudged: list[str] = []
         self._replay_events, self._publish = replay_events, publish
-        # Sources that have not changed behind our back, and those that the running job found to be others now.
+        # Sources that have not changed behind our back.
         self._watched: set[str] = set()
-        self._regrouped: set[str] = set()
         self._missing: set[str] = set()
 
     def begin(self, files: Mapping[str, Stamp]) -> None:
@@ -53,23 +62,15 @@ class Pipeline:
                 commit.forget(key)
         self.use(self.judge)
 
-    def notice(self, stamps: Mapping[str, Stamp | None]) -> set[str]:
-        keys = self.catalog.update(stamps)
+    def notice(self, stamps: Mapping[str, Stamp | None], *, afresh: bool = False) -> set[str]:
+        keys = self.catalog.update(stamps, afresh=afresh)
         for key in keys:
-            self.requeue(key)
+            self.pending.setdefault(key)
         return keys
-
-    def requeue(self, key: str) -> None:
-        self.drop(key)
-        self.pending[key] = None
-
-    def drop(self, key: str) -> None:
-        if job := self.pending.pop(key, None):
-            job.close()
 
     def give_up(self, key: str, note: str) -> None:
         """Leave a source alone until it changes, and say so on its sessions."""
-        self.drop(key)
+        self.pending.pop(key, None)
         with self._committing() as commit:
             for session in self.store.sessions.of_source(key):
                 session.file_notes, session.read_share = [note], 1.0
@@ -86,16 +87,38 @@ class Pipeline:
         self.judge = judge
         self.unjudged = self.store.sessions.not_judged_by(judge.digest)[::-1]
 
-    def step(self, key: str) -> None:
-        """Read and commit one batch of a pending source."""
-        job = self.pending[key] = self.pending[key] or self._job(key)
-        try:
-            next(job)
-        except StopIteration:
+    def step(self, key: str, most_bytes: int = STRETCH_BYTES) -> None:
+        """Read and commit one stretch of a pending source."""
+        if job := self.job(key, most_bytes):
+            self.finish(job, lambda: read(job.task, self.store))
+
+    def job(self, key: str, most_bytes: int) -> Job | None:
+        """None if the source's files are gone, which is then dealt with."""
+        if (source := self.catalog.sources.get(key)) is None:
+            self._vanish(key)
             del self.pending[key]
-            for other in self._regrouped:
-                self.requeue(other)
-            self._regrouped.clear()
+            return None
+        rewrite = self.pending[key]
+        stored = None if rewrite else self.store.sources.checkpoint(key)
+        checkpoint, wary = stored and Checkpoint.from_json(stored), key not in self._watched
+        task = Task(source, checkpoint, wary, self._replay_events, most_bytes)
+        return Job(task, rewrite, self.store.sessions.of_source(key))
+
+    def finish(self, job: Job, result: Callable[[], Stretch]) -> None:
+        source = job.task.source
+        try:
+            stretch = result()
+        except Rewritten as cause:
+            if job.rewrite:
+                raise
+            self._read_again(source, cause)
+            return
+        if job.sessions == self.store.sessions.of_source(source.key):
+            self._commit(source, stretch, job.rewrite)
+            self._watched.add(source.key)
+            self.pending[source.key] = None
+            if stretch.last and self.catalog.sources.get(source.key) == source:
+                del self.pending[source.key]
 
     def judge_next(self) -> None:
         """Find one family's hits again, from the stored calls, after the rules changed."""
@@ -111,65 +134,47 @@ class Pipeline:
         while self.unjudged:
             self.judge_next()
 
-    def _job(self, key: str) -> Generator[None, None, None]:
-        if source := self.catalog.sources.get(key):
-            stored = self.store.sources.checkpoint(key)
-            try:
-                yield from self._read(source, stored and Checkpoint.from_json(stored))
-            except Rewritten as cause:
-                yield from self._read_again(source, cause)
-        else:
-            self._vanish(key)
-
-    def _read_again(self, source: Source, cause: Rewritten) -> Iterator[None]:
+    def _read_again(self, source: Source, cause: Rewritten) -> None:
         # The file may hold another session now.
-        self._regrouped = self.catalog.update({path: stamp_of(path) for path in source.files}, afresh=True)
-        if not self._regrouped:
+        if not self.notice({path: stamp_of(path) for path in source.files}, afresh=True):
             how: Literal["truncated", "replaced"] = "truncated" if isinstance(cause, Truncated) else "replaced"
-            yield from self._read(source, None, Rewrite(how=how, time=datetime.now(UTC)))
-        else:
-            self._regrouped.add(source.key)
-
-    def _read(self, source: Source, checkpoint: Checkpoint | None, rewrite: Rewrite | None = None) -> Iterator[None]:
-        reading = Reading(source, checkpoint, self.store, self._replay_events, wary=source.key not in self._watched)
-        for stretch in reading.stretches():
-            self._commit(source, stretch, rewrite)
-            self._watched.add(source.key)
-            rewrite = None
-            if not stretch.last:
-                yield
+            self.pending[source.key] = Rewrite(how=how, time=datetime.now(UTC))
 
     def _commit(self, source: Source, stretch: Stretch, rewrite: Rewrite | None) -> None:
         with self._committing() as commit:
             if rewrite:
                 commit.forget(source.key)
-            for draft in stretch.batch.drafts.values():
-                draft.session.rewrite = rewrite or draft.session.rewrite
-                commit.apply(draft.changes)
-            if stretch.notes or stretch.checkpoint.noted or source.key in self._missing:
-                self._annotate(commit, source.key, stretch.notes)
-            stretch.checkpoint.noted = bool(stretch.notes)
-            signature = source.signature if stretch.last else ""
-            self.store.sources.save(source.key, signature, stretch.checkpoint.to_json(), stretch.batch.memos)
+            for changes, rows in stretch.sessions:
+                changes.session.rewrite = rewrite or changes.session.rewrite
+                commit.apply(changes, rows)
+            noted = bool(stretch.notes or source.kept)
+            if noted or stretch.checkpoint.noted or source.key in self._missing:
+                self._annotate(commit, source.key, stretch.notes, source.kept)
+            stretch.checkpoint.noted, signature = noted, source.signature if stretch.last else ""
+            doc = self.store.blocks.last_doc()
+            self.store.sources.save(source.key, signature, doc, stretch.checkpoint.to_json(), stretch.memos)
         self._missing.discard(source.key)
 
     def _vanish(self, key: str) -> None:
         """What was read from a deleted log stays readable until the next start."""
         with self._committing() as commit:
             if any(session.block_count for session in self.store.sessions.of_source(key)):
-                self._annotate(commit, key, [], missing=True)
+                self._annotate(commit, key, [], None, missing=True)
                 self.store.sources.mark(key, _MISSING)
                 self._missing.add(key)
             else:
                 commit.forget(key)
 
-    def _annotate(self, commit: Commit, key: str, notes: list[str], *, missing: bool = False) -> None:
+    def _annotate(
+        self, commit: Commit, key: str, notes: list[str], kept: Kept | None, *, missing: bool = False
+    ) -> None:
         """Say the same of all the source's sessions."""
         for session in self.store.sessions.of_source(key):
-            session.file_notes, session.missing = notes, missing
-            session.read_share = 1.0 if missing else session.read_share
-            self.store.sessions.save(session)
-            commit.touch(session.id)
+            if (session.file_notes, session.kept, session.missing) != (notes, kept, missing):
+                session.file_notes, session.kept, session.missing = notes, kept, missing
+                session.read_share = 1.0 if missing else session.read_share
+                self.store.sessions.save(session)
+                commit.touch(session.id)
 
     @contextmanager
     def _committing(self) -> Iterator[Commit]:

@@ -1,21 +1,22 @@
-"""Reading one source from its checkpoint, a batch at a time."""
+"""Reading one source from its checkpoint, a stretch at a time."""
 
 import os
-from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from viewer.agents.adapter import Adapter, Claim, Rewritten
+from msgspec import to_builtins
+
+from viewer.agents.adapter import Claim, Rewritten
 from viewer.agents.draft import Batch
 from viewer.agents.records import Json, document_of, records_of
 from viewer.agents.registry import ADAPTERS
 from viewer.follow.files import Stamp, printable
 from viewer.follow.tail import READ_ERRORS, Position, Tail, open_tail
 from viewer.live.catalog import Source
-from viewer.model.changes import Past
+from viewer.model.changes import Changes, Past
+from viewer.store.rows import Rows, rows_of
 
-# Small enough that a live session never waits long for an old one.
-BATCH_BYTES = 1_000_000
 # When a larger file grows, only the end of what was read is compared, so that cost follows the change.
 CHECKED_BYTES = 256 * 1024
 
@@ -44,10 +45,27 @@ class Checkpoint:
         return cls(agent, Claim(*claim), [Mark(path, Stamp(*at), Position(*to)) for path, at, to in marks], *rest)
 
 
-class Stretch(NamedTuple):
-    """A batch and the checkpoint that follows it, to be committed together."""
+class Task(NamedTuple):
+    """Reading the next stretch of a source. It can be sent to another process."""
 
-    batch: Batch
+    source: Source
+    checkpoint: Checkpoint | None
+    # Check every byte of a changed file, not just the last ones: we were not watching when it changed.
+    wary: bool
+    replay_events: int
+    most_bytes: int
+
+    @property
+    def unread_bytes(self) -> int:
+        marks = self.checkpoint.marks if self.checkpoint else []
+        return self.source.size - sum(mark.position.offset for mark in marks)
+
+
+class Stretch(NamedTuple):
+    """What was read, and the checkpoint that follows it, to be committed together."""
+
+    sessions: list[tuple[Changes, Rows]]
+    memos: dict[str, str]
     checkpoint: Checkpoint
     last: bool
     # Trouble with the source's files.
@@ -58,24 +76,23 @@ class Truncated(Rewritten):
     pass
 
 
-class Reading:
+def read(task: Task, past: Past | None) -> Stretch:
     """Raises `Rewritten` if the files no longer hold what the checkpoint says was read."""
+    return _Reading(task, past).stretch()
 
-    def __init__(
-        self, source: Source, checkpoint: Checkpoint | None, past: Past, replay_events: int, *, wary: bool
-    ) -> None:
-        self._source, self._past, self._replay_events = source, past, replay_events
-        self._checkpoint = checkpoint or Checkpoint(source.agent, source.claim)
-        # Check every byte of a changed file, not just the last ones: we were not watching when it changed.
-        self._wary = wary
-        self._batch_bytes = self._waiting_bytes = 0
+
+class _Reading:
+    def __init__(self, task: Task, past: Past | None) -> None:
+        source = self._source = task.source
+        self._checkpoint = task.checkpoint or Checkpoint(source.agent, source.claim)
+        self._wary, self._bytes_left, self._waiting_bytes = task.wary, task.most_bytes, 0
         if (self._checkpoint.agent, self._checkpoint.claim.whole) != (source.agent, source.claim.whole):
             raise Rewritten
         # With no checkpoint, whatever the store has of this source is about to be dropped.
-        self._adapter = self._begin(past if checkpoint else None)
+        batch = Batch(source.key, source.agent, source.suffix, past if task.checkpoint else None, task.replay_events)
+        self._adapter = ADAPTERS[source.agent](batch, source.claim, self._checkpoint.state)
 
-    def stretches(self) -> Generator[Stretch, None, None]:
-        """The caller commits each before it asks for the next."""
+    def stretch(self) -> Stretch:
         source, notes = self._source, []
         for index, path in self._turns():
             try:
@@ -88,14 +105,14 @@ class Reading:
                         break
                     if source.claim.whole:
                         self._document(tail)
-                    else:
-                        yield from self._lines(tail, index, path)
+                    elif not self._lines(tail, index, path):
+                        return self._stretch(min(0.99, (index + tail.share_read) / len(source.files)), [])
             except FileNotFoundError:
                 break
             except READ_ERRORS as error:
                 notes.append(f"{printable(path)} cannot be read to its end: {getattr(error, 'strerror', error)}")
                 break
-        yield self._stretch(1.0, notes, last=True)
+        return self._stretch(1.0, notes)
 
     def _turns(self) -> list[tuple[int, str]]:
         """The files to read, each with the index of its mark."""
@@ -120,26 +137,25 @@ class Reading:
         paths = known + sorted(stamps.keys() - set(known))
         return [(index, path) for index, path in enumerate(paths) if path not in done]
 
-    def _lines(self, tail: Tail, index: int, path: str) -> Iterator[Stretch]:
-        marks, files = self._checkpoint.marks, len(self._source.files)
+    def _lines(self, tail: Tail, index: int, path: str) -> bool:
+        """Returns whether it got to the file's end."""
+        marks, adapter = self._checkpoint.marks, self._adapter
         if index < len(marks):
             self._resume(tail, marks[index])
-        began, name = tail.position.offset, printable(os.path.basename(path))
+        passed = index < len(marks) - 1 and not adapter.interleaved
+        adapter.file, stop = printable(os.path.basename(path)), tail.offset + self._bytes_left
         try:
             for item in records_of(tail, index):
-                if index < len(marks) - 1 and not self._adapter.interleaved:
+                if passed:
                     # A later file has been read, and this record belongs before it.
                     raise Rewritten
-                self._adapter.file = name
-                self._adapter.feed(item)
-                if self._batch_bytes + tail.position.offset - began >= BATCH_BYTES:
-                    self._mark(tail, index, path)
-                    yield self._stretch(min(0.99, (index + tail.share_read) / files), [], last=False)
-                    began, self._batch_bytes, self._adapter = tail.position.offset, 0, self._begin(self._past)
+                adapter.feed(item)
+                if tail.offset >= stop and (tail.compressed or tail.offset < tail.stamp.size):
+                    return False
         finally:
             self._mark(tail, index, path)
-        self._batch_bytes += tail.position.offset - began
-        self._waiting_bytes = tail.waiting_bytes
+        self._bytes_left, self._waiting_bytes = stop - tail.offset, tail.waiting_bytes
+        return True
 
     def _rows(self, index: int, path: str) -> None:
         marks, stamp = self._checkpoint.marks, self._source.stamps[self._source.files.index(path)]
@@ -167,18 +183,21 @@ class Reading:
     def _mark(self, tail: Tail, index: int, path: str) -> None:
         self._checkpoint.marks[index : index + 1] = [Mark(path, tail.stamp, tail.position)]
 
-    def _begin(self, past: Past | None) -> Adapter[Any]:
-        source = self._source
-        batch = Batch(source.key, source.agent, source.suffix, past, self._replay_events)
-        return ADAPTERS[source.agent](batch, source.claim, self._checkpoint.state)
-
-    def _stretch(self, share: float, notes: list[str], *, last: bool) -> Stretch:
+    def _stretch(self, share: float, notes: list[str]) -> Stretch:
         source, adapter = self._source, self._adapter
-        home = adapter.home()
-        for draft in adapter.batch.drafts.values():
+        home, drafts = adapter.home(), adapter.batch.drafts.values()
+        for draft in drafts:
             draft.session.path = printable(source.files[-1]) if home else source.claim.native_id
         if home:
             home.session.hints = source.hints
             home.session.read_share, home.session.waiting_bytes = share, self._waiting_bytes
-        self._checkpoint.claim, self._checkpoint.state = source.claim, adapter.state.model_dump(mode="json")
-        return Stretch(adapter.batch, self._checkpoint, last, [*source.notes, *notes])
+            if adapter.retention:
+                home.session.expires = datetime.fromtimestamp(0, UTC) + adapter.retention + _since_1970(source)
+        self._checkpoint.claim, self._checkpoint.state = source.claim, to_builtins(adapter.state, str_keys=True)
+        sessions = [(draft.changes, rows_of(draft.session, draft.changes.blocks.values())) for draft in drafts]
+        return Stretch(sessions, adapter.batch.memos, self._checkpoint, share == 1, [*source.notes, *notes])
+
+
+def _since_1970(source: Source) -> timedelta:
+    """A file can be given any time, and a `datetime` cannot."""
+    return timedelta(seconds=min(max(0, source.modified_ns // 10**9), 2**36))

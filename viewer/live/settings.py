@@ -3,12 +3,16 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+
+import platformdirs
 
 from viewer import limits
 from viewer.agents.registry import ADAPTERS
 from viewer.errors import InputError
 from viewer.follow.files import printable
+from viewer.keep.shelf import Shelf
 
 
 @dataclass(frozen=True)
@@ -22,13 +26,28 @@ class Settings:
     notifications: bool = True
     host: str = "127.0.0.1"
     token: str | None = None
+    keep_all: bool = False
+
+    @cached_property
+    def shelf(self) -> Shelf:
+        return Shelf(self.state_dir)
+
+    @cached_property
+    def places(self) -> list[str]:
+        """All that may be read: the roots, and the kept copies of what lies or lay in them."""
+        return self.shelf.beside(self.roots)
 
 
-def roots_for(paths: Sequence[str]) -> list[str]:
-    """The given paths, which must exist, or else the agents' usual folders, which may appear later."""
+def roots_for(paths: Sequence[str], shelf: Shelf | None = None) -> list[str]:
+    """The given paths, which must exist or have been kept, or else the agents' usual folders."""
     for path in paths:
-        if not os.path.exists(os.path.expanduser(path)):
+        real = os.path.realpath(os.path.expanduser(path))
+        if not any(map(os.path.exists, shelf.beside([real]) if shelf else [real])):
             raise InputError(f"{printable(path)}: no such file or folder")
     given = [os.path.expanduser(path) for path in paths]
     usual = [str(root) for adapter in ADAPTERS.values() for root in adapter.default_roots()]
     return list(dict.fromkeys(os.path.realpath(path) for path in given or usual))
+
+
+def state_dir_for(given: str | None) -> Path:
+    return Path(given or platformdirs.user_state_dir("session-viewer")).expanduser()

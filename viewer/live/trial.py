@@ -7,7 +7,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from viewer.live.judging import Judge
-from viewer.model.calls import Call, Hit
+from viewer.model.calls import Call
+from viewer.model.hits import Hit
 from viewer.rules.explanation import Explanation, explain
 from viewer.rules.matching import Match, Matcher
 from viewer.store.store import Store

@@ -1,9 +1,12 @@
 """A block is one item of a transcript, in terms that are the same for every agent."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from itertools import compress
+from operator import ne
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel
+from msgspec import Struct, json, structs
 
 BlockType = Literal["user", "assistant", "thinking", "tool_call", "question", "duration", "system", "gap"]
 State = Literal["current", "rewound", "compacted", "inherited"]
@@ -33,12 +36,12 @@ class Place(NamedTuple):
     length: int
 
 
-class Effect(BaseModel, frozen=True):
+class Effect(Struct, frozen=True, gc=False):
     kind: str
     target: str = ""
 
 
-class Diff(BaseModel, frozen=True):
+class Diff(Struct, frozen=True, gc=False):
     """Unified hunks. A bare `@@` heads a hunk whose line numbers the log does not give."""
 
     path: str
@@ -48,19 +51,19 @@ class Diff(BaseModel, frozen=True):
     omitted_lines: int = 0
 
 
-class Question(BaseModel, frozen=True):
+class Question(Struct, frozen=True, gc=False, omit_defaults=True):
     text: str
-    options: list[str] = []
+    options: list[str]
     answer: str | None = None
 
 
-class PlanStep(BaseModel, frozen=True):
+class PlanStep(Struct, frozen=True, gc=False):
     text: str
     # "pending", "in_progress", "completed", or whatever else the agent says.
     status: str
 
 
-class Gap(BaseModel, frozen=True):
+class Gap(Struct, frozen=True, gc=False, omit_defaults=True):
     """What a compaction took out of the agent's context."""
 
     blocks: int = 0
@@ -71,7 +74,16 @@ class Gap(BaseModel, frozen=True):
     tokens_after: int | None = None
 
 
-class Block(BaseModel):
+class Revision(Struct, frozen=True, array_like=True, gc=False):
+    """How to take back what one record did to a block."""
+
+    position: int
+    time: datetime | None
+    fields: list[str]
+    was: "Block"
+
+
+class Block(Struct, omit_defaults=True, gc=False):
     id: str
     type: BlockType
     order: int = 0
@@ -95,6 +107,8 @@ class Block(BaseModel):
     verdict: str | None = None
     logged_rule: str | None = None
     args: dict[str, Any] | None = None
+    # Where the call ran, if not in the session's own folder.
+    cwd: str | None = None
     exit_code: int | None = None
     output: str | None = None
     output_omitted: int | None = None
@@ -117,6 +131,8 @@ class Block(BaseModel):
     # Numbers of the events that added the block and last changed it.
     added: int = 0
     changed: int = 0
+    # Oldest first.
+    revisions: tuple[Revision, ...] = ()
 
     @property
     def is_call(self) -> bool:
@@ -143,18 +159,31 @@ class Block(BaseModel):
     @property
     def facets(self) -> list[str]:
         """The filters that show it."""
-        shown = {
-            "prose": self.type in ("user", "assistant", "question"),
-            "prompts": self.type == "user",
-            "thinking" if self.type == "thinking" else "no-thinking": True,
-            "failures": (self.outcome == "error" and not self.inner) or self.level == "error",
-            self.kind or "": self.type == "tool_call",
-        }
-        return [facet for facet, shows in shown.items() if shows]
+        shown = ["thinking" if self.type == "thinking" else "no-thinking"]
+        if self.type == "tool_call":
+            shown.append(self.kind or "other")
+        elif self.type in ("user", "assistant", "question"):
+            shown += ["prose", "prompts"] if self.type == "user" else ["prose"]
+        if (self.outcome == "error" and not self.inner) or self.level == "error":
+            shown.append("failures")
+        return shown
+
+    def copy(self) -> "Block":
+        return structs.replace(self)
+
+    def differences(self, other: "Block") -> list[str]:
+        """The names of the fields in which the two differ."""
+        return list(compress(self.__struct_fields__, map(ne, structs.astuple(self), structs.astuple(other))))
+
+    def without(self, revisions: Iterable[Revision]) -> "Block":
+        """As it was before these revisions, which are given newest first."""
+        return structs.replace(self, **{name: getattr(one.was, name) for one in revisions for name in one.fields})
 
     def public(self) -> dict[str, Any]:
-        shown = self.model_dump(mode="json", exclude=_PRIVATE, exclude_none=True)
-        return {"time": None, "parent": None} | shown | {"state": self.shown_state}
+        shown = {name: value for name, value in structs.asdict(self).items() if value is not None}
+        plain: dict[str, Any] = json.decode(json.encode({name: shown[name] for name in shown if name not in _PRIVATE}))
+        plain |= {"gap": {"blocks": 0} | plain["gap"]} if self.gap else {}
+        return {"time": None, "parent": None} | plain | {"state": self.shown_state}
 
 
-_PRIVATE = {"records", "request", "copied", "appeared", "completed", "added", "changed"}
+_PRIVATE = {"records", "request", "copied", "appeared", "completed", "added", "changed", "revisions"}

@@ -1,15 +1,13 @@
-"""Tool calls as the history and the rules see them, and the hits that rules find."""
+"""Tool calls as the history and the rules see them."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel
+from msgspec import to_builtins
 
 from viewer.limits import SUMMARY_CHARS
-
-Severity = Literal["low", "medium", "high", "critical"]
-SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high", "critical")
+from viewer.model.blocks import Block
 
 
 @dataclass(slots=True)
@@ -43,40 +41,26 @@ class Call:
         return one_line(self.target or ", ".join(f"{name}={self.args[name]}" for name in sorted(self.args)))
 
     def sighting(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in Sighting.model_fields}
+        return {name: getattr(self, name) for name in ("session", "block", "time", "tool", "summary")}
 
     def public(self) -> dict[str, Any]:
-        return Sighting(**self.sighting()).model_dump(mode="json") | {
-            "verdict": self.verdict,
-            "kind": self.kind,
-            "outcome": self.outcome,
-        }
+        plain: dict[str, Any] = to_builtins(self.sighting())
+        return plain | {"verdict": self.verdict, "kind": self.kind, "outcome": self.outcome}
 
 
-class Sighting(BaseModel, frozen=True):
-    """Enough of a call to show it and link to it."""
-
-    session: str
-    block: str
-    time: datetime | None
-    tool: str
-    summary: str
+def call_of(session: str, block: Block, at: float) -> Call:
+    return Call(block.tool or "", at, verdict_of(block), block.args or {}, *facts_of(session, block))
 
 
-class Evidence(Sighting, frozen=True):
-    step: int
-    seconds_before: float
+def verdict_of(block: Block) -> str:
+    return block.verdict or ("block" if block.outcome == "denied" else "allow")
 
 
-class Hit(Sighting, frozen=True):
-    rule: str
-    verdict: str
-    severity: Severity
-    message: str
-    # What the log says became of the call. The viewer itself stops nothing.
-    logged_verdict: str
-    evidence: list[Evidence]
-    dismissed: bool = False
+def facts_of(session: str, block: Block) -> tuple[Any, ...]:
+    """The fields of `Call` that follow its arguments."""
+    effects = [(effect.kind, effect.target) for effect in block.effects or ()]
+    where = (session, block.id, block.order, block.time is not None)
+    return block.kind, block.target, block.outcome, effects, *where, block.shown_outcome
 
 
 def one_line(text: str, most: int = SUMMARY_CHARS) -> str:

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field
+from msgspec import Struct, to_builtins
 
 from viewer.model.blocks import Place
 from viewer.model.events import Cursor
@@ -13,9 +13,13 @@ from viewer.model.status import Presence, Standing, Status
 WORKING_FOR = timedelta(minutes=10)
 WAITING_FOR = timedelta(hours=24)
 DONE_AFTER = timedelta(minutes=1)
+# Around the day on which an agent may delete a log. One that outlives it by a month is evidently not being deleted.
+EXPIRING = (timedelta(days=-30), timedelta(days=7))
+
+Kept = Literal["copy", "only"]
 
 
-class Tokens(BaseModel, frozen=True):
+class Tokens(Struct, frozen=True, gc=False):
     input: int = 0
     output: int = 0
     cache_read: int = 0
@@ -61,12 +65,12 @@ class Hints(NamedTuple):
     link: str | None = None
 
 
-class Rewrite(BaseModel, frozen=True):
+class Rewrite(Struct, frozen=True, gc=False):
     how: Literal["truncated", "replaced"]
     time: datetime
 
 
-class Session(BaseModel):
+class Session(Struct, kw_only=True, omit_defaults=True):
     id: str
     native_id: str
     agent: str
@@ -83,7 +87,7 @@ class Session(BaseModel):
     call_count: int = 0
     failure_count: int = 0
     problem_count: int = 0
-    unknown_records: dict[str, int] = Field(default_factory=dict)
+    unknown_records: dict[str, int] = {}
 
     # A fork's origin as its log names it, and as found by comparing logs that have the same `opening`.
     logged_origin: str | None = None
@@ -97,7 +101,7 @@ class Session(BaseModel):
     stopped: bool = False
     # The session that the log itself names as its owner, and keys that may match the call which started it.
     owner: str | None = None
-    links: list[str] = Field(default_factory=list)
+    links: list[str] = []
 
     logged_title: str | None = None
     title_rank: int = 0
@@ -111,18 +115,22 @@ class Session(BaseModel):
     hints: Hints = Hints()
 
     # From outside the log, and stored apart.
-    presence: Presence | None = Field(default=None, exclude=True)
+    presence: Presence | None = None
 
     epoch: str
     last_event: int = 0
     last_order: int = 0
     missing: bool = False
+    # Whether we keep a copy of its log, and whether that is the only one left.
+    kept: Kept | None = None
+    # When its agent may delete the log.
+    expires: datetime | None = None
     rewrite: Rewrite | None = None
     read_share: float = 1.0
     waiting_bytes: int = 0
     # Trouble with its files, which may pass, and what the log itself does not hold, which does not.
-    file_notes: list[str] = Field(default_factory=list)
-    log_notes: list[str] = Field(default_factory=list)
+    file_notes: list[str] = []
+    log_notes: list[str] = []
 
     @property
     def notes(self) -> list[str]:
@@ -135,6 +143,15 @@ class Session(BaseModel):
     @property
     def cwd(self) -> str | None:
         return self.logged_cwd or self.hints.cwd
+
+    @property
+    def project(self) -> str:
+        return folder_name(self.cwd or "")
+
+    @property
+    def is_expiring(self) -> bool:
+        earliest, latest = EXPIRING
+        return bool(self.expires and not self.kept and earliest <= self.expires - datetime.now(UTC) <= latest)
 
     @property
     def forked_from(self) -> str | None:
@@ -197,7 +214,8 @@ class Session(BaseModel):
 
     def public(self, problems: list[Skipped]) -> dict[str, Any]:
         status, reason, since = self.standing
-        return self.model_dump(mode="json", include=_PUBLIC) | {
+        plain: dict[str, Any] = to_builtins({name: getattr(self, name) for name in _PUBLIC})
+        return plain | {
             "title": self.title,
             "cwd": self.cwd,
             "forked_from": self.forked_from,
@@ -209,9 +227,13 @@ class Session(BaseModel):
         }
 
 
-_PUBLIC = {
+_PUBLIC = (
     *("id", "native_id", "agent", "path", "branch", "model", "started", "updated"),
     *("tokens", "context_tokens", "context_window", "parent", "parent_block"),
     *("block_count", "call_count", "failure_count", "problem_count", "unknown_records"),
-    *("missing", "rewrite", "waiting_bytes"),
-}
+    *("missing", "rewrite", "waiting_bytes", "kept"),
+)
+
+
+def folder_name(path: str) -> str:
+    return path.replace("\\", "/").rstrip("/").rpartition("/")[2] or path

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel
+from msgspec import Struct
 
 Status = Literal["working", "waiting", "idle", "failed", "ended", "unknown"]
 
@@ -14,7 +14,7 @@ class Standing(NamedTuple):
     since: datetime | None
 
 
-class Presence(BaseModel, frozen=True):
+class Presence(Struct, frozen=True):
     """What an agent's process says of itself, outside its log."""
 
     alive: bool

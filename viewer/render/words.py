@@ -1,7 +1,7 @@
 """Numbers and facts in words, the same on the page and in the terminal."""
 
 from viewer.model.blocks import Gap
-from viewer.model.calls import Hit
+from viewer.model.hits import Hit
 from viewer.model.sessions import Session
 
 PREVIEW_LINES = 6

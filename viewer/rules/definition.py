@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from viewer.model.calls import SEVERITIES
+from viewer.model.hits import SEVERITIES
 from viewer.rules.conditions import WHEN_KEYS, Conditions, names_its_tool
 from viewer.rules.document import Item, nearest, suggestion
 from viewer.rules.predicates import Warn

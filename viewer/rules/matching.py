@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from viewer.model.calls import Call, Evidence, Hit
+from viewer.model.calls import Call
+from viewer.model.hits import Evidence, Hit
 from viewer.rules.conditions import passes
 from viewer.rules.history import ToolHistory, seconds_between
 from viewer.rules.predicates import Runaway

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from viewer.model.calls import SEVERITIES, Call, Severity
+from viewer.model.calls import Call
+from viewer.model.hits import SEVERITIES, Severity
 from viewer.rules.document import Item
 
 # Strongest first.

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from functools import lru_cache
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ _PLAIN_VARIABLE = re.compile(
 _NESTED_SHELLS = 5
 _MOST_EFFECTS = 1_000
 _TARGET_CHARS = 500
+_REMEMBERED_CHARS = 10_000
 
 
 class _Folders(NamedTuple):
@@ -48,11 +50,19 @@ class _Folders(NamedTuple):
 
 def effects_of(line: str) -> list[Effect]:
     """What the line would do if every part of it ran. `unread` says that it is too long to tell in full."""
+    return list(_remembered(line) if len(line) <= _REMEMBERED_CHARS else _effects_of(line))
+
+
+def _effects_of(line: str) -> list[Effect]:
     found = list(islice(_line(line[:SHELL_CHARS], 0), _MOST_EFFECTS))
     if len(line) > SHELL_CHARS or len(found) == _MOST_EFFECTS:
         found.append(("unread", "the rest of the command"))
     unique = dict.fromkeys((kind, target[:_TARGET_CHARS]) for kind, target in found if target not in ("", "-"))
     return [Effect(kind=kind, target=target) for kind, target in unique]
+
+
+# Agents run the same few commands again and again, and Codex logs each more than once.
+_remembered = lru_cache(maxsize=128)(_effects_of)
 
 
 def _line(line: str, depth: int) -> Found:

@@ -31,7 +31,7 @@ class Arguments(NamedTuple):
     operands: list[str]
 
     def has(self, names: str) -> bool:
-        return any(name in names.split() for name, _ in self.options)
+        return bool(self.options and self.values(names))
 
     def values(self, names: str) -> list[str]:
         return [value for name, value in self.options if name in names.split()]
@@ -79,6 +79,8 @@ def unwrapped(words: list[str]) -> list[str]:
 
 
 def program_name(word: str) -> str:
+    if word.isalpha():
+        return word
     folder, _, name = word.rpartition("/")
     installed = not folder or folder.rpartition("/")[2] in ("bin", "sbin", ".bin")
     return _VERSIONED.sub(r"\1", name.removesuffix(".exe")) if installed and not word.startswith("./bin") else word

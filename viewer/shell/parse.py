@@ -11,7 +11,14 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\([$`"\\])')
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
 _SEQUENCES = ("program", "subshell", "compound_statement", "do_group")
+_MASKING = {"pipeline", "list", *_SEQUENCES}
 _STOPS_AT_ERROR = re.compile(r"\bset -[a-z]*e")
+# A line of plain words needs no grammar.
+_BARE = re.compile(r"[\w./][\w./-]*+( [\w./:,+@-][\w./:,+@=-]*+)*+", re.ASCII)
+_KEYWORDS = {
+    *("if", "then", "elif", "else", "fi", "for", "select", "while", "until", "do", "done", "case", "esac", "in"),
+    *("function", "export", "declare", "typeset", "readonly", "local", "unset", "unsetenv"),
+}
 _DEEPEST = 100
 _LONGEST_VALUE = 4096
 
@@ -34,6 +41,8 @@ class Command:
 
 def commands_in(line: str) -> list[Command]:
     """In the order in which they run. Where the line is not valid, the parts that the grammar recovers."""
+    if _BARE.fullmatch(line) and (words := line.split())[0] not in _KEYWORDS:
+        return [Command(words)]
     walk = _Walk(line)
     walk.visit(Parser(_BASH).parse(line.encode()).root_node, 0)
     return walk.commands
@@ -51,8 +60,9 @@ class _Walk:
         pending = [node] if depth < _DEEPEST else []
         while pending:
             node = pending.pop()
-            self._mask(node)
-            match node.type:
+            if (type := node.type) in _MASKING:
+                self._mask(node)
+            match type:
                 case kind if kind in _SUBSHELLS:
                     for child in node.named_children:
                         for command in self._within(child, depth + 1):
@@ -90,10 +100,14 @@ class _Walk:
     def _command(self, node: Node, depth: int) -> None:
         command = Command(masked=node.start_byte < self._masked_until)
         for child in node.named_children:
-            if child.type.endswith("_redirect"):
+            if (type := child.type) == "word":
+                command.words.append(_unescaped(_source(child)))
+            elif type.endswith("_redirect"):
                 self._redirect(child, command, depth)
-            elif child.type == "variable_assignment":
+            elif type == "variable_assignment":
                 self.visit(child, depth)
+            elif (source := _source(child)).isalnum():
+                command.words.append(source)
             else:
                 command.substituted += self._within(child, depth) if child.named_child_count else []
                 command.words += self._words(child)
@@ -160,7 +174,7 @@ class _Walk:
         source = _source(node)
         match node.type:
             case "word":
-                return _ESCAPE.sub(r"\1", source)
+                return _unescaped(source)
             case "raw_string" | "ansi_c_string":
                 return source.removeprefix("$")[1:-1]
             case "simple_expansion" | "expansion":
@@ -172,8 +186,12 @@ class _Walk:
                 for child in node.named_children[:_DEEPEST]:
                     if child.type in ("simple_expansion", "expansion"):
                         inside = inside.replace(_source(child), self._text(child), 1)
-                return _QUOTED_ESCAPE.sub(r"\1", inside)
+                return _QUOTED_ESCAPE.sub(r"\1", inside) if "\\" in inside else inside
         return source
+
+
+def _unescaped(word: str) -> str:
+    return _ESCAPE.sub(r"\1", word) if "\\" in word else word
 
 
 def _source(node: Node) -> str:

@@ -1,24 +1,34 @@
 """Blocks, by page and by change."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from datetime import datetime
 
-from pydantic_core import from_json
-
 from viewer.model.blocks import Block
-from viewer.store.table import Table
+from viewer.store.rows import Rows, block_from
+from viewer.store.table import IN_LIST, Table, listed
 
 _END = 2**62
 
 
 class Blocks(Table):
-    def save(self, session: str, blocks: Iterable[Block]) -> None:
-        self._db.executemany(
-            "INSERT INTO blocks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)"
-            " ON CONFLICT (session, id) DO UPDATE SET changed = ?4, copied = ?5, note = ?6, at = ?7,"
-            " facets = ?8, body = ?9",
-            [(session, *_row(block)) for block in blocks],
-        )
+    def save(self, session: str, rows: Rows) -> None:
+        if rows.blocks:
+            ids, first = listed(row[1] for row in rows.blocks), self.last_doc() + 1
+            self._db.execute(f"DELETE FROM blocks WHERE session = ? AND id {IN_LIST}", [session, ids])
+            self._insert("INSERT INTO blocks", [(doc, *row) for doc, row in enumerate(rows.blocks, first)])
+            self._insert("INSERT INTO bodies", list(enumerate(rows.bodies, first)))
+
+    def last_doc(self) -> int:
+        return int(self._value("SELECT seq FROM sqlite_sequence WHERE name = 'blocks'") or 0)
+
+    def at_order(self, session: str, order: int) -> Block | None:
+        return next(iter(self._select(session, "blocks.ord = ?", order)), None)
+
+    def each(self, session: str, first: int = 0, last: int = _END) -> Iterator[Block]:
+        """Those from one order to another, with only a page of them in memory."""
+        while page := self._select(session, "blocks.ord BETWEEN ? AND ? ORDER BY blocks.ord LIMIT 200", first, last):
+            yield from page
+            first = page[-1].order + 1
 
     def get(self, session: str, block: str) -> Block | None:
         return next(iter(self._select(session, "id = ?", block)), None)
@@ -36,7 +46,7 @@ class Blocks(Table):
         order = self._value(
             "SELECT ord FROM blocks WHERE session = ? ORDER BY ord LIMIT 1 OFFSET ?", session, number - 1
         )
-        return next(iter(self._select(session, "blocks.ord = ?", order)), None)
+        return self.at_order(session, order)
 
     def last_at(self, session: str, time: datetime) -> Block | None:
         where = "blocks.at <= ? ORDER BY blocks.ord DESC LIMIT 1"
@@ -66,20 +76,9 @@ class Blocks(Table):
         return None if self._value(query, session, event, most) else self._select(session, "changed > ?", event)
 
     def _select(self, session: str, where: str, *parameters: object) -> list[Block]:
-        rows = self._db.execute(
-            f"SELECT body, args FROM blocks LEFT JOIN calls USING (session, ord) WHERE session = ? AND {where}",
-            [session, *parameters],
-        )
-        blocks = []
-        for body, args in rows:
-            blocks.append(Block.model_validate_json(body))
-            blocks[-1].args = None if args is None else from_json(args)
-        return blocks
-
-
-def _row(block: Block) -> tuple[object, ...]:
-    at, body = block.time and block.time.timestamp(), block.model_dump_json(exclude_none=True, exclude={"args"})
-    return block.id, block.order, block.changed, block.copied, block.note, at, f" {' '.join(block.facets)} ", body
+        tables = "blocks CROSS JOIN bodies USING (doc) LEFT JOIN calls USING (session, ord)"
+        query = f"SELECT body, args FROM {tables} WHERE session = ? AND {where}"
+        return [block_from(*row) for row in self._db.execute(query, [session, *parameters])]
 
 
 def _spaced(facet: str) -> str:

@@ -2,32 +2,35 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
-
-from pydantic_core import from_json, to_json
 
 from viewer.model.blocks import Block
 from viewer.model.calls import Call
+from viewer.store.rows import Row, decoded
 from viewer.store.table import IN_LIST, Table, listed
 
 _FOREVER = float("inf")
-_PARSED_TOGETHER = 32
 
 
 class Calls(Table):
-    def save(self, session: str, blocks: list[Block]) -> list[float]:
-        times = []
-        for block in sorted(blocks, key=lambda block: block.order):
-            # A call with no time keeps its place behind the one before it.
-            earlier = "SELECT at FROM calls WHERE session = ? AND ord < ? ORDER BY ord DESC LIMIT 1"
-            at = block.time.timestamp() if block.time else self._value(earlier, session, block.order) or 0
-            was = self._value("SELECT at FROM calls WHERE session = ? AND ord = ?", session, block.order)
-            row = (session, block.order, at, block.shown_state != "inherited", block.tool, bool(block.target))
-            texts = (to_json(value).decode() for value in (_facts(session, block, at), block.args))
-            self._db.execute("REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [*row, *texts])
-            times += [at] if was is None else [at, was]
+    def save(self, session: str, rows: list[Row]) -> list[float]:
+        """Returns the times that they have now and had before."""
+        if not rows:
+            return []
+        orders = listed(row[1] for row in rows)
+        times = self._column(f"DELETE FROM calls WHERE session = ? AND ord {IN_LIST} RETURNING at", session, orders)
+        self._insert("INSERT INTO calls", [row for row in rows if row[2] is not None])
+        for _, order, at, *rest in rows:
+            if at is None:
+                # A call with no time keeps its place behind the one before it.
+                at = self.time_before(session, order)
+                self._insert("INSERT INTO calls", [(session, order, at, *rest)])
+            times.append(at)
         return times
+
+    def time_before(self, session: str, order: int) -> float:
+        query = "SELECT at FROM calls WHERE session = ? AND ord < ? ORDER BY ord DESC LIMIT 1"
+        return float(self._value(query, session, order) or 0)
 
     def last(
         self, session: str, limit: int, start: float = 0, before: float = _FOREVER, *, arguments: bool = False
@@ -57,19 +60,9 @@ class Calls(Table):
 
     def _select(self, where: str, parameters: list[Any], arguments: bool) -> Iterator[Call]:
         # Arguments can be whole files. Without a target they are still needed, for the summary.
-        args = "args" if arguments else "iif(has_target, '{}', args)"
-        rows = self._db.execute(f"SELECT facts, {args} FROM calls WHERE own AND {where}", parameters)
-        # One document for many rows parses faster than one for each.
-        while some := rows.fetchmany(_PARSED_TOGETHER):
-            values = iter(from_json(f"[{','.join(chain.from_iterable(some))}]".encode(), cache_strings="keys"))
-            for facts, given in zip(values, values, strict=True):
-                facts.insert(3, given)
-                yield Call(*facts)
-
-
-def _facts(session: str, block: Block, at: float) -> list[object]:
-    """In the order of `Call`'s fields, without the arguments."""
-    verdict = block.verdict or ("block" if block.outcome == "denied" else "allow")
-    effects = [(effect.kind, effect.target) for effect in block.effects or []]
-    what = [block.tool, at, verdict, block.kind, block.target, block.outcome, effects]
-    return [*what, session, block.id, block.order, block.time is not None, block.shown_outcome]
+        args = "args" if arguments else "iif(has_target, NULL, args)"
+        for at, facts, given in self._db.execute(
+            f"SELECT at, facts, {args} FROM calls WHERE own AND {where}", parameters
+        ):
+            tool, verdict, *rest = decoded(facts)
+            yield Call(tool, at, verdict, decoded(given) if given else {}, *rest)

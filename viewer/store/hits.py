@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from viewer.model.calls import Call, Hit
+from viewer.model.calls import Call
+from viewer.model.hits import Hit
 from viewer.store.personal import Dismissal
-from viewer.store.table import IN_LIST, Table, listed
+from viewer.store.table import IN_LIST, Table, listed, where_all
 
 _DISMISSED = (
     "EXISTS (SELECT 1 FROM dismissed d WHERE (d.session, d.block, d.rule) = (hits.session, hits.block, hits.rule))"
@@ -21,18 +22,21 @@ class HitFilter(NamedTuple):
     agent: str | None = None
     since: float | None = None
     dismissed: bool | None = None
+    before: float | None = None
+    block: str | None = None
 
     def sql(self) -> tuple[str, list[object]]:
-        conditions = {
+        conditions: dict[str, object] = {
             f"session {IN_LIST}": None if self.sessions is None else listed(self.sessions),
             "rule = ?": self.rule,
             f"severity {IN_LIST}": None if self.severities is None else listed(self.severities),
-            "session IN (SELECT id FROM sessions WHERE json_extract(data, '$.agent') = ?)": self.agent,
+            "session IN (SELECT id FROM sessions WHERE agent = ?)": self.agent,
             "at >= ?": self.since,
+            "at < ?": self.before,
+            "block = ?": self.block,
             f"{_DISMISSED} = ?": self.dismissed,
         }
-        given: dict[str, object] = {sql: value for sql, value in conditions.items() if value is not None}
-        return " AND ".join(given) or "true", list(given.values())
+        return where_all(conditions)
 
 
 class Hits(Table):
@@ -61,6 +65,19 @@ class Hits(Table):
 
     def in_order(self, sessions: list[str]) -> list[Hit]:
         return self._select(HitFilter(sessions), "at, session, ord, rank", -1, 0)
+
+    def is_dismissed(self, hit: Dismissal) -> bool:
+        return bool(self._value("SELECT 1 FROM dismissed WHERE session = ? AND block = ? AND rule = ?", *hit))
+
+    def before(self, sessions: list[str], time: float) -> list[Hit]:
+        """Oldest call first."""
+        return self._select(HitFilter(sessions, before=time), "at, session, ord, rank", -1, 0)
+
+    def on_call(self, session: str, block: str) -> list[Hit]:
+        return self._select(HitFilter([session], block=block), "rank", -1, 0)
+
+    def orders(self, session: str) -> list[int]:
+        return self._column(f"SELECT ord FROM hits WHERE session = ? AND NOT {_DISMISSED}", session)
 
     def neighbour(self, session: str, order: int, *, back: bool) -> str | None:
         beyond = "ord < ? ORDER BY ord DESC" if back else "ord > ? ORDER BY ord"

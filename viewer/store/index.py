@@ -5,18 +5,19 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import filelock
 
 from viewer.errors import InputError
 from viewer.model.ids import digest
+from viewer.store import words
 from viewer.store.store import Store
 from viewer.version import __version__
 
 # Raise this when the schema changes or an adapter reads the same log differently.
-FORMAT = 1
+FORMAT = 2
 
 _VERSION = int(digest(__version__, str(FORMAT))[:7], 16)
 _SCHEMA = Path(__file__).with_name("schema.sql")
@@ -35,11 +36,28 @@ def temporary_store() -> Store:
     return Store(db)
 
 
+class InUse(InputError):
+    pass
+
+
+def path_for(state_dir: Path, roots: Sequence[str]) -> Path:
+    return state_dir / "indexes" / f"{digest(*sorted(roots))}.sqlite"
+
+
+@contextmanager
+def visiting(path: Path) -> Iterator[Store]:
+    """A connection to an index, and its search index, for a process that does not hold the lock."""
+    with closing(_reader(path)) as db:
+        if db.execute("PRAGMA user_version").fetchone()[0] != _VERSION:
+            raise InputError(f"another version of the viewer is using the index {path}")
+        yield Store(db)
+
+
 class Index:
     """One for each set of roots. `writer` belongs to one thread at a time; any thread may take a snapshot."""
 
     def __init__(self, state_dir: Path, roots: Sequence[str]) -> None:
-        self.path = state_dir / "indexes" / f"{digest(*sorted(roots))}.sqlite"
+        self.path = path_for(state_dir, roots)
         self._lock = filelock.FileLock(self.path.with_suffix(".lock"), mode=0o600, thread_local=False)
         self._idle: list[sqlite3.Connection] = []
         self._guard = threading.Lock()
@@ -49,7 +67,7 @@ class Index:
             self._lock.acquire(timeout=0)
             self.writer = self._open()
         except filelock.Timeout:
-            raise InputError(
+            raise InUse(
                 f"another viewer is already serving these paths with the state folder {state_dir}; "
                 "use that one, or give this one another --state-dir"
             ) from None
@@ -59,11 +77,16 @@ class Index:
     @contextmanager
     def snapshot(self) -> Iterator[Store]:
         """All that is read inside sees the index as it was at one moment."""
+        with self.connection() as store:
+            store.db.execute("BEGIN")
+            yield store
+
+    @contextmanager
+    def connection(self) -> Iterator[Store]:
         with self._guard:
             idle = self._idle
-            db = idle.pop() if idle else _connect(self.path)
+            db = idle.pop() if idle else _reader(self.path)
         try:
-            db.execute("BEGIN")
             yield Store(db)
         finally:
             with self._guard:
@@ -89,34 +112,63 @@ class Index:
         self._idle = []
 
     def _open(self) -> Store:
-        if self.path.exists():
-            db = None
+        if self.path.exists() and _words_path(self.path).exists():
             try:
-                db = _connect(self.path)
-                if db.execute("PRAGMA user_version").fetchone()[0] == _VERSION:
-                    db.execute("SELECT count(*) FROM sources").fetchone()
-                    return Store(db)
+                with closing(_reader(self.path)) as db:
+                    versions = {db.execute(f"PRAGMA {one}.user_version").fetchone()[0] for one in ("main", "search")}
+                    if versions == {_VERSION}:
+                        words.start_over_if_stale(db)
+                        return _writer(self.path)
             except sqlite3.DatabaseError as error:
                 log.warning("The index is damaged (%s) and will be rebuilt from the logs.", error)
-            if db:
-                db.close()
         return self._create()
 
     def _create(self) -> Store:
-        for ending in ("", "-wal", "-shm"):
-            Path(f"{self.path}{ending}").unlink(missing_ok=True)
-        # SQLite gives its other files the mode of this one.
-        os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
-        db = _connect(self.path)
-        db.execute("PRAGMA journal_mode = WAL")
-        db.executescript(f"BEGIN; {_SCHEMA.read_text(encoding='utf-8')} PRAGMA user_version = {_VERSION}; COMMIT;")
-        return Store(db)
+        # The main file goes first and is made last, so that a sound one never has another's words beside it.
+        self.path.unlink(missing_ok=True)
+        for path, schema in ((_words_path(self.path), words.SCHEMA), (self.path, _SCHEMA.read_text(encoding="utf-8"))):
+            for ending in ("", "-wal", "-shm"):
+                Path(f"{path}{ending}").unlink(missing_ok=True)
+            # SQLite gives its other files the mode of this one.
+            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+            with closing(_connect(path)) as db:
+                db.execute("PRAGMA page_size = 8192")
+                db.execute("PRAGMA journal_mode = WAL")
+                db.executescript(f"BEGIN; {schema} PRAGMA user_version = {_VERSION}; COMMIT;")
+        return _writer(self.path)
+
+
+def _words_path(path: Path) -> Path:
+    return path.with_suffix(".words.sqlite")
+
+
+def _writer(path: Path) -> Store:
+    db = _connect(path)
+    # Each checkpoint waits for the disk, and writes pages that would soon have changed again.
+    db.executescript("PRAGMA cache_size = -6000; PRAGMA wal_autocheckpoint = 3000;")
+    return Store(db)
+
+
+def _reader(path: Path) -> sqlite3.Connection:
+    """The writer's connection has no search index attached, as its transactions would lock that too."""
+    db = _connect(path)
+    try:
+        db.execute("ATTACH CAST(? AS TEXT) AS search", [os.fsencode(_words_path(path))])
+        db.executescript("PRAGMA search.synchronous = NORMAL; PRAGMA search.journal_size_limit = 8000000;")
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:
     db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
     try:
-        db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8000000;")
+        db.executescript(
+            "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8000000; PRAGMA temp_store = MEMORY;"
+            if path
+            else ""
+        )
     except sqlite3.Error:
         db.close()
         raise

@@ -2,43 +2,61 @@
 CREATE TABLE files (path BLOB PRIMARY KEY, entry TEXT NOT NULL) WITHOUT ROWID;
 
 -- `signature` describes the files as they were when the source was last read to its end.
-CREATE TABLE sources (key TEXT PRIMARY KEY, signature TEXT NOT NULL, checkpoint TEXT NOT NULL);
+-- It is searchable once the search index has got as far as `doc`.
+CREATE TABLE sources (key TEXT PRIMARY KEY, signature TEXT NOT NULL, doc INTEGER NOT NULL, checkpoint TEXT NOT NULL);
+CREATE INDEX sources_by_doc ON sources (doc);
 
 CREATE TABLE memos (source TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (source, key)) WITHOUT ROWID;
 
 -- `judged` is the digest of the rules and settings that the session's hits were found with.
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, source TEXT NOT NULL, owner TEXT, parent TEXT, opening TEXT,
-    logged_status TEXT NOT NULL, words TEXT NOT NULL, updated REAL NOT NULL, judged TEXT NOT NULL, data TEXT NOT NULL
+    logged_status TEXT NOT NULL, words TEXT NOT NULL, updated REAL NOT NULL, agent TEXT NOT NULL,
+    project TEXT NOT NULL, cwd TEXT, started REAL, failures INTEGER NOT NULL, kept TEXT, expires REAL,
+    data BLOB NOT NULL, judged TEXT NOT NULL
 );
 CREATE INDEX sessions_by_source ON sessions (source);
 CREATE INDEX sessions_by_owner ON sessions (owner) WHERE owner IS NOT NULL;
 CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
 CREATE INDEX sessions_by_opening ON sessions (opening) WHERE opening IS NOT NULL;
 CREATE INDEX sessions_by_status ON sessions (logged_status, updated);
+CREATE INDEX sessions_by_expiry ON sessions (expires) WHERE expires IS NOT NULL;
 CREATE INDEX sessions_by_activity ON sessions (updated, id);
 
 -- What processes say of their sessions. It is found anew at each start.
-CREATE TABLE presence (session TEXT PRIMARY KEY, alive INTEGER NOT NULL, said TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE presence (session TEXT PRIMARY KEY, alive INTEGER NOT NULL, said BLOB NOT NULL) WITHOUT ROWID;
 
+-- What lists and filters need of a block. Each version of it gets a new `doc`, by which the search index knows it.
 CREATE TABLE blocks (
-    session TEXT, id TEXT, ord INTEGER NOT NULL, changed INTEGER NOT NULL, copied INTEGER, note TEXT, at REAL,
-    facets TEXT NOT NULL, body TEXT NOT NULL
+    doc INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT, id TEXT, ord INTEGER NOT NULL, changed INTEGER NOT NULL,
+    copied INTEGER, own INTEGER NOT NULL, note TEXT, at REAL, facets TEXT NOT NULL, type TEXT NOT NULL, tool TEXT,
+    outcome TEXT, seconds REAL, appeared INTEGER NOT NULL, revised INTEGER, revised_at REAL
 );
+CREATE TABLE bodies (doc INTEGER PRIMARY KEY, body BLOB NOT NULL);
+CREATE TRIGGER block_removed AFTER DELETE ON blocks BEGIN DELETE FROM bodies WHERE doc = old.doc; END;
 CREATE UNIQUE INDEX blocks_by_id ON blocks (session, id);
 CREATE INDEX blocks_in_order ON blocks (session, ord);
 CREATE INDEX blocks_noted ON blocks (session, note, ord) WHERE note IS NOT NULL;
 CREATE INDEX blocks_by_change ON blocks (session, changed);
 
 -- The part of a call that the history and the rules read. Its arguments are stored only here.
--- `facts` is a JSON array, because one column is read several times faster than twelve.
+-- `facts` is a JSON array, because one column is read several times faster than ten.
 CREATE TABLE calls (
     session TEXT, ord INTEGER, at REAL NOT NULL, own INTEGER NOT NULL, tool TEXT NOT NULL,
-    has_target INTEGER NOT NULL, facts TEXT NOT NULL, args TEXT NOT NULL
+    has_target INTEGER NOT NULL, facts BLOB NOT NULL, args BLOB NOT NULL
 );
 CREATE UNIQUE INDEX calls_by_order ON calls (session, ord);
 CREATE INDEX calls_in_time ON calls (session, at, ord) WHERE own;
 CREATE INDEX calls_by_time ON calls (at) WHERE own;
+
+-- Each file that a call read, wrote or deleted. A path that a shell would expand is a `pattern`.
+CREATE TABLE touches (
+    session TEXT, ord INTEGER, path TEXT, how TEXT, inferred INTEGER NOT NULL, pattern INTEGER NOT NULL,
+    done INTEGER NOT NULL, added INTEGER, removed INTEGER,
+    PRIMARY KEY (session, ord, path, how)
+) WITHOUT ROWID;
+CREATE INDEX touches_by_path ON touches (path);
+CREATE INDEX touches_by_pattern ON touches (path) WHERE pattern;
 
 CREATE TABLE usage (
     session TEXT, request TEXT, position INTEGER NOT NULL, at REAL, model TEXT,

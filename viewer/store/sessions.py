@@ -3,39 +3,35 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from msgspec import json, structs
+
 from viewer.limits import LISTED_PROBLEMS
 from viewer.model.blocks import Place
 from viewer.model.changes import Link
 from viewer.model.sessions import WAITING_FOR, Session, Skipped
 from viewer.model.status import Presence
+from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed
+
+_SESSIONS = json.Decoder(Session)
 
 
 class Sessions(Table):
-    def save(self, session: Session, judged: str = "") -> None:
-        """`judged` counts only for a new session."""
-        kin = (session.owner, session.parent, session.opening)
-        words = " ".join(
-            filter(None, [session.title, session.cwd, session.branch, session.agent, session.id])
-        ).casefold()
-        self._db.execute(
-            "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id) DO UPDATE SET"
-            " (source, owner, parent, opening, logged_status, words, updated, data)"
-            " = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?10)",
-            [
-                session.id,
-                session.source,
-                *kin,
-                session.logged_status,
-                words,
-                session.activity,
-                judged,
-                session.model_dump_json(),
-            ],
+    def save(self, session: Session, judged: str | None = None) -> None:
+        """`judged` names the rules that judge its latest calls. If others judged the rest, it is unjudged."""
+        words = " ".join(filter(None, [session.title, session.cwd, session.branch, session.agent, session.id]))
+        was = self._value("SELECT judged FROM sessions WHERE id = ?", session.id)
+        started, expires = (time and time.timestamp() for time in (session.started, session.expires))
+        row = (
+            *(session.id, session.source, session.owner, session.parent, session.opening, session.logged_status),
+            *(words.casefold(), session.activity, session.agent, session.project, session.cwd, started),
+            *(session.failure_count, session.kept, expires, json.encode(structs.replace(session, presence=None))),
+            was if judged is None else judged if was in (None, judged) else "",
         )
+        self._insert("REPLACE INTO sessions", [row])
 
     def set_presence(self, present: dict[str, Presence]) -> None:
-        rows = [(session, presence.alive, presence.model_dump_json()) for session, presence in present.items()]
+        rows = [(session, presence.alive, json.encode(presence)) for session, presence in present.items()]
         self._db.execute("DELETE FROM presence")
         self._db.executemany("INSERT INTO presence VALUES (?, ?, ?)", rows)
 
@@ -63,8 +59,11 @@ class Sessions(Table):
     def several(self, sessions: Iterable[str]) -> list[Session]:
         return self._select(f"id {IN_LIST}", listed(sessions))
 
+    def by_id(self, sessions: Iterable[str]) -> dict[str, Session]:
+        return {session.id: session for session in self.several(sessions)}
+
     def of_source(self, source: str) -> list[Session]:
-        return self._select("source = ?", source)
+        return self._select("source = ? ORDER BY id", source)
 
     def owned_by(self, owner: str) -> list[Session]:
         return self._select("owner = ?", owner)
@@ -78,7 +77,7 @@ class Sessions(Table):
         return self._column(query, session)
 
     def add_anchors(self, session: str, anchors: list[str]) -> None:
-        self._db.executemany("INSERT OR IGNORE INTO anchors VALUES (?, ?)", [(session, anchor) for anchor in anchors])
+        self._insert("INSERT OR IGNORE INTO anchors", [(session, anchor) for anchor in anchors])
 
     def children(self, parent: str) -> list[Session]:
         return self._select("parent = ?", parent)
@@ -132,15 +131,15 @@ class Sessions(Table):
         self._db.execute(f"UPDATE sessions SET judged = ? WHERE id {IN_LIST}", [digest, listed(sessions)])
 
     def add_links(self, links: list[Link]) -> None:
-        self._db.executemany("INSERT OR IGNORE INTO links (key, session, block) VALUES (?, ?, ?)", links)
+        self._insert("INSERT OR IGNORE INTO links (key, session, block)", links)
 
     def links(self, sessions: list[str]) -> list[Link]:
         query = f"SELECT key, session, block FROM links WHERE session {IN_LIST} ORDER BY session, rowid"
         return [Link(*row) for row in self._db.execute(query, [listed(sessions)])]
 
     def add_skipped(self, session: str, skipped: list[Skipped]) -> None:
-        self._db.executemany(
-            "INSERT INTO skipped (session, file, line, offset, length, kind, message) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        self._insert(
+            "INSERT INTO skipped (session, file, line, offset, length, kind, message)",
             [(session, *one.place, one.kind, one.message) for one in skipped],
         )
 
@@ -158,7 +157,7 @@ class Sessions(Table):
         said = "(SELECT said FROM presence WHERE session = coalesce(owner, id))"
         sessions = []
         for data, presence in self._db.execute(f"SELECT data, {said} FROM sessions WHERE {where}", parameters):
-            sessions.append(Session.model_validate_json(data))
+            sessions.append(decoded(data, _SESSIONS))
             if presence:
-                sessions[-1].presence = Presence.model_validate_json(presence)
+                sessions[-1].presence = json.decode(presence, type=Presence)
         return sessions

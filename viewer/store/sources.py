@@ -25,9 +25,13 @@ class Sources(Table):
     def checkpoint(self, key: str) -> Any:
         return json.loads(self._value("SELECT checkpoint FROM sources WHERE key = ?", key) or "null")
 
-    def save(self, key: str, signature: str, checkpoint: Any, memos: dict[str, str]) -> None:
-        self._db.execute("REPLACE INTO sources VALUES (?, ?, ?)", [key, signature, json.dumps(checkpoint)])
-        self._db.executemany("REPLACE INTO memos VALUES (?, ?, ?)", [(key, *memo) for memo in memos.items()])
+    def save(self, key: str, signature: str, doc: int, checkpoint: Any, memos: dict[str, str]) -> None:
+        self._insert("REPLACE INTO sources", [(key, signature, doc, json.dumps(checkpoint))])
+        self._insert("REPLACE INTO memos", [(key, *memo) for memo in memos.items()])
+
+    def count_read_after(self, doc: int) -> int:
+        """Those that have been read to their end, and have blocks past `doc`."""
+        return int(self._value("SELECT count(*) FROM sources WHERE doc > ? AND signature != ''", doc))
 
     def mark(self, key: str, signature: str) -> None:
         self._db.execute("UPDATE sources SET signature = ? WHERE key = ?", [signature, key])

@@ -10,11 +10,14 @@ from viewer.model.sessions import Session
 from viewer.store.blocks import Blocks
 from viewer.store.calls import Calls
 from viewer.store.hits import Hits
+from viewer.store.rows import Rows
+from viewer.store.search import Search
 from viewer.store.sessions import Sessions
 from viewer.store.sources import Sources
+from viewer.store.touches import Touches
 from viewer.store.usage import Requests
 
-_PER_SESSION = ("blocks", "calls", "usage", "skipped", "links", "anchors", "hits")
+_PER_SESSION = ("blocks", "calls", "touches", "usage", "skipped", "links", "anchors", "hits")
 
 
 class Store:
@@ -26,6 +29,8 @@ class Store:
         self.calls = Calls(db)
         self.usage = Requests(db)
         self.hits = Hits(db)
+        self.touches = Touches(db)
+        self.search = Search(db)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -33,16 +38,17 @@ class Store:
         with self.db:
             yield
 
-    def apply(self, changes: Changes, judged: str) -> list[float]:
+    def apply(self, changes: Changes, rows: Rows, judged: str) -> list[float]:
         """Returns the times of the calls that changed."""
         session = changes.session
-        self.blocks.save(session.id, changes.blocks.values())
+        self.blocks.save(session.id, rows)
+        self.touches.save(session.id, rows)
         session.tokens = session.tokens.plus(self.usage.save(session.id, changes.usage.values()))
         self.sessions.save(session, judged)
         self.sessions.add_skipped(session.id, changes.skipped)
         self.sessions.add_links(changes.links)
         self.sessions.add_anchors(session.id, changes.anchors)
-        return self.calls.save(session.id, [block for block in changes.blocks.values() if block.is_call])
+        return self.calls.save(session.id, rows.calls)
 
     def forget(self, source: str) -> None:
         """Remove a source and all that was read from it."""

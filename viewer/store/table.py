@@ -1,10 +1,13 @@
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 # Matches a column against a list of any length, given as one parameter by `listed`.
 IN_LIST = "IN (SELECT value FROM json_each(?))"
+# Few sizes, so that each statement is compiled once.
+_ROWS_AT_ONCE = (64, 8, 1)
 
 
 class Table:
@@ -19,6 +22,21 @@ class Table:
     def _column(self, query: str, *parameters: object) -> list[Any]:
         return [row[0] for row in self._db.execute(query, parameters)]
 
+    def _insert(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+        """Many rows to a statement, because after each one the thread must wait for its turn again."""
+        start = 0
+        for size in _ROWS_AT_ONCE:
+            while len(rows) - start >= size:
+                marks = ",".join([f"({','.join('?' * len(rows[0]))})"] * size)
+                self._db.execute(f"{statement} VALUES {marks}", [*chain.from_iterable(rows[start : start + size])])
+                start += size
 
-def listed(values: Iterable[str]) -> str:
+
+def listed(values: Iterable[str | int]) -> str:
     return json.dumps(list(values))
+
+
+def where_all(conditions: dict[str, object]) -> tuple[str, list[object]]:
+    """Each condition has one parameter, and is left out if that is None."""
+    given = {sql: value for sql, value in conditions.items() if value is not None}
+    return " AND ".join(given) or "true", list(given.values())

@@ -2,34 +2,31 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
+
+from msgspec.structs import astuple
 
 from viewer.model.sessions import Tokens, Usage
 from viewer.store.table import IN_LIST, Table, listed
 
+_TOTALS = "SELECT total(input), total(output), total(cache_read), total(cache_write) FROM usage"
+
 
 class Requests(Table):
-    def save(self, session: str, requests: Iterable[Usage]) -> Tokens:
+    def save(self, session: str, requests: Collection[Usage]) -> Tokens:
         """Returns what this adds to the session's totals."""
-        added = Tokens()
-        for usage in requests:
-            known = self._db.execute(
-                "SELECT input, output, cache_read, cache_write FROM usage WHERE session = ? AND request = ?",
-                [session, usage.request],
-            ).fetchone()
-            if known:
-                added = added.plus(_tokens(known), -1)
-            tokens, at = usage.tokens, usage.time and usage.time.timestamp()
-            added = added.plus(tokens)
-            self._db.execute(
-                "REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, false)",
-                [
-                    *(session, usage.request, usage.position, at, usage.model),
-                    *(tokens.input, tokens.output, tokens.cache_read, tokens.cache_write, usage.cache_write_1h),
-                ],
-            )
-        return added
+        if not requests:
+            return Tokens()
+        names = listed(usage.request for usage in requests)
+        before = self._db.execute(f"{_TOTALS} WHERE session = ? AND request {IN_LIST}", [session, names]).fetchone()
+        rows = [
+            (session, request, position, time and time.timestamp(), model, *astuple(tokens), hour, False)
+            for request, position, time, model, tokens, hour in requests
+        ]
+        self._insert("REPLACE INTO usage", rows)
+        counts = zip(*(astuple(usage.tokens) for usage in requests), strict=True)
+        return _tokens(map(sum, counts)).plus(_tokens(before), -1)
 
     def context(self, session: str, points: int, drops: list[int], until: datetime | None) -> list[tuple[int, int]]:
         """The context's size by position: at evenly spread requests, and at those on both sides of each drop."""
@@ -57,9 +54,8 @@ class Requests(Table):
             " WHERE session = ?",
             [listed(originals), session],
         )
-        query = "SELECT total(input), total(output), total(cache_read), total(cache_write) FROM usage"
-        return _tokens(self._db.execute(f"{query} WHERE session = ? AND NOT copied", [session]).fetchone())
+        return _tokens(self._db.execute(f"{_TOTALS} WHERE session = ? AND NOT copied", [session]).fetchone())
 
 
 def _tokens(row: Iterable[float]) -> Tokens:
-    return Tokens(**dict(zip(Tokens.model_fields, map(int, row), strict=True)))
+    return Tokens(*map(int, row))

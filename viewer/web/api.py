@@ -20,7 +20,8 @@ MOST_PER_PAGE = 100_000
 def health(request: Request) -> JSONResponse:
     follower = follower_of(request)
     total, done, _ = follower.progress
-    indexing = {"total": total, "done": done, "searchable": done}
+    with follower.index.snapshot() as store:
+        indexing = {"total": total, "done": done, "searchable": follower.searchable(store, done)}
     return JSONResponse({"version": __version__, "indexing": indexing, "trouble": follower.trouble})
 
 

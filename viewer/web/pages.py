@@ -40,7 +40,7 @@ def raw_log(request: Request) -> Response:
     """The log line by line or, with `kind`, its records of one unknown kind; an empty kind is the bad lines."""
     kind, start = request.query_params.get("kind"), whole_number(request, "start", 0)
     with session_of(request) as (store, found):
-        originals = Originals(store, found, follower_of(request).settings.roots)
+        originals = Originals(store, found, follower_of(request).settings.places)
         skipped = [] if kind is None else store.sessions.skipped(found.id, kind, RAW_LINES + 1, start)
     following: dict[str, object] | None = None
     if kind is None:
@@ -58,7 +58,7 @@ def raw_log(request: Request) -> Response:
 
 def raw_record(request: Request) -> Response:
     with session_of(request) as (store, found):
-        originals = Originals(store, found, follower_of(request).settings.roots)
+        originals = Originals(store, found, follower_of(request).settings.places)
     return PlainTextResponse(originals.raw(_place(request)))
 
 

@@ -28,7 +28,7 @@ Panes = dict[str, Markup]
 
 def session_panes(follower: Follower, store: Store, session: Session) -> Panes:
     family = store.sessions.with_descendants(session.id)
-    related = {one.id: one for one in store.sessions.several(filter(None, [session.parent, session.forked_from]))}
+    related = store.sessions.by_id(filter(None, [session.parent, session.forked_from]))
     children = sorted(store.sessions.children(session.id), key=lambda child: (str(child.started), child.id))
     problems = store.sessions.skipped(session.id, limit=SHOWN_PROBLEMS)
     history, open_hits = follower.settings.history, HitFilter(family, dismissed=False)
@@ -77,14 +77,14 @@ def home_pane(follower: Follower, store: Store, before: tuple[float, str] | None
         roots=[(printable(root), os.path.exists(root)) for root in follower.settings.roots],
         passed_over=follower.passed_over(),
     )
-    callers = {one.id: one for one in store.sessions.several({call.session for call in calls})}
+    callers = store.sessions.by_id({call.session for call in calls})
     return {"home": html, "feed": _pane("feed", calls=calls, sessions=callers)}
 
 
 def rules_panes(follower: Follower, store: Store, query: Mapping[str, str]) -> Panes:
     wanted, start = hit_filter(query, store, dismissed=False), number_in(query, "start", 0)
     hits = store.hits.latest(wanted, SHOWN_HITS, start)
-    sessions = {one.id: one for one in store.sessions.several({hit.session for hit in hits})}
+    sessions = store.sessions.by_id({hit.session for hit in hits})
     context = {"total": store.hits.count(wanted), "start": start, "query": dict(query), "progress": follower.progress}
     return {
         "loaded": _pane("loaded", follower=follower, counts=store.hits.count_by_rule()),

@@ -10,7 +10,7 @@ from starlette.requests import Request
 
 from viewer.live.follower import Follower
 from viewer.model.blocks import FILTERS, Block
-from viewer.model.calls import SEVERITIES
+from viewer.model.hits import SEVERITIES
 from viewer.model.sessions import Session
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store

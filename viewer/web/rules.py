@@ -110,7 +110,7 @@ def _trial_html(follower: Follower, draft: str, reference: str) -> str:
     with follower.index.snapshot() as store:
         trial, call = try_rules(store, judge), _call(store, reference)
         explained = explain_call(store, judge, call) if call else []
-        sessions = {one.id: one for one in store.sessions.several({hit.session for hit in trial.hits})}
+        sessions = store.sessions.by_id({hit.session for hit in trial.hits})
     context = {"trial": trial, "explained": explained, "sessions": sessions, "progress": follower.progress}
     return render("fragments/trial.html", rules=judge.rules, history=judge.history_size, **context)
 

@@ -14,7 +14,7 @@ from viewer.agents.registry import ADAPTERS
 from viewer.model.blocks import FILTERS
 from viewer.model.calls import one_line
 from viewer.model.ids import UUID
-from viewer.model.sessions import Session
+from viewer.model.sessions import Session, folder_name
 from viewer.render import ansi, chart, code, diff, rows, secrets, words
 from viewer.render.markdown import markdown
 from viewer.scratchpad import format as caps
@@ -76,7 +76,7 @@ environment.filters |= {
     "last_lines": lambda output: words.last_lines(secrets.stood_in(output)),
     "resume_command": _resume_command,
     "agent_label": lambda name: ADAPTERS[name].label,
-    "folder_name": lambda path: path.replace("\\", "/").rstrip("/").rpartition("/")[2] or path,
+    "folder_name": folder_name,
     **{name: getattr(words, name) for name in ("counted", "duration", "compact", "context_use")},
     **{name: getattr(words, name) for name in ("gap_summary", "verdict_phrase")},
 }

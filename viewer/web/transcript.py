@@ -119,7 +119,7 @@ def image(request: Request) -> Response:
 def _block(request: Request) -> tuple[Session, Block, Originals]:
     with session_of(request) as (store, session):
         block = block_of(store, session, request.path_params["block"])
-        return session, block, Originals(store, session, follower_of(request).settings.roots)
+        return session, block, Originals(store, session, follower_of(request).settings.places)
 
 
 def _restore(block: Block, originals: Originals) -> None:

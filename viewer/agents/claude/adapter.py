@@ -1,9 +1,7 @@
 """Claude Code's logs, from version 1.0 on."""
 
 import json
-from datetime import datetime
-
-from pydantic import Field
+from datetime import datetime, timedelta
 
 from viewer.agents.adapter import Adapter, BaseState
 from viewer.agents.claude import layout, presence, tools
@@ -28,9 +26,9 @@ _RECENT_RECORDS = 40
 
 class State(BaseState):
     # Summaries by the id of their last record. Most describe another file, whose records never come.
-    summaries: dict[str, str] = Field(default_factory=dict)
+    summaries: dict[str, str] = {}
     # The order that the latest turns' blocks start at, by the start of their record's id.
-    recent: dict[str, int] = Field(default_factory=dict)
+    recent: dict[str, int] = {}
     gap: str | None = None
     compacted_at: datetime | None = None
     # In a fork: the order up to which the history is known to be a copy, and whether it still is one.
@@ -46,12 +44,14 @@ class ClaudeCode(Adapter[State]):
     label = "Claude Code"
     state_type = State
     resume = "claude --resume"
+    retention = timedelta(days=30)
 
     default_roots = staticmethod(layout.default_roots)
     recognise = staticmethod(layout.recognise)
     ignores = staticmethod(layout.ignores)
     hints = staticmethod(layout.hints)
     output_path = staticmethod(layout.output_path)
+    side_folder = staticmethod(layout.side_folder)
     status_folder = staticmethod(presence.status_folder)
     presence = staticmethod(presence.presence)
     result = staticmethod(tools.full_result)
@@ -219,7 +219,7 @@ class ClaudeCode(Adapter[State]):
                 case "thinking" | "redacted_thinking":
                     self._prose(self.new(native, "thinking", text=text(part.get("thinking"))), message)
                 case "tool_use" | "server_tool_use":
-                    self._call(part, request, native)
+                    self._call(part, request, native, text(record.get("cwd")))
                 case _ if "tool_use_id" in part:
                     self._result(part, record)
                 case other:
@@ -246,9 +246,10 @@ class ClaudeCode(Adapter[State]):
             named = model if model not in ("", "<synthetic>") else None
             self.use(Usage(request, self.state.position, self.time, named, tokens, hour))
 
-    def _call(self, part: Json, request: str, native: str) -> None:
+    def _call(self, part: Json, request: str, native: str, cwd: str) -> None:
         call_id = text(part.get("id")) or native or f"r{self.state.position}"
         block = self.new(call_id, "tool_call", call_id=call_id, request=request)
+        block.cwd = cwd if cwd and cwd != self.draft.session.logged_cwd else None
         args = mapping(part.get("input"))
         tools.describe_call(block, text(part.get("name")), args)
         block = self.start(block)

@@ -55,5 +55,9 @@ def output_path(log: Path, native_id: str, name: str) -> Path:
     return folder / "tool-results" / name
 
 
+def side_folder(log: Path, native_id: str) -> Path:
+    return log.with_suffix("")
+
+
 def _main(native: str) -> Claim:
     return Claim(session_id(AGENT, native), native)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from viewer.agents import diffs
 from viewer.agents.records import Json, count, mapping, mappings, sequence, text
 from viewer.agents.results import Image, Result, shortened
@@ -60,7 +62,11 @@ def describe_call(block: Block, name: str, args: Json) -> None:
         block.text = target = "\n".join(question.text for question in block.questions)
     elif name == "ExitPlanMode":
         target = "Go ahead with this plan?"
-        block.type, block.text, block.questions = "question", text(args.get("plan")), [Question(text=target)]
+        block.type, block.text, block.questions = (
+            "question",
+            text(args.get("plan")),
+            [Question(text=target, options=[])],
+        )
         # A plan in prose: one of the working notes, with no steps to count.
         block.plan = [] if block.text else None
     elif name == "TodoWrite":
@@ -91,7 +97,7 @@ def answered(block: Block, record: Json, result: Result) -> list[Question]:
     if block.tool == "ExitPlanMode" and result.outcome == "ok":
         answers = {block.target or "": "Approved"}
     given = {asked: text(answer) or ", ".join(map(str, sequence(answer))) for asked, answer in answers.items()}
-    return [question.model_copy(update={"answer": given.get(question.text)}) for question in block.questions or []]
+    return [replace(question, answer=given.get(question.text)) for question in block.questions or []]
 
 
 def result_of(part: Json, record: Json) -> Result:

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from msgspec import field
+
 from viewer.agents.adapter import Adapter, BaseState
 from viewer.agents.codex import layout, outputs
 from viewer.agents.codex.calls import CALLS, Calls, full_result
@@ -25,9 +27,9 @@ _BOOKKEEPING = {
 
 
 class State(BaseState):
-    history: History = History()
+    history: History = field(default_factory=History)
     opened: datetime | None = None
-    spoken: Spoken = Spoken()
+    spoken: Spoken = field(default_factory=Spoken)
     has_turns: bool = False
     # Tokens are logged per request in new versions, and as a running total in all.
     has_requests: bool = False

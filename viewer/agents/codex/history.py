@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from pydantic import BaseModel
+from msgspec import Struct
 
 from viewer.agents.records import Json, integer, mapping, text
 from viewer.model.blocks import Block
@@ -12,7 +12,7 @@ from viewer.model.ids import UUID
 _PAUSE = timedelta(milliseconds=500)
 
 
-class History(BaseModel):
+class History(Struct):
     file: int = 0
     forked: bool = False
     copying: bool = False

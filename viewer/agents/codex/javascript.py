@@ -59,7 +59,8 @@ class _Reader:
                     Written(name, self._value(first, scope, depth) if first else {}, _is_conditional(node))
                 )
         for child in node.named_children:
-            self.visit(child, scope, depth + 1)
+            if child.named_child_count and child.type != "string":
+                self.visit(child, scope, depth + 1)
         if node.type == "variable_declarator":
             _bind(field("name"), self._value(field("value"), scope, depth), scope)
 
@@ -153,5 +154,7 @@ def _unescaped(literal: str) -> str:
         code = match[1]
         return chr(int(code[1:].strip("{}"), 16)) if len(code) > 1 else _ESCAPED.get(code, code)
 
+    if "\\" not in literal:
+        return literal
     # JavaScript spells a character beyond 16 bits as two escapes.
     return _ESCAPE.sub(character, literal).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

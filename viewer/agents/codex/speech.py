@@ -4,7 +4,7 @@ them (an event)."""
 import re
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from msgspec import Struct
 
 from viewer.agents.adapter import Adapter
 from viewer.agents.codex import outputs
@@ -22,7 +22,7 @@ _CWD = re.compile(r"<cwd>(.*?)</cwd>|Current working directory: (.*)")
 _HELD_CHARS = 2_000
 
 
-class Spoken(BaseModel):
+class Spoken(Struct):
     is_child: bool = False
     in_review: bool = False
     answered: bool = False

@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from viewer.agents import diffs
 from viewer.agents.records import Json, embedded, mapping, mappings, sequence, text
 from viewer.agents.results import shortened
@@ -48,6 +50,7 @@ def arguments_of(name: str, given: object) -> Json:
 def describe_call(block: Block, name: str, args: Json) -> None:
     bare = name.removeprefix("collaboration.").removeprefix("functions.")
     tool, target = TOOLS.get(bare) or unlisted(args), None
+    block.cwd = text(args.get("workdir")) or None
     if patch := patch_in(bare, args):
         _describe_patch(block, name, args, patch)
         return
@@ -72,7 +75,7 @@ def answered(block: Block, output: str) -> list[Question]:
     asked = mappings((block.args or {}).get("questions"))
     given = [sequence(mapping(answers.get(text(one.get("id")))).get("answers")) for one in asked]
     return [
-        question.model_copy(update={"answer": ", ".join(map(str, answer)) or None})
+        replace(question, answer=", ".join(map(str, answer)) or None)
         for question, answer in zip(block.questions or [], given, strict=True)
     ]
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from pydantic import BaseModel
+from msgspec import Struct
 
 from viewer.agents.adapter import Adapter, BaseState, Rewritten
 from viewer.agents.draft import Title
@@ -25,7 +25,7 @@ _SLOTS = 10_000
 _COMPRESSION_TAKES = timedelta(seconds=1)
 
 
-class Compression(BaseModel):
+class Compression(Struct):
     """`/compress` logs a summary, then the turns that it keeps under new ids, then the ids to drop."""
 
     id: str
@@ -52,6 +52,7 @@ class Gemini(Adapter[State]):
     ignores = staticmethod(layout.ignores)
     hints = staticmethod(layout.hints)
     output_path = staticmethod(layout.output_path)
+    side_folder = staticmethod(layout.side_folder)
     result = staticmethod(tools.full_result)
     excerpt = staticmethod(tools.excerpt)
 
@@ -141,7 +142,7 @@ class Gemini(Adapter[State]):
             block.time = known.time
             block.state, block.completed = known.state, block.completed and (known.completed or block.completed)
             # A repeat that changes nothing is no event. One that does is the block's second record.
-            unchanged = block.model_dump(exclude=_PLACEMENT) == known.model_dump(exclude=_PLACEMENT)
+            unchanged = _PLACEMENT.issuperset(block.differences(known))
             block.records = known.records if unchanged else (known.records[0], self.place)
         self.main.put(block)
 
@@ -270,7 +271,7 @@ class Gemini(Adapter[State]):
             self.main.put(block)
 
 
-_PLACEMENT = {"records", "order", "appeared", "added", "changed"}
+_PLACEMENT = {"revisions", "records", "order", "appeared", "added", "changed"}
 
 
 def _is_summary(words: str) -> bool:

@@ -36,7 +36,11 @@ def hints(side: bytes) -> dict[str, Hints]:
 
 
 def output_path(log: Path, native_id: str, name: str) -> Path:
-    return _project(log) / "tool-outputs" / f"session-{native_id}" / name
+    return side_folder(log, native_id) / name
+
+
+def side_folder(log: Path, native_id: str) -> Path:
+    return _project(log) / "tool-outputs" / f"session-{native_id}"
 
 
 def _project(log: Path) -> Path:

@@ -59,6 +59,7 @@ def describe_call(block: Block, name: str, args: Json) -> None:
     elif name == "read_many_files":
         target = ", ".join(paths)
     describe(block, name, TOOLS.get(name) or unlisted(args), args, target)
+    block.cwd = (text(args.get("dir_path") or args.get("directory")) or None) if block.kind == "shell" else None
     if name == "read_many_files":
         block.effects = [Effect(kind="read", target=path) for path in paths]
     block.diffs = shortened(_asked_edits(name, args))

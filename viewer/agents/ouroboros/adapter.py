@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 
-from pydantic import Field
+from msgspec.structs import replace
 
 from viewer.agents.adapter import Rewritten
 from viewer.agents.draft import Title
@@ -30,13 +30,14 @@ _ASKED, _PROGRESS, _CALL, _ANSWER, _END = range(5)
 
 
 class State(InterleavedState):
-    dialogue: dict[str, int] = Field(default_factory=dict)
+    dialogue: dict[str, int] = {}
     # The time of the latest row whose task was told by the timeline.
     inferred_until: datetime | None = None
 
 
 class Ouroboros(Interleaved[State]):
     name = "ouroboros"
+    keepable = False
     label = "Ouroboros"
     state_type = State
     database = layout.DATABASE
@@ -169,7 +170,7 @@ class Ouroboros(Interleaved[State]):
         """The message that starts a task is in the chat and in the events, and either may be read first."""
         task = self.draft.get(_TASK)
         if task is None:
-            self.draft.put(message.model_copy(update={"id": _TASK, "order": 1}))
+            self.draft.put(replace(message, id=_TASK, order=1))
             self.draft.offer_title(message.text or "", Title.PROMPT)
         elif self._recall("received") and not self._recall("repeated") and _same_words(task.text, message.text):
             self._remember("repeated", "yes")

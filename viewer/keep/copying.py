@@ -1,0 +1,103 @@
+"""Bringing a file's copy up to date. No step, finished or not, takes anything from what was copied before."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import BinaryIO
+
+from viewer.follow.files import Stamp, stamp_of
+from viewer.follow.tail import open_plain
+from viewer.keep.shelf import Shelf
+
+_CHUNK_BYTES = 1024 * 1024
+_SAMPLE_BYTES = 64 * 1024
+
+
+class Copier:
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
+        # Each log as it was when it was last copied, and where to, so that an append costs only its own bytes.
+        self._copied: dict[str, tuple[Stamp, str]] = {}
+
+    def update(self, path: str, *, grows: bool) -> None:
+        """`grows` is for a log that is appended to. Any other file is replaced, unless by a shorter one."""
+        with open(path, "rb", opener=open_plain) as file:
+            stamp, main = Stamp.of(os.fstat(file.fileno())), self._shelf.copy_of(path)
+            if (kept := stamp_of(main)) and (kept.size, kept.modified_ns) == (stamp.size, stamp.modified_ns):
+                return
+            if not grows:
+                self._write(file, self._shelf.copy_of(path, int(bool(kept and kept.size > stamp.size))), stamp)
+            elif (copy := self._extend(file, path, stamp)) != main and _size(copy) > _size(main):
+                self._exchange(copy, main, path)
+
+    def _extend(self, file: BinaryIO, path: str, stamp: Stamp) -> str:
+        """Add to the copy that the file agrees with, or begin another."""
+        versions, (earlier, last) = self._shelf.versions_of(path), self._copied.pop(path, (None, ""))
+        if (
+            earlier
+            and stamp.may_extend(earlier)
+            and last in versions
+            and _agree(file, last, _size(last) - _SAMPLE_BYTES)
+        ):
+            copy: str | None = last
+        else:
+            copy = next((one for one in versions if _agree(file, one, 0)), None)
+        if copy is None:
+            self._write(file, copy := self._shelf.copy_of(path, len(versions)), stamp)
+        elif _size(copy) <= stamp.size:
+            with open(copy, "ab") as out:
+                file.seek(_size(copy))
+                _pour(file, out)
+            os.utime(copy, ns=(stamp.modified_ns, stamp.modified_ns))
+        self._copied[path] = (stamp, copy)
+        return copy
+
+    def _exchange(self, longer: str, main: str, path: str) -> None:
+        """The main copy is the one that opens, so it is the longest. At no moment is either content in no file."""
+        spare = self._shelf.copy_of(path, len(self._shelf.versions_of(path)))
+        with open(main, "rb") as file:
+            self._write(file, spare, Stamp.of(os.fstat(file.fileno())))
+        os.replace(longer, main)
+        os.replace(spare, longer)
+        del self._copied[path]
+
+    def _write(self, file: BinaryIO, copy: str, stamp: Stamp) -> None:
+        partial = self._shelf.folder / "partial"
+        try:
+            with partial.open("wb") as out:
+                file.seek(0)
+                _pour(file, out)
+            os.utime(partial, ns=(stamp.modified_ns, stamp.modified_ns))
+            Path(copy).parent.mkdir(parents=True, exist_ok=True)
+            os.replace(partial, copy)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def is_in_original(copy: str, path: str) -> bool:
+    """Whether the original still holds all that the copy does."""
+    try:
+        with open(path, "rb", opener=open_plain) as file:
+            return _size(path) >= _size(copy) and _agree(file, copy, 0)
+    except OSError:
+        return False
+
+
+def _pour(file: BinaryIO, out: BinaryIO) -> None:
+    shutil.copyfileobj(file, out, _CHUNK_BYTES)
+    out.flush()
+    os.fsync(out.fileno())
+
+
+def _agree(file: BinaryIO, copy: str, start: int) -> bool:
+    """Whether the two are equal from `start` until the shorter ends."""
+    with open(copy, "rb") as other:
+        other.seek(file.seek(max(0, start)))
+        while (ours := other.read(_CHUNK_BYTES)) and (theirs := file.read(len(ours))):
+            if not ours.startswith(theirs):
+                return False
+    return True
+
+
+def _size(path: str) -> int:
+    return os.path.getsize(path)

@@ -1,0 +1,45 @@
+"""The files that a call read or changed, under names that are the same in every session."""
+
+import posixpath
+import re
+from typing import NamedTuple
+
+from viewer.model.blocks import Block
+
+HOWS = ("read", "write", "delete")
+_ROOTED = re.compile(r"[/~$]|[A-Za-z]:/")
+_DRIVE = re.compile(r"[A-Za-z]:[\\/]")
+
+
+class Touch(NamedTuple):
+    path: str
+    how: str
+    # Worked out from a command line, and not reported by a tool.
+    inferred: bool
+    pattern: bool
+    # Whether it may have happened. A command that failed may have got this far; an edit that failed has not.
+    done: bool
+    added: int | None
+    removed: int | None
+
+
+def touches_of(block: Block, cwd: str | None) -> list[Touch]:
+    inferred, folder = block.kind == "shell", full_path(block.cwd, cwd) if block.cwd else cwd
+    done = block.outcome != "denied" if inferred else block.outcome == "ok"
+    found: dict[tuple[str, str], Touch] = {}
+    for effect in block.effects or ():
+        if effect.kind not in HOWS or not effect.target or effect.target.startswith("(names from"):
+            continue
+        path = full_path(effect.target, folder)
+        pattern = block.kind in ("shell", "search") and ("*" in path or "?" in path)
+        diffs = [diff for diff in block.diffs or () if full_path(diff.path, folder) == path]
+        lines = (sum(diff.added for diff in diffs), sum(diff.removed for diff in diffs)) if diffs else (None, None)
+        found[path, effect.kind] = Touch(path, effect.kind, inferred, pattern, done, *lines)
+    return list(found.values())
+
+
+def full_path(path: str, folder: str | None) -> str:
+    """The log may come from another system, so this goes by the text alone."""
+    if _DRIVE.match(path) or _DRIVE.match(folder or ""):
+        path, folder = path.replace("\\", "/"), folder and folder.replace("\\", "/")
+    return posixpath.normpath(f"{folder.rstrip('/')}/{path}" if folder and not _ROOTED.match(path) else path)

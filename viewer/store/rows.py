@@ -1,0 +1,82 @@
+"""Blocks as the rows that hold them. This is most of the work of storing, and needs no database, so workers do it."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import zstandard
+from msgspec import DecodeError, json, structs
+
+from viewer.model.blocks import Block
+from viewer.model.calls import facts_of, verdict_of
+from viewer.model.sessions import Session
+from viewer.model.touches import touches_of
+
+_PACKED_FROM_BYTES = 400
+_BLOCKS, _ANYTHING = json.Decoder(Block), json.Decoder()
+
+Row = tuple[Any, ...]
+
+
+class Rows(NamedTuple):
+    """Each in the order of its table's columns. Blocks and bodies go in pairs, and still lack their `doc`."""
+
+    blocks: list[Row]
+    bodies: list[bytes]
+    calls: list[Row]
+    touches: list[Row]
+
+
+class Damaged(sqlite3.DatabaseError):
+    """SQLite does not notice damage inside a value."""
+
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+
+
+class _Codecs(threading.local):
+    def __init__(self) -> None:
+        self.pack = zstandard.ZstdCompressor(level=-1, write_checksum=True).compress
+        self.unpack = zstandard.ZstdDecompressor().decompress
+
+
+_codecs = _Codecs()
+
+
+def rows_of(session: Session, blocks: Iterable[Block]) -> Rows:
+    rows, name, cwd = Rows([], [], [], []), session.id, session.cwd
+    for block in sorted(blocks, key=lambda block: block.order):
+        at, own = block.time.timestamp() if block.time else None, block.shown_state != "inherited"
+        last = block.revisions[-1] if block.revisions else None
+        rows.blocks.append(
+            (
+                *(name, block.id, block.order, block.changed, block.copied, own, block.note, at),
+                *(f" {' '.join(block.facets)} ", block.type, block.tool, block.outcome, block.seconds, block.appeared),
+                *((last.position, last.time and last.time.timestamp()) if last else (None, None)),
+            )
+        )
+        rows.bodies.append(_packed(json.encode(structs.replace(block, args=None))))
+        if block.is_call:
+            facts = json.encode((block.tool, verdict_of(block), *facts_of(name, block)))
+            args = _packed(json.encode(block.args))
+            rows.calls.append((name, block.order, at, own, block.tool, bool(block.target), facts, args))
+            if own and block.effects:
+                rows.touches.extend((name, block.order, *touch) for touch in touches_of(block, cwd))
+    return rows
+
+
+def block_from(body: bytes, args: bytes | None = None) -> Block:
+    block: Block = decoded(body, _BLOCKS)
+    block.args = None if args is None else decoded(args)
+    return block
+
+
+def decoded(data: bytes, decoder: json.Decoder[Any] = _ANYTHING) -> Any:
+    try:
+        return decoder.decode(_codecs.unpack(data) if data[:4] == zstandard.FRAME_HEADER else data)
+    except (zstandard.ZstdError, DecodeError, UnicodeError, TypeError) as error:
+        raise Damaged(error) from None
+
+
+def _packed(data: bytes) -> bytes:
+    return data if len(data) < _PACKED_FROM_BYTES else _codecs.pack(data)

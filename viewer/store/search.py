@@ -1,0 +1,53 @@
+"""Finding blocks in all sessions. It needs a connection that has the search index attached."""
+
+from typing import NamedTuple
+
+from viewer.model.blocks import Block
+from viewer.model.words import Query
+from viewer.store.rows import block_from
+from viewer.store.table import IN_LIST, Table, listed, where_all
+
+
+class Scope(NamedTuple):
+    """None is no condition."""
+
+    project: str | None = None
+    agent: str | None = None
+    since: float | None = None
+    until: float | None = None
+    tool: str | None = None
+    outcome: str | None = None
+    sessions: list[str] | None = None
+
+
+# A project goes by its folder's name or its whole path.
+IN_PROJECT = "? COLLATE NOCASE IN (project, cwd)"
+
+
+class Search(Table):
+    def reach(self) -> int:
+        return int(self._value("SELECT doc FROM reach"))
+
+    def blocks(self, query: Query, scope: Scope, limit: int, start: int = 0) -> list[tuple[str, Block]]:
+        """Newest first, each with its session. With no phrases, all that are in the scope."""
+        where, parameters = where_all(
+            {
+                "words MATCH ?": " ".join(f'"{" ".join(words)}"' for words in query.phrases) or None,
+                f"session IN (SELECT id FROM sessions WHERE {IN_PROJECT})": scope.project,
+                "session IN (SELECT id FROM sessions WHERE agent = ?)": scope.agent,
+                "at >= ?": scope.since,
+                "at < ?": scope.until,
+                # A tool goes by its name or its kind.
+                "EXISTS (SELECT 1 FROM (SELECT lower(?) AS name)"
+                " WHERE tool IS NOT NULL AND (lower(tool) = name OR instr(facets, ' ' || name || ' ')))": scope.tool,
+                "outcome = ?": scope.outcome,
+                f"session {IN_LIST}": None if scope.sessions is None else listed(scope.sessions),
+            }
+        )
+        tables = "words CROSS JOIN blocks ON doc = words.rowid" if query.phrases else "blocks"
+        page = f"SELECT doc, session, at FROM {tables} WHERE {where} ORDER BY at DESC, doc DESC LIMIT ? OFFSET ?"
+        rows = self._db.execute(
+            f"SELECT session, body FROM ({page}) CROSS JOIN bodies USING (doc) ORDER BY at DESC, doc DESC",
+            [*parameters, limit, start],
+        )
+        return [(session, block_from(body)) for session, body in rows]
