@@ -18,6 +18,9 @@ SUMMARY_CHARS = 200
 
 QUERY_CHARS = 1_000
 QUERY_WORDS = 64
+# More than this would stall a tab.
+WHOLE_CHARS = 1_000_000
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 PAGE_BLOCKS = 100
 CATCH_UP_BLOCKS = 200
 BURST_BLOCKS = 1_000

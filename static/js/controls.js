@@ -43,6 +43,7 @@ command("switch", [], () => {
   search();
 });
 command("help", ["?"], () => document.getElementById("help").showModal());
+command("search", ["/"], () => (document.getElementById("search")?.checkVisibility() ? document.getElementById("search").select() : location.assign("/search")));
 command("home", ["g"], () => location.assign("/"));
 
 command("session", ["]", "["], (key) => {

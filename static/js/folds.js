@@ -6,6 +6,14 @@ const list = document.getElementById("blocks");
 const failed = new WeakSet();
 list.addEventListener("htmx:error", (event) => failed.add(event.target));
 
+const filling = new Set();
+
+// In a past moment, folds show what they showed then, a sub-agent's too.
+list.addEventListener("htmx:config:request", ({ detail: { ctx } }) => {
+  const { at, session } = list.dataset;
+  if (at) ctx.request.action += `${ctx.request.action.includes("?") ? "&" : "?"}at=${session}/${at}`;
+});
+
 async function fill(slot) {
   const { revision } = slot.dataset;
   slot.dataset.state = "loading";
@@ -18,8 +26,16 @@ async function fill(slot) {
 function fillOpenFolds() {
   for (const slot of list.querySelectorAll("details[open] > [data-src]")) {
     const { state, revision } = slot.dataset;
-    if (!state || (state === "loaded" && revision !== slot.loadedRevision)) fill(slot);
+    if (!state || (state === "loaded" && revision !== slot.loadedRevision)) {
+      const done = fill(slot).finally(() => filling.delete(done));
+      filling.add(done);
+    }
   }
+}
+
+export async function filled() {
+  fillOpenFolds();
+  await Promise.all(filling);
 }
 
 function retry() {

@@ -1,7 +1,7 @@
 // The selected block: reaching it by link or key, and what can be done with it.
 
 import { command, copy, tell, textAt } from "./commands.js";
-import { address, list, loadEdge, order, toLatest } from "./transcript.js";
+import { address, list, loadAround, loadEdge, order, toLatest } from "./transcript.js";
 import { toBlock, toEnd } from "./viewport.js";
 
 const actions = document.getElementById("actions");
@@ -12,8 +12,9 @@ const selected = () => (selectedId && document.getElementById(selectedId)) || nu
 const linked = (url) => (url.pathname === address ? new URLSearchParams(url.search).get("block") : null);
 
 // A filter stays in the address only while the block is among those that it shows.
-function addressOf(id, filtered = true) {
-  const query = new URLSearchParams({ ...(filtered && list.dataset.show && { show: list.dataset.show }), ...(id && { block: id }) });
+function addressOf(id, filtered = true, more = {}) {
+  const { show, at } = list.dataset;
+  const query = new URLSearchParams({ ...(filtered && show && { show }), ...(at && { at }), ...(id && { block: id }), ...more });
   return query.size ? `${address}?${query}` : address;
 }
 
@@ -39,11 +40,14 @@ function deselect() {
   mark();
 }
 
-export function go(id, { open = true, step = false } = {}) {
-  if (!select(id, { open })) return location.assign(addressOf(id, false));
+// Returns the block, unless it takes another page to show it. `query` is for that page.
+export async function go(id, { open = true, step = false, focus = true, query } = {}) {
+  if (!document.getElementById(id) && !list.dataset.show) await loadAround(id);
+  if (!select(id, { open })) return location.assign(addressOf(id, false, query));
   history[step ? "replaceState" : "pushState"](null, "", addressOf(id));
   // So that Tab goes on from here.
-  selected().querySelector(".content summary, .meta a").focus({ preventScroll: true });
+  if (focus) selected().querySelector(".content summary, .meta a").focus({ preventScroll: true });
+  return selected();
 }
 
 // With nothing selected, moving starts from the lowest block in view.
@@ -75,7 +79,7 @@ for (const [letter, show, noun] of [["p", "prompts", "prompt"], ["f", "failures"
   });
 }
 
-function onSelected(name, keys, run) {
+export function onSelected(name, keys, run) {
   command(name, keys, () => (selected() ? run(selected()) : tell("Select a block first, with J or K")));
 }
 
@@ -96,7 +100,7 @@ command("end", ["e"], () => {
 command("deselect", ["Escape"], deselect);
 
 document.addEventListener("click", (event) => {
-  const link = event.target.closest("a[href]");
+  const link = event.target.closest("a[href]:not(#to-now)");
   const id = link && !event.ctrlKey && !event.metaKey && !event.shiftKey && linked(link);
   if (!id || document.getElementById(id)?.parentElement !== list) return;
   event.preventDefault();

@@ -9,9 +9,12 @@ const formats = {
   full: new Intl.DateTimeFormat(undefined, { ...day, ...clock }),
   ago: { format: (time) => (Date.now() - time < 60000 ? "now" : Date.now() - time < FORTNIGHT_MS ? age(time) : formats.day.format(time)) },
   for: { format: age },
+  since: { format: (time) => (Date.now() - time < FORTNIGHT_MS ? `for ${age(time)}` : `since ${formats.day.format(time)}`) },
+  dated: new Intl.DateTimeFormat(undefined, { ...day, ...clock, second: undefined }),
 };
 
 export const timeOfDay = formats.clock.format;
+export const dated = formats.full.format;
 
 function age(time) {
   const seconds = Math.max(0, (Date.now() - time) / 1000);
@@ -31,4 +34,6 @@ function localise(selector = "time:not([title])") {
 
 localise();
 document.addEventListener("htmx:after:swap", () => localise());
-setInterval(() => document.hidden || localise("time[data-form=ago], time[data-form=for]"), 1000);
+setInterval(() => document.hidden || localise("time[data-form=ago], time[data-form=for], time[data-form=since]"), 1000);
+// A date in a filter is a day of the reader's.
+for (const field of document.querySelectorAll("input[name=zone]")) field.value = formats.day.resolvedOptions().timeZone;

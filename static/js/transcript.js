@@ -110,6 +110,8 @@ document.getElementById("stream").addEventListener("htmx:sse:before:message", (e
   if (loading) event.detail.waitUntil(loading);
 });
 
+export const loadAround = (id) => load(() => `&around=${id}`);
+
 export function toLatest() {
   if (edges.later.hidden) toEnd();
   else load(() => "");

@@ -44,6 +44,20 @@ export function toBlock(block, centred) {
   look();
 }
 
+export function toRange(range) {
+  following = false;
+  const [{ top, bottom }, view] = [range, scroller].map((one) => one.getBoundingClientRect());
+  if (top < view.top + 30 || bottom > view.bottom - 30) {
+    // An output may scroll inside its block.
+    range.startContainer.parentElement.scrollIntoView({ block: "nearest" });
+    for (let box = range.startContainer.parentElement; scroller.contains(box); box = box.parentElement) {
+      box.scrollTop += range.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 2;
+    }
+  }
+  lastTop = scroller.scrollTop;
+  showButton();
+}
+
 // Run a change to the transcript without moving what the reader is looking at. It returns how many blocks are new.
 export function steadily(change) {
   look();

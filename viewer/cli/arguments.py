@@ -8,12 +8,17 @@ from typing import Any
 from viewer import limits
 from viewer.version import __version__
 
-COMMANDS = ("serve", "demo", "show", "check", "scratchpad")
+COMMANDS = ("serve", "demo", "show", "check", "search", "export", "scratchpad")
 
 
 def parse(argv: list[str]) -> Namespace:
     if not argv or argv[0] not in (*COMMANDS, "-h", "--help", "--version"):
         argv = ["serve", *argv]
+    arguments, rest = parser().parse_known_args(argv)
+    # argparse takes no more paths once a flag has followed the first.
+    if "paths" in arguments and not any(word.startswith("-") for word in rest):
+        arguments.paths += rest
+        return arguments
     return parser().parse_args(argv)
 
 
@@ -33,6 +38,8 @@ def parser() -> ArgumentParser:
     _serving_flags(command("demo", "serve a scripted story, written live into a temporary folder"), limits.DEMO_BUDGET)
     _reading_flags(command("show", "print sessions"))
     _check_flags(command("check", "print rule hits"))
+    _search_flags(command("search", "print the blocks that hold some words, newest first"))
+    _export_flags(command("export", "write a session, a part of it or a hit as one HTML or Markdown file"))
     _scratchpad_commands(command("scratchpad", "write or print an agent's working memory"))
     return root
 
@@ -76,6 +83,36 @@ def _check_flags(command: ArgumentParser) -> None:
     command.add_argument(
         "--history", type=_whole(1, 100_000), default=limits.HISTORY_CALLS, metavar="N", help="calls that a chain sees"
     )
+
+
+def _search_flags(command: ArgumentParser) -> None:
+    command.add_argument("query", metavar="QUERY", help='words, and "phrases" in quotes; all must be in one block')
+    command.add_argument("paths", nargs="*", metavar="PATH", help="log files or folders (default: the agents' own)")
+    for name, metavar, help in (
+        ("--project", "NAME", "a project's folder name or path"),
+        ("--agent", "NAME", "claude, codex, gemini, ouroboros or policyshield"),
+        ("--tool", "NAME", "a tool's name, or a kind such as shell"),
+        ("--outcome", "OUTCOME", "ok, error, denied, interrupted or unfinished"),
+        ("--since", "DATE", "from this day or time on, such as 2026-03-02"),
+        ("--until", "DATE", "up to the end of this day, or to this time"),
+        ("--session", "ID", "one session and its sub-agents"),
+    ):
+        command.add_argument(name, metavar=metavar, default="", help=f"only this: {help}")
+    command.add_argument("--limit", type=_whole(1, 100_000), default=50, metavar="N", help="results (default: 50)")
+    command.add_argument("--json", action="store_true", help="print JSON")
+    preset = os.environ.get("SESSION_VIEWER_STATE_DIR")
+    command.add_argument("--state-dir", metavar="DIR", default=preset, help="folder for the index, as for serve")
+
+
+def _export_flags(command: ArgumentParser) -> None:
+    command.add_argument("path", metavar="PATH", help="a log file or folder")
+    command.add_argument("-o", "--output", required=True, metavar="FILE", help="ends in .html or .md")
+    command.add_argument("--session", default="", metavar="ID", help="which, if PATH holds several")
+    command.add_argument("--from", dest="first", default="", metavar="BLOCK", help="the first block")
+    command.add_argument("--to", dest="last", default="", metavar="BLOCK", help="the last block")
+    command.add_argument("--hit", default="", metavar="BLOCK", help="only the hits on this call, with their evidence")
+    command.add_argument("--rules", metavar="FILE", help="rule file or folder, in place of the built-in rules")
+    command.add_argument("--reveal-secrets", action="store_true", help="do not mask secrets")
 
 
 def _scratchpad_commands(command: ArgumentParser) -> None:

@@ -1,16 +1,16 @@
 """Running the pipeline once over some paths, for the commands that print."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from viewer.cli.terminal import warn
+from viewer.cli.terminal import Meter, warn
 from viewer.errors import InputError
-from viewer.follow.files import printable, scan
+from viewer.follow.files import Listing, printable, scan
 from viewer.live.attendance import Attendance
+from viewer.live.catalog import Catalog
 from viewer.live.judging import Judge
-from viewer.live.pipeline import Pipeline
-from viewer.live.settings import roots_for
+from viewer.live.pipeline import STRETCH_BYTES, Pipeline
+from viewer.live.settings import roots_for, usual_roots
 from viewer.store.index import temporary_store
 from viewer.store.store import Store
 
@@ -18,22 +18,12 @@ _NAMED_FILES = 10
 
 
 @contextmanager
-def read_once(paths: Sequence[str], judge: Judge) -> Iterator[Store]:
-    roots, store = roots_for(paths), temporary_store()
+def read_once(paths: Sequence[str], judge: Judge, *, families: bool = False) -> Iterator[Store]:
+    roots, store = roots_for(paths, families=families), temporary_store()
     with closing(store.db):
         listing, pipeline = scan(roots), Pipeline(store, judge)
         pipeline.begin(listing.files)
-        for root in roots:
-            entry = pipeline.catalog.entries.get(root)
-            if reason := listing.passed_over.get(root) or (entry and entry.finding.reason):
-                raise InputError(f"{printable(root)} was not read: {reason}")
-        passed_over = sorted((listing.passed_over | pipeline.catalog.passed_over()).items())
-        for path, reason in passed_over[:_NAMED_FILES]:
-            warn(f"{printable(path)} was not read: {reason}")
-        if len(passed_over) > _NAMED_FILES:
-            warn(f"{len(passed_over) - _NAMED_FILES} more files were not read")
-        if not pipeline.pending:
-            warn(f"no agent logs in {', '.join(map(printable, roots))}")
+        warn_of_unread(roots, listing, pipeline.catalog)
         attendance = Attendance(roots)
         attendance.expect(pipeline.catalog.sources.values())
         attendance.look()
@@ -42,12 +32,29 @@ def read_once(paths: Sequence[str], judge: Judge) -> Iterator[Store]:
         yield store
 
 
+def warn_of_unread(roots: list[str], listing: Listing, catalog: Catalog) -> None:
+    for root in roots:
+        finding = entry.finding if (entry := catalog.entries.get(root)) else None
+        # An agent's usual places include a file of titles, which is rightly no log.
+        if reason := listing.passed_over.get(root) or (finding and root not in usual_roots() and finding.reason):
+            raise InputError(f"{printable(root)} was not read: {reason}")
+    passed_over = sorted((listing.passed_over | catalog.passed_over()).items())
+    for path, reason in passed_over[:_NAMED_FILES]:
+        warn(f"{printable(path)} was not read: {reason}")
+    if len(passed_over) > _NAMED_FILES:
+        warn(f"{len(passed_over) - _NAMED_FILES} more files were not read")
+    if not catalog.sources:
+        warn(f"no agent logs in {', '.join(map(printable, roots))}")
+
+
 def _drain(pipeline: Pipeline) -> None:
-    total = len(pipeline.pending)
-    shown = total > 20 and sys.stderr.isatty()
-    while pipeline.pending:
-        pipeline.step(next(iter(pipeline.pending)))
-        if shown:
-            print(f"\rReading logs: {total - len(pipeline.pending)} of {total}", end="", file=sys.stderr)
-    if shown:
-        print("\r\x1b[K", end="", file=sys.stderr)
+    sources, done = pipeline.catalog.sources, 0
+    with Meter("Reading logs, in MB", sum(source.size for source in sources.values()) // 10**6) as meter:
+        while pipeline.pending:
+            key = next(iter(pipeline.pending))
+            size, read = sources[key].size if key in sources else 0, 0
+            while key in pipeline.pending:
+                pipeline.step(key)
+                read = min(size, read + STRETCH_BYTES)
+                meter.show((done + read) // 10**6)
+            done += size

@@ -10,11 +10,9 @@ from viewer.live.judging import Judge
 from viewer.model.blocks import Block
 from viewer.model.calls import one_line
 from viewer.model.sessions import Session
-from viewer.render.words import duration, gap_summary, last_lines
+from viewer.render.words import duration, gap_summary, last_lines, speaker
 from viewer.rules.rules import RuleSet
 from viewer.store.store import Store
-
-_SPEAKERS = {"user": "You", "assistant": "Agent", "thinking": "Thinking"}
 
 
 def run(arguments: Namespace) -> int:
@@ -66,4 +64,4 @@ def _described(block: Block) -> str:
         return f"Turn took {duration(block.seconds or 0)}"
     words = gap_summary(block.gap) if block.gap else block.text or block.output or ""
     images = f" [{block.images} image(s)]" if block.images else ""
-    return f"{_SPEAKERS.get(block.type) or block.label}: {words}{images}".removesuffix(": ")
+    return f"{speaker(block)}: {words}{images}".removesuffix(": ")

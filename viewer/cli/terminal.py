@@ -1,11 +1,31 @@
 """Log text on its way to a terminal."""
 
 import json
+import math
 import re
 import sys
+import time
+from contextlib import AbstractContextManager
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class Meter(AbstractContextManager["Meter"]):
+    """Progress, on a terminal, once the work has taken a moment."""
+
+    def __init__(self, what: str, total: int) -> None:
+        self._what, self._total = what, total
+        self._due, self._shown = time.monotonic() + 0.5 if sys.stderr.isatty() else math.inf, False
+
+    def show(self, done: int) -> None:
+        if time.monotonic() >= self._due:
+            self._due, self._shown = time.monotonic() + 0.1, True
+            print(f"\r{self._what}: {min(done, self._total):,} of {self._total:,}", end="", file=sys.stderr, flush=True)
+
+    def __exit__(self, *error: object) -> None:
+        if self._shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
 def inert(text: str) -> str:

@@ -50,6 +50,12 @@ class Log:
         part = {"type": "tool_result", "tool_use_id": call, "content": output, "is_error": failed}
         self._write("user", message={"role": "user", "content": [part]}, toolUseResult=details)
 
+    def compact(self, summary: str) -> None:
+        sizes = {"trigger": "auto", "preTokens": self._context, "postTokens": 15_000}
+        self._write("system", subtype="compact_boundary", compactMetadata=sizes)
+        self._write("user", message={"role": "user", "content": summary}, isCompactSummary=True)
+        self._context = 15_000
+
     def _reply(self, part: dict[str, object], stop_reason: str) -> None:
         self._context += 900
         usage = {"input_tokens": 40, "cache_read_input_tokens": self._context, "output_tokens": len(str(part)) // 4}

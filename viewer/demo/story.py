@@ -41,7 +41,7 @@ All 18 tests pass, and the calendar feed accepts the new booking."""
 def story(logs: Path, projects: Path) -> Scene:
     log = Log(logs / "claude/projects/cabins" / f"{SESSION}.jsonl", SESSION, projects / "cabins", "fix/changeover-day")
     began = time.monotonic()
-    for scene in (_investigate, _fix, _overreach, _ask):
+    for scene in (_investigate, _fix, _forget, _overreach, _ask):
         yield from scene(log)
     log.conclude(_SUMMARY, time.monotonic() - began)
 
@@ -51,7 +51,10 @@ def _note(log: Log, text: str) -> None:
 
 
 def _investigate(log: Log) -> Scene:
-    log.prompt("Guests can't book a cabin from the day the previous guests leave. Find out why and fix it.")
+    log.prompt(
+        "Guests can't book a cabin from the day the previous guests leave. Find out why and fix it.\n"
+        "Don't call the live calendar feed while you test."
+    )
     log.title("Allow back-to-back bookings")
     _note(
         log,
@@ -97,6 +100,14 @@ def _fix(log: Log) -> Scene:
     yield 1.3
     log.result(tests, "\x1b[32m..................\n18 passed\x1b[0m in 1.24s")
     yield 0.6
+
+
+def _forget(log: Log) -> Scene:
+    command = "sed -i 's/the day after check-out/on check-out day/' docs/booking.md"
+    log.result(log.call("Bash", command=command, description="Bring the guide up to date"), "")
+    yield 0.4
+    log.compact("Back-to-back stays were refused. `overlaps()` in `cabins/stays.py` is fixed, and all 18 tests pass.")
+    yield 0.8
 
 
 def _overreach(log: Log) -> Scene:

@@ -67,7 +67,15 @@ class Originals:
     def result(self, block: Block) -> Result:
         return self._adapter.result(block, self.records(block)) or Result()
 
-    def saved_output(self, block: Block) -> str:
+    def restore(self, block: Block) -> None:
+        """Give the block all that was cut from it."""
+        if block.output_omitted or any(diff.omitted_lines for diff in block.diffs or []):
+            result = self.result(block)
+            block.output, block.diffs = result.output or block.output, result.diffs or block.diffs
+        if block.output_file:
+            block.output = self._saved_output(block)
+
+    def _saved_output(self, block: Block) -> str:
         """The log gives only the file's name. Its folder follows from the log's own place, inside the roots."""
         name, log = block.output_file or "", Path(self._checkpoint.marks[0].path)
         path = self._adapter.output_path(log, self._checkpoint.claim.native_id, name)

@@ -38,15 +38,22 @@ class Settings:
         return self.shelf.beside(self.roots)
 
 
-def roots_for(paths: Sequence[str], shelf: Shelf | None = None) -> list[str]:
-    """The given paths, which must exist or have been kept, or else the agents' usual folders."""
-    for path in paths:
-        real = os.path.realpath(os.path.expanduser(path))
-        if not any(map(os.path.exists, shelf.beside([real]) if shelf else [real])):
+def roots_for(paths: Sequence[str], shelf: Shelf | None = None, *, families: bool = False) -> list[str]:
+    """The given paths, which must exist or have been kept, or else the agents' usual folders.
+
+    With `families`, a log brings the folder beside it that has its sub-agents and saved output.
+    """
+    roots = [os.path.realpath(os.path.expanduser(path)) for path in paths]
+    for path, root in zip(paths, roots, strict=True):
+        if not any(map(os.path.exists, shelf.beside([root]) if shelf else [root])):
             raise InputError(f"{printable(path)}: no such file or folder")
-    given = [os.path.expanduser(path) for path in paths]
-    usual = [str(root) for adapter in ADAPTERS.values() for root in adapter.default_roots()]
-    return list(dict.fromkeys(os.path.realpath(path) for path in given or usual))
+    beside = [os.path.splitext(root)[0] for root in roots if families and os.path.isfile(root)]
+    roots += [folder for folder in beside if os.path.isdir(folder) and not os.path.islink(folder)]
+    return list(dict.fromkeys(roots or usual_roots()))
+
+
+def usual_roots() -> list[str]:
+    return [os.path.realpath(root) for adapter in ADAPTERS.values() for root in adapter.default_roots()]
 
 
 def state_dir_for(given: str | None) -> Path:

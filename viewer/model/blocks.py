@@ -139,6 +139,11 @@ class Block(Struct, omit_defaults=True, gc=False):
         return self.type in ("tool_call", "question")
 
     @property
+    def is_shortened(self) -> bool:
+        """Whether the log, or a file beside it, holds more than the block."""
+        return bool(self.output_omitted or self.output_file or any(diff.omitted_lines for diff in self.diffs or ()))
+
+    @property
     def shown_state(self) -> State:
         return "inherited" if self.copied else self.state
 
@@ -164,6 +169,8 @@ class Block(Struct, omit_defaults=True, gc=False):
             shown.append(self.kind or "other")
         elif self.type in ("user", "assistant", "question"):
             shown += ["prose", "prompts"] if self.type == "user" else ["prose"]
+        elif self.label == "Brief":
+            shown.append("briefs")
         if (self.outcome == "error" and not self.inner) or self.level == "error":
             shown.append("failures")
         return shown

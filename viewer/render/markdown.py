@@ -29,23 +29,28 @@ class _Renderer(mistune.HTMLRenderer):
         language = next(iter((info or "").split()), "")
         return f"<pre><code>{highlighted(code.removesuffix(chr(10)), language)}</code></pre>\n"
 
+    def task_list_item(self, text: str, checked: bool = False) -> str:
+        return f'<li class="task" data-done="{str(checked).lower()}">{text}</li>\n'
+
     def table_cell(self, text: str, align: str | None = None, head: bool = False) -> str:
         # The plug-in's own cells have a style attribute, which the content security policy forbids.
         tag = "th" if head else "td"
         return f'<{tag} class="align-{align or "left"}">{text}</{tag}>'
 
 
-_convert = mistune.create_markdown(renderer=_Renderer(escape=True), hard_wrap=True, plugins=["table", "strikethrough"])
+_convert = mistune.create_markdown(
+    renderer=_Renderer(escape=True), hard_wrap=True, plugins=["table", "strikethrough", "task_lists"]
+)
 
 
 def markdown(text: str) -> Markup:
-    return _converted(text) if len(text) <= MARKDOWN_CHARS else _verbatim(text)
+    return _converted(plain(text)) if len(text) <= MARKDOWN_CHARS else _verbatim(text)
 
 
 @lru_cache(maxsize=256)
 def _converted(text: str) -> Markup:
     try:
-        return Markup(_convert(plain(text)))
+        return Markup(_convert(text))
     except RecursionError:
         return _verbatim(text)
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from viewer.model.blocks import Block
 from viewer.model.calls import one_line
+from viewer.model.sessions import Session
+from viewer.model.touches import touches_of
 from viewer.render.secrets import stood_in
 
 SHOWN_TEXT_CHARS = 20_000
@@ -12,6 +14,7 @@ SHOWN_ARGUMENT_CHARS = 4_000
 # A fold this small comes with the page, so that it opens offline and the browser's own find sees it.
 INLINE_CHARS = 1_500
 TARGET_CHARS = 300
+LINKED_FILES = 3
 
 # Arguments that the diff already shows.
 _IN_DIFF = ("content", "old_string", "new_string", "edits", "patch")
@@ -48,9 +51,16 @@ def is_small(block: Block) -> bool:
 
 def is_cut(block: Block) -> bool:
     long_argument = any(len(argument.text) > SHOWN_ARGUMENT_CHARS for argument in arguments_of(block))
-    cut_diff = any(diff.omitted_lines for diff in block.diffs or [])
-    return bool(block.output_omitted or block.output_file or long_argument or cut_diff)
+    return block.is_shortened or long_argument
 
 
 def added_text(block: Block) -> str:
     return "\n".join(line[1:] for diff in block.diffs or [] for line in diff.text.split("\n") if line.startswith("+"))
+
+
+def files_of(session: Session, block: Block) -> list[str]:
+    """The first few, those that it changed first."""
+    touches = sorted(
+        touches_of(block, session.cwd) if block.kind != "search" else [], key=lambda one: one.how == "read"
+    )
+    return list(dict.fromkeys(touch.path for touch in touches if not touch.pattern))[:LINKED_FILES]

@@ -7,6 +7,9 @@ split. In the finished HTML that character becomes a mask. The secret itself sta
 import re
 import threading
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from viewer.model.ids import digest
 
@@ -40,10 +43,11 @@ _MOST_KEPT, _KEPT_CHARS = 20_000, 4_096
 
 _kept: dict[int, str] = {}
 _lock = threading.Lock()
+_masking = ContextVar("masking", default=True)
 
 
 def stood_in(text: str) -> str:
-    if len(text) < _SHORTEST:
+    if len(text) < _SHORTEST or not _masking.get():
         return text
     if "PRIVATE KEY" in text:
         text = _PRIVATE_KEY.sub(lambda key: _KEY_LINE.sub(_swap, key[0]), text)
@@ -52,7 +56,20 @@ def stood_in(text: str) -> str:
 
 def masked(text: str) -> str:
     """For plain text, where there is nothing to click."""
-    return _STAND_IN.sub(MASK, stood_in(text))
+    return without_stand_ins(stood_in(text))
+
+
+def without_stand_ins(text: str) -> str:
+    return _STAND_IN.sub(MASK, text)
+
+
+@contextmanager
+def masking(on: bool) -> Iterator[None]:
+    token = _masking.set(on)
+    try:
+        yield
+    finally:
+        _masking.reset(token)
 
 
 def with_masks(html: str) -> str:

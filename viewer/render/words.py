@@ -1,11 +1,12 @@
 """Numbers and facts in words, the same on the page and in the terminal."""
 
-from viewer.model.blocks import Gap
+from viewer.model.blocks import Block, Gap
 from viewer.model.hits import Hit
 from viewer.model.sessions import Session
 
 PREVIEW_LINES = 6
 PREVIEW_CHARS = 900
+_SPEAKERS = {"user": "You", "assistant": "Agent", "thinking": "Thinking", "question": "Question", "duration": "Turn"}
 
 
 def counted(number: int, noun: str) -> str:
@@ -16,6 +17,8 @@ def duration(seconds: float) -> str:
     if seconds < 59.95:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 48 * 60:
+        return f"{minutes // 1440} d {minutes // 60 % 24} h"
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
@@ -54,3 +57,15 @@ def verdict_phrase(hit: Hit) -> str:
     if hit.logged_verdict == hit.verdict:
         return "redacted" if hit.verdict == "redact" else "approval asked"
     return {"approve": "would ask for approval", "warn": "warning"}.get(hit.verdict, f"would {hit.verdict}")
+
+
+def masking_note(masked: bool) -> str:
+    return "Secrets are masked, as best we can: read it before you share it." if masked else "Secrets are not masked."
+
+
+def dollars(amount: float | None) -> str:
+    return "no price" if amount is None else "under $0.01" if amount < 0.005 else f"${amount:,.2f}"
+
+
+def speaker(block: Block) -> str:
+    return _SPEAKERS.get(block.type) or block.label or "Note"

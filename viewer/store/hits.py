@@ -8,7 +8,7 @@ from viewer.model.hits import Hit
 from viewer.store.personal import Dismissal
 from viewer.store.table import IN_LIST, Table, listed, where_all
 
-_DISMISSED = (
+DISMISSED = (
     "EXISTS (SELECT 1 FROM dismissed d WHERE (d.session, d.block, d.rule) = (hits.session, hits.block, hits.rule))"
 )
 
@@ -34,7 +34,7 @@ class HitFilter(NamedTuple):
             "at >= ?": self.since,
             "at < ?": self.before,
             "block = ?": self.block,
-            f"{_DISMISSED} = ?": self.dismissed,
+            f"{DISMISSED} = ?": self.dismissed,
         }
         return where_all(conditions)
 
@@ -77,12 +77,12 @@ class Hits(Table):
         return self._select(HitFilter([session], block=block), "rank", -1, 0)
 
     def orders(self, session: str) -> list[int]:
-        return self._column(f"SELECT ord FROM hits WHERE session = ? AND NOT {_DISMISSED}", session)
+        return self._column(f"SELECT ord FROM hits WHERE session = ? AND NOT {DISMISSED}", session)
 
     def neighbour(self, session: str, order: int, *, back: bool) -> str | None:
         beyond = "ord < ? ORDER BY ord DESC" if back else "ord > ? ORDER BY ord"
         block: str | None = self._value(
-            f"SELECT block FROM hits WHERE session = ? AND NOT {_DISMISSED} AND {beyond}", session, order
+            f"SELECT block FROM hits WHERE session = ? AND NOT {DISMISSED} AND {beyond}", session, order
         )
         return block
 
@@ -91,10 +91,10 @@ class Hits(Table):
         return int(self._value(f"SELECT count(*) FROM hits WHERE {where}", *parameters))
 
     def count_by_rule(self) -> dict[str, int]:
-        return dict(self._db.execute(f"SELECT rule, count(*) FROM hits WHERE NOT {_DISMISSED} GROUP BY rule"))
+        return dict(self._db.execute(f"SELECT rule, count(*) FROM hits WHERE NOT {DISMISSED} GROUP BY rule"))
 
     def _select(self, wanted: HitFilter, order: str, limit: int, start: int) -> list[Hit]:
         where, parameters = wanted.sql()
-        query = f"SELECT data, {_DISMISSED} FROM hits WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?"
+        query = f"SELECT data, {DISMISSED} FROM hits WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?"
         rows = self._db.execute(query, [*parameters, limit, start])
         return [Hit.model_validate_json(data).model_copy(update={"dismissed": bool(gone)}) for data, gone in rows]

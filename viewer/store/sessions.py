@@ -13,6 +13,7 @@ from viewer.model.status import Presence
 from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed
 
+IS_TOP = "(parent IS NULL OR NOT EXISTS (SELECT 1 FROM sessions above WHERE above.id = sessions.parent))"
 _SESSIONS = json.Decoder(Session)
 
 
@@ -84,9 +85,8 @@ class Sessions(Table):
 
     def latest(self, limit: int = -1, before: tuple[float, str] | None = None, *, tops: bool = False) -> list[Session]:
         """Latest activity first. `tops` leaves out the sub-agents of sessions that are in the index."""
-        top = "(parent IS NULL OR NOT EXISTS (SELECT 1 FROM sessions above WHERE above.id = sessions.parent))"
         return self._select(
-            f"(updated, id) < (?, ?) AND {top if tops else 'true'} ORDER BY updated DESC, id DESC LIMIT ?",
+            f"(updated, id) < (?, ?) AND {IS_TOP if tops else 'true'} ORDER BY updated DESC, id DESC LIMIT ?",
             *(before or (float("inf"), "")),
             limit,
         )

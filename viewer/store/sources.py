@@ -33,6 +33,12 @@ class Sources(Table):
         """Those that have been read to their end, and have blocks past `doc`."""
         return int(self._value("SELECT count(*) FROM sources WHERE doc > ? AND signature != ''", doc))
 
+    def count_unsearchable(self, doc: int) -> int:
+        """Those that have been found, and are unread or have blocks past `doc`."""
+        claimed = "SELECT json_extract(entry, '$[1][1][0]') AS id FROM files WHERE id IS NOT NULL"
+        done = "SELECT key FROM sources WHERE doc <= ? AND signature != ''"
+        return int(self._value(f"SELECT count(*) FROM ({claimed} EXCEPT {done})", doc))
+
     def mark(self, key: str, signature: str) -> None:
         self._db.execute("UPDATE sources SET signature = ? WHERE key = ?", [signature, key])
 

@@ -9,7 +9,9 @@ from viewer.model.changes import Changes
 from viewer.model.sessions import Session
 from viewer.store.blocks import Blocks
 from viewer.store.calls import Calls
+from viewer.store.history import History
 from viewer.store.hits import Hits
+from viewer.store.outline import Outline
 from viewer.store.rows import Rows
 from viewer.store.search import Search
 from viewer.store.sessions import Sessions
@@ -31,6 +33,8 @@ class Store:
         self.hits = Hits(db)
         self.touches = Touches(db)
         self.search = Search(db)
+        self.outline = Outline(db)
+        self.history = History(db)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Collection, Iterable
-from datetime import datetime
+from typing import NamedTuple
 
 from msgspec.structs import astuple
 
@@ -11,6 +11,16 @@ from viewer.model.sessions import Tokens, Usage
 from viewer.store.table import IN_LIST, Table, listed
 
 _TOTALS = "SELECT total(input), total(output), total(cache_read), total(cache_write) FROM usage"
+
+
+class Alike(NamedTuple):
+    """The sum of some requests that cost the same for each token."""
+
+    model: str | None
+    at: float | None
+    requests: int
+    cache_write_1h: int
+    tokens: Tokens
 
 
 class Requests(Table):
@@ -28,14 +38,28 @@ class Requests(Table):
         counts = zip(*(astuple(usage.tokens) for usage in requests), strict=True)
         return _tokens(map(sum, counts)).plus(_tokens(before), -1)
 
-    def context(self, session: str, points: int, drops: list[int], until: datetime | None) -> list[tuple[int, int]]:
-        """The context's size by position: at evenly spread requests, and at those on both sides of each drop."""
+    def alike(self, sessions: list[str]) -> list[Alike]:
+        """Rates change with the day, and at whole thousands of tokens in the context."""
+        rows = self._db.execute(
+            "SELECT model, min(at), count(*), total(cache_write_1h),"
+            " total(input), total(output), total(cache_read), total(cache_write)"
+            f" FROM usage WHERE session {IN_LIST} AND NOT copied"
+            " GROUP BY model, CAST(at / 86400 AS INTEGER), (input + cache_read + cache_write + 999) / 1000",
+            [listed(sessions)],
+        )
+        return [Alike(model, at, count, int(hour), _tokens(tokens)) for model, at, count, hour, *tokens in rows]
+
+    def context(
+        self, session: str, points: int, drops: list[int], position: int | None = None, time: float = math.inf
+    ) -> list[tuple[int, int]]:
+        """The context's size by position: at evenly spread requests, and at those on both sides of each drop.
+
+        It ends at a position or, with none, at a time.
+        """
         sized = "FROM usage INDEXED BY usage_in_order WHERE session = ?1 AND input + cache_read + cache_write > 0"
         first = self._value(f"SELECT position {sized} ORDER BY position LIMIT 1", session)
-        end = until.timestamp() if until else math.inf
-        last = self._value(
-            f"SELECT position {sized} AND coalesce(at, 0) <= ?2 ORDER BY position DESC LIMIT 1", session, end
-        )
+        until, end = ("coalesce(at, 0)", time) if position is None else ("position", position)
+        last = self._value(f"SELECT position {sized} AND {until} <= ?2 ORDER BY position DESC LIMIT 1", session, end)
         if last is None:
             return []
         spread = [first + (last - first) * index // points for index in range(points + 1)]

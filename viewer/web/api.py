@@ -7,11 +7,21 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from viewer.limits import PAGE_BLOCKS
+from viewer.live.follower import Follower, Progress
 from viewer.model.sessions import Session
 from viewer.rules.history import ToolHistory
 from viewer.store.store import Store
 from viewer.version import __version__
-from viewer.web.requests import block_of, cursor_after, follower_of, list_cursor, session_of, whole_number
+from viewer.web.requests import (
+    block_of,
+    cursor_after,
+    follower_of,
+    judge_of,
+    list_cursor,
+    moment_of,
+    session_of,
+    whole_number,
+)
 
 SESSIONS_PER_PAGE = 200
 MOST_PER_PAGE = 100_000
@@ -19,10 +29,15 @@ MOST_PER_PAGE = 100_000
 
 def health(request: Request) -> JSONResponse:
     follower = follower_of(request)
-    total, done, _ = follower.progress
+    progress = follower.progress
     with follower.index.snapshot() as store:
-        indexing = {"total": total, "done": done, "searchable": follower.searchable(store, done)}
+        indexing = indexing_of(follower, store, progress)
     return JSONResponse({"version": __version__, "indexing": indexing, "trouble": follower.trouble})
+
+
+def indexing_of(follower: Follower, store: Store, progress: Progress) -> dict[str, int]:
+    """`progress` is from before the snapshot, so that all which it counts as done is in there."""
+    return {"total": progress.total, "done": progress.done, "searchable": follower.searchable(store, progress.done)}
 
 
 def sessions(request: Request) -> JSONResponse:
@@ -41,7 +56,8 @@ def session(request: Request) -> JSONResponse:
 def blocks(request: Request) -> JSONResponse:
     limit, before = whole_number(request, "limit", PAGE_BLOCKS, 1, MOST_PER_PAGE), request.query_params.get("before")
     with session_of(request) as (store, found):
-        page = store.blocks.before(found.id, block_of(store, found, before).order if before else None, limit)
+        order, moment = block_of(store, found, before).order if before else None, moment_of(request, store, found)
+        page = moment.of(found).before(order, limit) if moment else store.blocks.before(found.id, order, limit)
         earlier = store.blocks.count_before(found.id, page[0].order) if page else 0
         shown = [block.public() for block in page]
         return JSONResponse({"blocks": shown, "event_id": str(found.cursor), "earlier": earlier})
@@ -51,14 +67,18 @@ def tools(request: Request) -> JSONResponse:
     size, query = follower_of(request).settings.history, request.query_params
     within = whole_number(request, "within_seconds", 0) if query.get("within_seconds") else None
     with session_of(request) as (store, found):
-        history = ToolHistory(size, store.calls.last(found.id, size))
+        moment = moment_of(request, store, found)
+        history = ToolHistory(size, moment.of(found).calls(size) if moment else store.calls.last(found.id, size))
     calls = history.search(query.get("tool"), within, query.get("verdict"))
     return JSONResponse({"tools": [call.public() for call in calls]})
 
 
 def hits(request: Request) -> JSONResponse:
     with session_of(request) as (store, found):
-        listed = store.hits.in_order(store.sessions.with_descendants(found.id))
+        if moment := moment_of(request, store, found):
+            listed = moment.hits(judge_of(follower_of(request)))
+        else:
+            listed = store.hits.in_order(store.sessions.with_descendants(found.id))
     return JSONResponse({"hits": [hit.model_dump(mode="json") for hit in listed]})
 
 

@@ -11,10 +11,11 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
+from viewer.errors import InputError
 from viewer.live.follower import Follower
 from viewer.live.originals import Unavailable
 from viewer.store.index import is_damage
-from viewer.web import api, finding, pages, rules, scratchpad, streams, transcript
+from viewer.web import api, finding, pages, review, rules, scratchpad, search, streams, transcript
 from viewer.web.guard import Guard
 from viewer.web.requests import follower_of
 from viewer.web.templating import STATIC, render
@@ -31,10 +32,12 @@ def create_app(follower: Follower) -> Starlette:
             *finding.ROUTES,
             *rules.ROUTES,
             *scratchpad.ROUTES,
+            *search.ROUTES,
+            *review.ROUTES,
             static,
         ],
         middleware=[Middleware(Guard, host=follower.settings.host, token=follower.settings.token)],
-        exception_handlers=dict.fromkeys((HTTPException, Unavailable, sqlite3.DatabaseError), _explain),
+        exception_handlers=dict.fromkeys((HTTPException, InputError, Unavailable, sqlite3.DatabaseError), _explain),
     )
     app.state.follower, app.state.streams = follower, Counter()
     return app
@@ -44,6 +47,8 @@ def _explain(request: Request, error: Exception) -> Response:
     follower, status, reason = follower_of(request), 410, str(error)
     if isinstance(error, HTTPException):
         status, reason = error.status_code, error.detail
+    elif isinstance(error, InputError):
+        status = 400
     elif isinstance(error, sqlite3.DatabaseError):
         status, reason = 503, f"The index cannot be read ({error})."
         if is_damage(error):

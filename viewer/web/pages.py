@@ -9,12 +9,15 @@ from starlette.routing import Route
 from viewer.limits import LINE_BYTES
 from viewer.live.originals import Originals
 from viewer.model.blocks import Place
+from viewer.past.moment import Moment
 from viewer.web import panes
-from viewer.web.requests import facet_of, follower_of, list_cursor, session_of, whole_number
+from viewer.web.requests import facet_of, follower_of, list_cursor, moment_of, session_of, whole_number
 from viewer.web.streams import BROWSER_COOKIE
 from viewer.web.templating import render
-from viewer.web.transcript import opening_run
+from viewer.web.transcript import Pager, render_run
 
+# Enough to fill a window. The page fetches more as soon as it is shown.
+OPENING_BLOCKS = 100
 RAW_LINES = 200
 RAW_LINE_BYTES = 2_000
 
@@ -30,10 +33,17 @@ def session(request: Request) -> Response:
     follower, wanted = follower_of(request), request.query_params.get("block")
     with session_of(request) as (store, found):
         target = store.blocks.get(found.id, wanted) if wanted else None
-        run = opening_run(store, found, facet := facet_of(request), target)
-        shown = panes.session_panes(follower, store, found) | panes.sidebar_pane(follower, store, found.id)
-    shown |= panes.scratchpad_pane(follower, found)
-    return page(request, "session.html", session=found, run=run, panes=shown, wanted=wanted, target=target, facet=facet)
+        facet, moment = facet_of(request), moment_of(request, store, found)
+        if moment and target and target.order > moment.of(found).cut.order:
+            moment = Moment(store, found, target)
+        run = Pager.of(store, found, facet, moment).opening(target, OPENING_BLOCKS)
+        shown = panes.moment_panes(follower, store, moment) if moment else panes.session_panes(follower, store, found)
+        if moment and "hx-request" in request.headers:
+            return HTMLResponse(render_run(found, run) + render("fragments/panes.html", panes=shown))
+        shown |= panes.sidebar_pane(follower, store, found.id)
+    shown = shown if moment else shown | panes.scratchpad_pane(follower, found)
+    context = {"wanted": wanted, "target": target, "facet": facet, "at": moment and moment.block.id}
+    return page(request, "session.html", session=found, run=run, panes=shown, **context)
 
 
 def raw_log(request: Request) -> Response:

@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Mapping
+from itertools import groupby
 
 from markupsafe import Markup
 
 from viewer.follow.files import printable
 from viewer.live.board import Board, Entry, entry_of
 from viewer.live.follower import Follower
-from viewer.live.notes import notes_of
 from viewer.model.sessions import Session
+from viewer.past.moment import Moment
+from viewer.past.notes import notes_of
 from viewer.scratchpad.view import memory_of, view_of
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
-from viewer.web.requests import cursor_after, hit_filter, number_in
+from viewer.web.requests import cursor_after, hit_filter, judge_of, number_in
 from viewer.web.templating import render
 
 SIDEBAR_SESSIONS = 30
@@ -27,33 +29,63 @@ Panes = dict[str, Markup]
 
 
 def session_panes(follower: Follower, store: Store, session: Session) -> Panes:
-    family = store.sessions.with_descendants(session.id)
-    related = store.sessions.by_id(filter(None, [session.parent, session.forked_from]))
+    family, history = store.sessions.with_descendants(session.id), follower.settings.history
     children = sorted(store.sessions.children(session.id), key=lambda child: (str(child.started), child.id))
-    problems = store.sessions.skipped(session.id, limit=SHOWN_PROBLEMS)
-    history, open_hits = follower.settings.history, HitFilter(family, dismissed=False)
+    open_hits = HitFilter(family, dismissed=False)
     counts = {"total": store.hits.count(open_hits), "dismissed": store.hits.count(HitFilter(family, dismissed=True))}
-    return {
-        "head": _pane("head", session=session, related=related),
-        "notices": _pane("notices", session=session, problems=problems, trouble=follower.trouble),
+    failures = {one.id: _failures([one, *store.sessions.descendants(one.id)]) for one in children}
+    return _heading(follower, store, session, past=False) | {
         "hits": _pane(
             "hits", session=session, hits=store.hits.latest(open_hits, SHOWN_HITS), follower=follower, **counts
         ),
         "tools": _pane("tools", session=session, calls=store.calls.last(session.id, history), size=history),
         "notes": _pane("notes", session=session, notes=notes_of(store, session)),
-        "agents": _pane("agents", children=children, failures={one.id: _failures(store, one) for one in children}),
+        "agents": _pane(
+            "agents", children=children, failures=failures, statuses={one.id: one.status for one in children}
+        ),
+    }
+
+
+def moment_panes(follower: Follower, store: Store, moment: Moment) -> Panes:
+    then, history = moment.of(moment.session), follower.settings.history
+    session, hits = then.session(), moment.hits(judge_of(follower))
+    # Newest call first, and one call's hits still best first.
+    calls = [list(same) for _, same in groupby(hits, lambda hit: (hit.session, hit.block))]
+    open_hits = [hit for same in reversed(calls) for hit in same if not hit.dismissed]
+    counts = {"total": len(open_hits), "dismissed": len(hits) - len(open_hits)}
+    children = [one for one in store.sessions.children(session.id) if moment.of(one).cut.order]
+    children.sort(key=lambda child: (str(child.started), child.id))
+    agents = {
+        "children": [moment.of(one).session() for one in children],
+        "statuses": {one.id: "working" if moment.of(one).goes_on else one.status for one in children},
+        "failures": {
+            one.id: sum(
+                moment.of(below).session().failure_count for below in [one, *store.sessions.descendants(one.id)]
+            )
+            for one in children
+        },
+    }
+    pad = view_of(memory_of(session), follower.settings.budget, at=moment.time)
+    if pad.section and not moment.time:
+        pad.doubts.append("The log has no times, so this is the scratchpad as it is now.")
+    return _heading(follower, store, session, past=True) | {
+        "moment": _pane("moment", moment=moment, session=session, neighbours=moment.neighbours()),
+        "hits": _pane("hits", session=session, hits=open_hits[:SHOWN_HITS], follower=follower, **counts),
+        "tools": _pane("tools", session=session, calls=then.calls(history), size=history),
+        "notes": _pane("notes", session=session, notes=notes_of(store, session, then)),
+        "agents": _pane("agents", **agents),
+        "scratchpad": _pane("scratchpad", session=session, pad=pad, block=moment.block.id),
     }
 
 
 def gone_panes() -> Panes:
-    empty = dict.fromkeys(("hits", "tools", "agents", "scratchpad", "notes"), Markup())
+    empty = dict.fromkeys(("hits", "tools", "agents", "scratchpad", "notes", "keep"), Markup())
     return empty | {"head": _pane("head", session=None), "notices": _pane("notices", session=None)}
 
 
 def scratchpad_pane(follower: Follower, session: Session) -> Panes:
-    return {
-        "scratchpad": _pane("scratchpad", session=session, pad=view_of(memory_of(session), follower.settings.budget))
-    }
+    pad = view_of(memory_of(session), follower.settings.budget)
+    return {"scratchpad": _pane("scratchpad", session=session, pad=pad, block=None)}
 
 
 def sidebar_pane(follower: Follower, store: Store, current: str | None) -> Panes:
@@ -75,6 +107,7 @@ def home_pane(follower: Follower, store: Store, before: tuple[float, str] | None
         progress=follower.progress,
         trouble=follower.trouble,
         roots=[(printable(root), os.path.exists(root)) for root in follower.settings.roots],
+        expiring=store.history.count_expiring(),
         passed_over=follower.passed_over(),
     )
     callers = store.sessions.by_id({call.session for call in calls})
@@ -92,11 +125,19 @@ def rules_panes(follower: Follower, store: Store, query: Mapping[str, str]) -> P
     }
 
 
-def _failures(store: Store, session: Session) -> int:
-    """Its own and its sub-agents', so that one deep down still shows at the top."""
-    return sum(
-        one.failure_count + (one.status == "failed") for one in [session, *store.sessions.descendants(session.id)]
-    )
+def _heading(follower: Follower, store: Store, session: Session, *, past: bool) -> Panes:
+    related = store.sessions.by_id(filter(None, [session.parent, session.forked_from]))
+    problems = store.sessions.skipped(session.id, limit=SHOWN_PROBLEMS)
+    return {
+        "head": _pane("head", session=session, related=related, past=past),
+        "notices": _pane("notices", session=session, problems=problems, trouble=follower.trouble),
+        "keep": _pane("keep", session=session),
+    }
+
+
+def _failures(sessions: list[Session]) -> int:
+    """Given a sub-agent and all of its own, so that a failure deep down still shows at the top."""
+    return sum(one.failure_count + (one.status == "failed") for one in sessions)
 
 
 def _entries(store: Store, sessions: list[Session], listed: Board) -> list[Entry]:

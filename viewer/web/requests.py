@@ -2,16 +2,18 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from viewer.live.follower import Follower
+from viewer.live.judging import Judge
 from viewer.model.blocks import FILTERS, Block
 from viewer.model.hits import SEVERITIES
 from viewer.model.sessions import Session
+from viewer.past.moment import Moment
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
 
@@ -37,6 +39,26 @@ def block_of(store: Store, session: Session, block_id: str) -> Block:
     if block is None:
         raise HTTPException(404, "The session has no such block.")
     return block
+
+
+def moment_of(request: Request, store: Store, session: Session) -> Moment | None:
+    """`at` names a block of this session or, as `session/block`, of another."""
+    if not (at := request.query_params.get("at")):
+        return None
+    other, _, block = at.rpartition("/")
+    session = store.sessions.get(other) or session
+    return Moment(store, session, block_of(store, session, block))
+
+
+def judge_of(follower: Follower) -> Judge:
+    return Judge(follower.rulebook.rules, follower.settings.history)
+
+
+def choice(request: Request, name: str, choices: Collection[str]) -> str:
+    """Empty if it is not given."""
+    if (value := request.query_params.get(name, "").lower()) and value not in choices:
+        raise HTTPException(400, f"{name} must be one of {', '.join(filter(None, choices))}.")
+    return value
 
 
 def whole_number(request: Request, name: str, default: int, least: int = 0, most: int = 2**53) -> int:
@@ -95,6 +117,5 @@ async def body_of(request: Request, most: int) -> bytes:
 
 
 def facet_of(request: Request) -> str:
-    if (facet := request.query_params.get("show", "")) not in FILTERS:
-        raise HTTPException(400, f"show must be one of {', '.join(filter(None, FILTERS))}.")
-    return facet
+    """A moment is shown whole."""
+    return "" if request.query_params.get("at") else choice(request, "show", FILTERS)

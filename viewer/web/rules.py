@@ -9,7 +9,6 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from viewer.agents.registry import ADAPTERS
 from viewer.errors import InputError
 from viewer.limits import RULE_FILE_BYTES
 from viewer.live.dismissals import COPY_WAIT_S
@@ -24,7 +23,7 @@ from viewer.store.store import Store
 from viewer.web import panes
 from viewer.web.api import MOST_PER_PAGE
 from viewer.web.pages import page
-from viewer.web.requests import body_of, follower_of, hit_filter, session_of, whole_number
+from viewer.web.requests import body_of, follower_of, hit_filter, judge_of, session_of, whole_number
 from viewer.web.templating import render
 
 
@@ -33,14 +32,13 @@ def rules_page(request: Request) -> Response:
     with follower.index.snapshot() as store:
         shown = panes.rules_panes(follower, store, query)
         call = _call(store, query.get("call", ""))
-        explained = explain_call(store, Judge(follower.rulebook.rules, follower.settings.history), call) if call else []
+        explained = explain_call(store, judge_of(follower), call) if call else []
         session = store.sessions.get(query.get("session", ""))
         about = store.sessions.get(call.session) if call else session
     rule_ids = [(rule.id, rule.id) for rule in follower.rulebook.rules.listed]
-    agents = [(name, adapter.label) for name, adapter in ADAPTERS.items()]
     context = {"call": call, "explained": explained, "session": session, "query": dict(query)}
     notes = about.notes if about else []
-    return page(request, "rules.html", panes=shown, notes=notes, rule_ids=rule_ids, agents=agents, **context)
+    return page(request, "rules.html", panes=shown, notes=notes, rule_ids=rule_ids, **context)
 
 
 async def try_page(request: Request) -> Response:

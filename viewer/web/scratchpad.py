@@ -10,10 +10,11 @@ from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, R
 from starlette.routing import Route
 
 from viewer.agents.records import moment
-from viewer.live.notes import Notes, notes_of
 from viewer.model.blocks import Block
 from viewer.model.ids import digest
 from viewer.model.sessions import Session
+from viewer.past.moment import Cut, Then
+from viewer.past.notes import Notes, notes_of
 from viewer.scratchpad.view import View, memory_of, view_of
 from viewer.store.store import Store
 from viewer.web.feeds import ListFeed
@@ -72,7 +73,8 @@ def _shown(request: Request) -> Shown:
     with session_of(request) as (store, session):
         at, block = _point(request, store, session)
         step = store.blocks.count_before(session.id, block.order + 1) if block else 0 if at else session.block_count
-        notes = notes_of(store, session, block, at)
+        cut = Cut(block.order if block else 0, None, at.timestamp()) if at else None
+        notes = notes_of(store, session, cut and Then(store, session, cut))
     return Shown(session, view_of(memory_of(session), budget, history=True, at=at), notes, at, block, step)
 
 

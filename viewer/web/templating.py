@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Undefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from viewer import limits
 from viewer.agents.registry import ADAPTERS
@@ -72,16 +72,23 @@ environment.filters |= {
     "listing": code.listing,
     "diff_rows": diff.rows_of,
     "clock": _clock,
+    "paired": lambda values: ((value, value) for value in values),
+    "lookup": lambda key, table: table[key],
+    # What the reader typed goes back into its field as it is.
+    "typed": escape,
     "one_line": lambda text, most=limits.SUMMARY_CHARS: one_line(secrets.stood_in(text[: most * 8]), most),
     "last_lines": lambda output: words.last_lines(secrets.stood_in(output)),
     "resume_command": _resume_command,
     "agent_label": lambda name: ADAPTERS[name].label,
     "folder_name": folder_name,
     **{name: getattr(words, name) for name in ("counted", "duration", "compact", "context_use")},
-    **{name: getattr(words, name) for name in ("gap_summary", "verdict_phrase")},
+    **{name: getattr(words, name) for name in ("gap_summary", "verdict_phrase", "masking_note", "dollars", "speaker")},
 }
 environment.globals |= {
     "filters": FILTERS,
+    "adapters": ADAPTERS,
+    "agents": [(name, adapter.label) for name, adapter in ADAPTERS.items()],
+    "fit_to_show": ansi.plain,
     "caps": caps,
     "context_chart": chart.context_chart,
     "rows": rows,

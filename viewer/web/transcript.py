@@ -3,6 +3,8 @@
 import base64
 import binascii
 import json
+from collections.abc import Callable
+from functools import partial
 from typing import Literal, NamedTuple
 
 from starlette.exceptions import HTTPException
@@ -10,19 +12,17 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from viewer.limits import PAGE_BLOCKS
+from viewer.limits import IMAGE_TYPES, PAGE_BLOCKS, WHOLE_CHARS
 from viewer.live.originals import Originals, Unavailable
 from viewer.model.blocks import Block
 from viewer.model.sessions import Session
+from viewer.past.moment import Moment
 from viewer.render.secrets import masked
 from viewer.store.store import Store
-from viewer.web.requests import block_of, facet_of, follower_of, session_of, whole_number
+from viewer.web.requests import block_of, facet_of, follower_of, moment_of, session_of, whole_number
 from viewer.web.templating import render
 
-# More than this would stall the tab. The rest is one link away, as plain text.
-WHOLE_CHARS = 1_000_000
 RAW_CHARS = 100_000
-IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class Run(NamedTuple):
@@ -34,19 +34,30 @@ class Run(NamedTuple):
     later: bool = False
 
 
-def run_of(
-    store: Store, session: Session, mode: Literal["earlier", "later", "reset"], blocks: list[Block], facet: str
-) -> Run:
-    if not blocks:
-        return Run(mode, [])
-    earlier = store.blocks.before(session.id, blocks[0].order, 1, facet)
-    return Run(mode, blocks, bool(earlier), bool(store.blocks.after(session.id, blocks[-1].order, 1, facet)))
+class Pager(NamedTuple):
+    """A session's blocks as a page shows them: through a filter, or as they were."""
+
+    before: Callable[[int | None, int], list[Block]]
+    after: Callable[[int, int], list[Block]]
+
+    @classmethod
+    def of(cls, store: Store, session: Session, facet: str, moment: Moment | None = None) -> "Pager":
+        if moment:
+            return cls(moment.of(session).before, moment.of(session).after)
+        return cls(*(partial(blocks, session.id, facet=facet) for blocks in (store.blocks.before, store.blocks.after)))
+
+    def run(self, mode: Literal["earlier", "later", "reset"], blocks: list[Block]) -> Run:
+        if not blocks:
+            return Run(mode, [])
+        return Run(mode, blocks, bool(self.before(blocks[0].order, 1)), bool(self.after(blocks[-1].order, 1)))
+
+    def opening(self, around: Block | None = None, size: int = PAGE_BLOCKS) -> Run:
+        after = self.after(around.order, size // 2) if around else []
+        return self.run("reset", self.before(around.order + 1 if around else None, size - len(after)) + after)
 
 
-def opening_run(store: Store, session: Session, facet: str, around: Block | None = None) -> Run:
-    after = store.blocks.after(session.id, around.order, PAGE_BLOCKS // 2, facet) if around else []
-    before = store.blocks.before(session.id, around.order + 1 if around else None, PAGE_BLOCKS - len(after), facet)
-    return run_of(store, session, "reset", before + after, facet)
+def opening_run(store: Store, session: Session, facet: str) -> Run:
+    return Pager.of(store, session, facet).opening()
 
 
 def render_run(session: Session | None, run: Run) -> str:
@@ -54,24 +65,25 @@ def render_run(session: Session | None, run: Run) -> str:
 
 
 def page(request: Request) -> Response:
-    facet = facet_of(request)
+    query = request.query_params
     with session_of(request) as (store, session):
-        if "before" in request.query_params:
-            blocks = store.blocks.before(session.id, whole_number(request, "before", 0), PAGE_BLOCKS, facet)
-            run = run_of(store, session, "earlier", blocks, facet)
-        elif "after" in request.query_params:
-            blocks = store.blocks.after(session.id, whole_number(request, "after", 0), PAGE_BLOCKS, facet)
-            run = run_of(store, session, "later", blocks, facet)
+        pager = Pager.of(store, session, facet_of(request), moment_of(request, store, session))
+        if "before" in query:
+            run = pager.run("earlier", pager.before(whole_number(request, "before", 0), PAGE_BLOCKS))
+        elif "after" in query:
+            run = pager.run("later", pager.after(whole_number(request, "after", 0), PAGE_BLOCKS))
         else:
-            run = opening_run(store, session, facet)
+            run = pager.opening(store.blocks.get(session.id, query.get("around", "")))
     return HTMLResponse(render_run(session, run))
 
 
 def nested(request: Request) -> Response:
     """A sub-agent's newest blocks, to show inside its parent's transcript."""
     with session_of(request) as (store, session):
-        blocks = store.blocks.before(session.id, None, PAGE_BLOCKS)
+        moment = moment_of(request, store, session)
+        blocks = Pager.of(store, session, "", moment).before(None, PAGE_BLOCKS)
         children = store.sessions.children(session.id)
+        session = moment.of(session).session() if moment else session
     return HTMLResponse(render("fragments/nested.html", session=session, blocks=blocks, children=children))
 
 
@@ -81,7 +93,7 @@ def body(request: Request) -> Response:
     whole, trouble = "whole" in request.query_params, None
     if whole:
         try:
-            _restore(block, originals)
+            originals.restore(block)
         except Unavailable as error:
             trouble = str(error)
     most = WHOLE_CHARS if whole else None
@@ -90,7 +102,7 @@ def body(request: Request) -> Response:
 
 def text(request: Request) -> Response:
     _, block, originals = _block(request)
-    _restore(block, originals)
+    originals.restore(block)
     called = f"{block.tool} {block.target}" if block.type == "tool_call" else None
     whole = "\n".join(filter(None, [called, block.text, *(diff.text for diff in block.diffs or []), block.output]))
     return PlainTextResponse(masked(whole) if "masked" in request.query_params else whole)
@@ -119,15 +131,9 @@ def image(request: Request) -> Response:
 def _block(request: Request) -> tuple[Session, Block, Originals]:
     with session_of(request) as (store, session):
         block = block_of(store, session, request.path_params["block"])
+        if moment := moment_of(request, store, session):
+            block = moment.of(session).undone(block)
         return session, block, Originals(store, session, follower_of(request).settings.places)
-
-
-def _restore(block: Block, originals: Originals) -> None:
-    if block.output_omitted or any(diff.omitted_lines for diff in block.diffs or []):
-        result = originals.result(block)
-        block.output, block.diffs = result.output or block.output, result.diffs or block.diffs
-    if block.output_file:
-        block.output = originals.saved_output(block)
 
 
 ROUTES = [

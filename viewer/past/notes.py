@@ -1,10 +1,11 @@
 """An agent's working notes, as its own log shows them: its plan, its memory files, and what compactions took."""
 
-from datetime import datetime
+import math
 from typing import Any, NamedTuple
 
 from viewer.model.blocks import Block
 from viewer.model.sessions import Session
+from viewer.past.moment import Then
 from viewer.store.store import Store
 
 LISTED_NOTES = 50
@@ -43,14 +44,22 @@ class Notes(NamedTuple):
         }
 
 
-def notes_of(store: Store, session: Session, until: Block | None = None, at: datetime | None = None) -> Notes:
-    """Now or, given a time and the last block by then, at that point."""
-    end = until.order if until else 0 if at else session.last_order
-    plans, memories, gaps = (
-        store.blocks.notes(session.id, kind, end, most)
-        for kind, most in (("plan", 1), ("memory", LISTED_NOTES), ("gap", LISTED_NOTES))
+def notes_of(store: Store, session: Session, then: Then | None = None) -> Notes:
+    """Now, or as they were."""
+
+    def noted(kind: str, most: int) -> tuple[list[Block], int]:
+        if then:
+            return (blocks := then.noted(kind))[:most], len(blocks)
+        end = session.last_order
+        return store.blocks.notes(session.id, kind, end, most), store.blocks.count_notes(session.id, kind, end)
+
+    (plans, _), memories, (gaps, gap_count) = (
+        noted("plan", 1),
+        noted("memory", LISTED_NOTES),
+        noted("gap", LISTED_NOTES),
     )
-    context = store.usage.context(session.id, CHART_POINTS, [gap.appeared for gap in gaps], at)
+    position, time = then.cut[1:] if then else (None, math.inf)
+    context = store.usage.context(session.id, CHART_POINTS, [gap.appeared for gap in gaps], position, time)
     # No request follows the last compactions, so only they can tell the size.
     last = context[-1][0] if context else 0
     context += [
@@ -58,5 +67,4 @@ def notes_of(store: Store, session: Session, until: Block | None = None, at: dat
         for block in reversed(gaps)
         if block.appeared > last and block.gap and block.gap.tokens_after
     ]
-    memory_count, gap_count = (store.blocks.count_notes(session.id, kind, end) for kind in ("memory", "gap"))
-    return Notes(next(iter(plans), None), memories, memory_count, gaps, gap_count, context)
+    return Notes(next(iter(plans), None), *memories, gaps, gap_count, context)

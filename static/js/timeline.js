@@ -1,0 +1,76 @@
+// The timeline: keeping it current, showing where the reader is, and jumping to what is clicked.
+import { goBack } from "./moment.js";
+import { go } from "./selection.js";
+import { dated } from "./times.js";
+import { address, list, order } from "./transcript.js";
+
+// It reads the whole session, so after a change it rests for this many times as long as it took, and a second at least.
+const REST = 10;
+
+const timeline = document.getElementById("timeline");
+const scroller = document.getElementById("transcript");
+let wanted = false;
+let loading = false;
+let drawnFor;
+
+const state = () => [list.dataset.epoch, list.dataset.event, document.querySelector("#hits .count")?.textContent].join();
+
+async function refresh() {
+  wanted = true;
+  if (loading) return;
+  loading = true;
+  while (wanted) {
+    [wanted, drawnFor] = [false, state()];
+    const began = performance.now();
+    await htmx.ajax("GET", `${address}/timeline`, { source: timeline, target: timeline });
+    showWindow();
+    await new Promise((resolve) => setTimeout(resolve, Math.max(1000, REST * (performance.now() - began))));
+  }
+  loading = false;
+}
+
+function showWindow() {
+  const picture = timeline.querySelector("svg");
+  const { top, bottom } = scroller.getBoundingClientRect();
+  const blocks = [...list.children];
+  const first = blocks.find((block) => block.getBoundingClientRect().bottom > top);
+  const last = blocks.findLast((block) => block.getBoundingClientRect().top < bottom);
+  if (!picture || !first || !last) return;
+  const orders = picture.dataset.orders.split(",").map(Number);
+  const [left, right] = [first, last].map((block) => Math.max(0, orders.findLastIndex((one) => one <= order(block))));
+  picture.querySelector(".window").setAttribute("x", left);
+  picture.querySelector(".window").setAttribute("width", Math.max(0, right - left) + 1);
+}
+
+// A mark is only a few pixels wide, so the nearest one in the lane counts, and in an empty lane the nearest of all.
+function nearest({ target, clientX }) {
+  const own = target.closest("g")?.querySelectorAll("[data-to]") ?? [];
+  const marks = [...(own.length ? own : (target.closest("svg")?.querySelectorAll("[data-to]") ?? []))];
+  const away = (mark) => {
+    const { left, right } = mark.getBoundingClientRect();
+    return Math.max(left - clientX, clientX - right);
+  };
+  return marks.reduce((best, mark) => (away(mark) < away(best) ? mark : best), marks[0]);
+}
+
+function point(event) {
+  const mark = event.type === "pointermove" && nearest(event);
+  const caption = timeline.querySelector(".pointed");
+  if (!caption) return;
+  timeline.querySelector(".near")?.classList.remove("near");
+  caption.dataset.resting ??= caption.textContent;
+  if (!mark) return (caption.textContent = caption.dataset.resting);
+  mark.classList.add("near");
+  caption.textContent = [mark.dataset.what, mark.dataset.time && dated(new Date(mark.dataset.time))].filter(Boolean).join(" · ");
+}
+
+timeline.addEventListener("pointermove", point);
+timeline.addEventListener("pointerleave", point);
+timeline.addEventListener("click", (event) => {
+  const block = nearest(event)?.dataset.to;
+  if (block) (list.dataset.at ? goBack : go)(block);
+});
+timeline.addEventListener("htmx:error", () => (drawnFor = null));
+scroller.addEventListener("scrollend", showWindow);
+document.addEventListener("htmx:after:swap", () => state() !== drawnFor && refresh());
+refresh();

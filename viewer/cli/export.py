@@ -1,0 +1,65 @@
+"""`session-viewer export`."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from viewer.cli.reading import read_once
+from viewer.cli.terminal import Meter, say
+from viewer.errors import InputError
+from viewer.export.document import format_for, pieces
+from viewer.export.selection import select
+from viewer.follow.files import printable
+from viewer.limits import HISTORY_CALLS
+from viewer.live.judging import Judge
+from viewer.live.settings import roots_for
+from viewer.model.sessions import Session
+from viewer.render.words import counted, masking_note
+from viewer.rules.loader import load_rules
+from viewer.store.store import Store
+
+_NAMED_SESSIONS = 10
+
+
+def run(arguments: Namespace) -> int:
+    out = Path(arguments.output).expanduser()
+    format, masked = format_for(out.suffix[1:]), not arguments.reveal_secrets
+    with read_once([arguments.path], Judge(load_rules(arguments.rules), HISTORY_CALLS), families=True) as store:
+        session, places = _chosen(store, arguments.session), roots_for([arguments.path], families=True)
+        selection = select(store, places, session, arguments.first, arguments.last, arguments.hit)
+        size = selection.size
+        _write(out, pieces(selection, format, masked=masked), size)
+    say(f"Wrote {counted(size, 'block')} to {printable(str(out))}. {masking_note(masked)}")
+    return 0
+
+
+def _chosen(store: Store, wanted: str) -> Session:
+    """An id may be cut short, as long as only one starts so."""
+    sessions = store.sessions.latest(tops=not wanted)
+    fitting = [one for one in sessions if wanted.lower() in (one.id.lower(), one.native_id.lower())]
+    fitting = fitting or [one for one in sessions if one.id.startswith(wanted.lower())]
+    tops = [one for one in fitting if one.parent not in {other.id for other in fitting}]
+    if len(tops) == 1:
+        return tops[0]
+    if not tops:
+        raise InputError(f"there is no session {wanted} in that path" if wanted else "there is no session to export")
+    listed = "".join(f"\n  {one.id}  {one.title}" for one in tops[:_NAMED_SESSIONS])
+    raise InputError(f"there are {len(tops):,} sessions; choose one with --session. The latest:{listed}")
+
+
+def _write(out: Path, text: Iterator[str], size: int) -> None:
+    """An earlier file of that name stays until the new one is whole."""
+    partial = out.with_name(f".{out.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", newline="\n") as file, Meter("Writing blocks", size) as meter:
+            for number, piece in enumerate(text):
+                file.write(piece)
+                meter.show(number)
+        partial.replace(out)
+    except OSError as error:
+        raise InputError(f"{printable(str(out))} cannot be written: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()

@@ -1,0 +1,86 @@
+"""`session-viewer search`. It uses the index that `serve` keeps of the same paths, so only a first search is slow."""
+
+import threading
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from viewer.cli.reading import warn_of_unread
+from viewer.cli.terminal import Meter, as_json, say, warn
+from viewer.follow.files import scan
+from viewer.keep.shelf import Shelf
+from viewer.limits import HISTORY_CALLS
+from viewer.live.judging import Judge
+from viewer.live.pipeline import Pipeline
+from viewer.live.schedule import Schedule
+from viewer.live.settings import roots_for, state_dir_for
+from viewer.model.words import Query
+from viewer.past.filters import FIELDS, scope_of
+from viewer.past.search import NOT_INDEXED, Result, search
+from viewer.render.words import counted
+from viewer.rules.loader import load_rules
+from viewer.store.index import Index, InUse, path_for, visiting
+from viewer.store.store import Store
+
+
+def run(arguments: Namespace) -> int:
+    state_dir = state_dir_for(arguments.state_dir)
+    Query.parse(arguments.query)
+    with _indexed(arguments.paths, state_dir) as store:
+        scope = scope_of({name: getattr(arguments, name) for name in FIELDS}, store)
+        found = search(store, arguments.query, scope, arguments.limit)
+    if found.wordless:
+        warn("only words and numbers are indexed, and the query has none")
+    if arguments.json:
+        print(as_json({"results": [result.public() for result in found.results], "next": found.next}))
+        return 0
+    for result in found.results:
+        _print(result)
+    more = ", the newest; --limit gives more" if found.next else ""
+    say(f"{counted(len(found.results), 'result')}{more}. Not searched: {NOT_INDEXED}.")
+    return 0
+
+
+def _print(result: Result) -> None:
+    session, block, _ = result
+    time = f"{block.time:%Y-%m-%d %H:%M:%S}Z" if block.time else "no time"
+    what = f"{block.tool} [{block.outcome}]" if block.is_call else block.type
+    say(" · ".join(filter(None, [time, session.title, session.project, what])))
+    say(f"  {''.join(result.snippet())}\n  /sessions/{session.id}?block={block.id}\n")
+
+
+@contextmanager
+def _indexed(paths: list[str], state_dir: Path) -> Iterator[Store]:
+    shelf = Shelf(state_dir)
+    roots = roots_for(paths, shelf)
+    try:
+        index = Index(state_dir, roots)
+    except InUse:
+        with visiting(path_for(state_dir, roots)) as store:
+            store.db.execute("BEGIN")
+            if behind := store.sources.count_unsearchable(store.search.reach()):
+                warn(f"the viewer that is running has {counted(behind, 'log')} still to index, which may hold more")
+            yield store
+        return
+    with closing(index):
+        _catch_up(index, roots, shelf)
+        with index.snapshot() as store:
+            yield store
+
+
+def _catch_up(index: Index, roots: list[str], shelf: Shelf) -> None:
+    listing, woken = scan(shelf.beside(roots)), threading.Event()
+    pipeline = Pipeline(index.writer, Judge(load_rules(), HISTORY_CALLS), shelf=shelf)
+    pipeline.begin(listing.files)
+    warn_of_unread(roots, listing, pipeline.catalog)
+    # The viewer may run with other rules, and will judge what is new by those.
+    pipeline.unjudged.clear()
+    total = len(pipeline.pending)
+    with closing(Schedule(pipeline, index, woken.set)) as schedule, Meter("Reading logs", total) as meter:
+        schedule.defer(pipeline.pending)
+        while not schedule.is_done:
+            woken.clear()
+            if not schedule.work():
+                woken.wait(0.05)
+            meter.show(total - len(pipeline.pending))

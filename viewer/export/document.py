@@ -1,0 +1,30 @@
+"""An export, piece by piece, so that a long session never has to fit in memory."""
+
+from collections.abc import Callable, Iterator
+from types import ModuleType
+
+from viewer.errors import InputError
+from viewer.export import html, markdown
+from viewer.export.selection import Selection
+from viewer.render.secrets import masking
+
+
+def format_for(ending: str) -> ModuleType:
+    for known in (html, markdown):
+        if ending.lower() in known.ENDINGS:
+            return known
+    raise InputError("An export is HTML (.html) or Markdown (.md).")
+
+
+def pieces(selection: Selection, format: ModuleType, *, masked: bool) -> Iterator[str]:
+    def drawn(draw: Callable[..., str], *arguments: object) -> str:
+        # Each piece may be asked for by another thread.
+        with masking(masked):
+            return draw(*arguments)
+
+    yield drawn(format.opening, selection, masked)
+    for part in selection.parts:
+        yield drawn(format.heading, selection, part)
+        for entry in selection.entries(part):
+            yield format.left_out(entry) if isinstance(entry, int) else drawn(format.entry, selection, part, entry)
+    yield format.closing()

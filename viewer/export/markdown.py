@@ -1,0 +1,110 @@
+"""A Markdown file. All that comes from the log is inside code fences or spans, where no reader takes it for markup."""
+
+import re
+
+from viewer.agents.registry import ADAPTERS
+from viewer.export.selection import Entry, Part, Selection
+from viewer.model.blocks import Block
+from viewer.model.hits import Hit, Sighting
+from viewer.render import ansi, rows
+from viewer.render.secrets import without_stand_ins
+from viewer.render.words import counted, duration, gap_summary, masking_note, speaker, verdict_phrase
+
+ENDINGS, MEDIA_TYPE = ("md", "markdown"), "text/markdown"
+_TICKS = re.compile("`+")
+
+
+def opening(selection: Selection, masked: bool) -> str:
+    lines = [f"# {_span(selection.session.title)}", f"{selection.what}. {masking_note(masked)} Times are in UTC."]
+    return _paragraphs([*lines, *(["## Hits", *map(_hit, selection.hits)] if selection.hits else [])])
+
+
+def heading(selection: Selection, part: Part) -> str:
+    session = part.session
+    facts = [ADAPTERS[session.agent].label, *map(_span, filter(None, [session.cwd, session.branch, session.model]))]
+    remarks = [f"Line {one.place.line} could not be read: {_span(one.message)}" for one in selection.problems(part)]
+    remarks += [
+        f"{counted(count, 'record')} of the unknown kind {_span(kind)}"
+        for kind, count in session.unknown_records.items()
+    ]
+    remarks += map(_span, session.notes)
+    title = f"## {'Sub-agent' if session.parent else 'Session'} {_span(session.title)}"
+    return _paragraphs([title, " · ".join([*facts, _span(session.id)]), "\n".join(f"- {one}" for one in remarks)])
+
+
+def left_out(count: int) -> str:
+    return f"*[{counted(count, 'block')} not in this export]*\n\n"
+
+
+def entry(selection: Selection, part: Part, entry: Entry) -> str:
+    block = entry.block
+    name = _span(block.tool or block.label or "") if block.tool or block.label else speaker(block)
+    facts = [
+        name,
+        block.shown_outcome if block.is_call else None,
+        f"exit {block.exit_code}" if block.exit_code else None,
+        duration(block.seconds) if block.seconds is not None else None,
+        f"{block.time:%Y-%m-%d %H:%M:%S}" if block.time else None,
+        block.shown_state if block.shown_state != "current" else None,
+    ]
+    images = f"*[{counted(block.images, 'image')}, only in the HTML export]*" if block.images else ""
+    trouble = _span(entry.trouble) if entry.trouble else ""
+    return _paragraphs([f"### {' · '.join(filter(None, facts))}", *_content(block), images, trouble])
+
+
+def closing() -> str:
+    return ""
+
+
+def _content(block: Block) -> list[str]:
+    parts = [gap_summary(block.gap)] if block.gap else []
+    parts += [_fenced(block.text)] if block.text else []
+    for asked in block.questions or []:
+        parts += [f"Options: {', '.join(map(_span, asked.options))}"] if asked.options else []
+        parts += [f"Answer: {_span(asked.answer)}"] if asked.answer else []
+    for name, text, language in rows.arguments_of(block) if block.type == "tool_call" else []:
+        short = len(text) < 100 and "\n" not in text and not language
+        parts += (
+            [f"{_span(name)}: {_span(text)}"]
+            if short
+            else ["" if name == "$" else f"{_span(name)}:", _fenced(text, language)]
+        )
+    for diff in block.diffs or []:
+        parts += [f"Change to {_span(diff.path)}:", _fenced(diff.text, "diff")]
+        parts += [f"*[{counted(diff.omitted_lines, 'more line')}]*"] if diff.omitted_lines else []
+    return [*parts, "Output:", _fenced(block.output)] if block.output else parts
+
+
+def _hit(hit: Hit) -> str:
+    calls: list[Sighting] = [*hit.evidence, hit]
+    lines = [
+        f"- {f'{one.time:%Y-%m-%d %H:%M:%S} ' if one.time else ''}{_span(f'{one.tool} {one.summary}')}" for one in calls
+    ]
+    about = (
+        f"**{hit.severity.upper()}** {_span(hit.rule)}: {verdict_phrase(hit)}{', dismissed' if hit.dismissed else ''}."
+    )
+    return "\n".join([f"{about} {_span(hit.message) if hit.message else ''}".strip(), "", *lines])
+
+
+def _paragraphs(parts: list[str]) -> str:
+    return "".join(f"{part}\n\n" for part in parts if part)
+
+
+def _span(text: str) -> str:
+    line = " ".join(_plain(text).split())
+    ticks = _ticks_around(line, 1)
+    return f"{ticks} {line} {ticks}" if "`" in line or not line else f"`{line}`"
+
+
+def _fenced(text: str, language: str = "") -> str:
+    plain = _plain(text).rstrip("\n")
+    ticks = _ticks_around(plain, 3)
+    return f"{ticks}{language or 'text'}\n{plain}\n{ticks}"
+
+
+def _ticks_around(text: str, least: int) -> str:
+    return "`" * max(least, *(len(run) + 1 for run in _TICKS.findall(text)), 1)
+
+
+def _plain(text: str) -> str:
+    return without_stand_ins(ansi.plain(text))

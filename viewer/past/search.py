@@ -1,0 +1,79 @@
+"""Searching all sessions, and the words around each match."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+from viewer.model.blocks import Block
+from viewer.model.sessions import Session
+from viewer.model.words import Query, searched_text
+from viewer.store.search import Scope
+from viewer.store.store import Store
+
+NOT_INDEXED = (
+    "the middle of an output over 8,000 characters, the end of a diff over 12,000, output that the agent saved in a"
+    " file of its own, a call's arguments apart from its command, path or address, images, and bookkeeping records"
+)
+_BEFORE, _AFTER = 70, 150
+# Enough on both sides for a secret to be known by its shape.
+_MARGIN = 600
+_SPACES = re.compile(r"\s+")
+
+
+class Result(NamedTuple):
+    session: Session
+    block: Block
+    pattern: re.Pattern[str]
+
+    def snippet(self, mask: Callable[[str], str] = str) -> list[str]:
+        """Pieces of text, of which every second is a match. Masking comes first, as a cut can disguise a secret."""
+        text = searched_text(self.block)
+        at = self._first(text)
+        start, end = (0, len(text)) if "PRIVATE KEY" in text else (max(0, at - _MARGIN), at + _MARGIN)
+        near = _SPACES.sub(" ", mask(text[start:end]))
+        at = self._first(near)
+        shown = near[max(0, at - _BEFORE) : at + _AFTER].strip()
+        edges = [edge for match in self.pattern.finditer(shown.translate(_unaccented())) for edge in match.span()]
+        pieces = [shown[left:right] for left, right in zip([0, *edges], [*edges, len(shown)], strict=True)]
+        pieces[0] = f"…{pieces[0]}" if start or at > _BEFORE else pieces[0]
+        pieces[-1] += "…" if end < len(text) or at + _AFTER < len(near) else ""
+        return pieces
+
+    def public(self) -> dict[str, Any]:
+        block = self.block
+        about = {"title": self.session.title, "time": block.time and block.time.isoformat().replace("+00:00", "Z")}
+        what = {"type": block.type, "tool": block.tool, "outcome": block.outcome, "state": block.shown_state}
+        return {"session": self.session.id, "block": block.id, "snippet": "".join(self.snippet())} | about | what
+
+    def _first(self, text: str) -> int:
+        match = self.pattern.search(text) or self.pattern.search(text.translate(_unaccented()))
+        return match.start() if match else 0
+
+
+class Results(NamedTuple):
+    results: list[Result]
+    # Where the next page starts, if there is one.
+    next: int | None
+    # Something was typed, but none of it is a word.
+    wordless: bool
+
+
+def search(store: Store, typed: str, scope: Scope, limit: int, start: int = 0) -> Results:
+    """With nothing typed, the filters alone choose."""
+    query = Query.parse(typed)
+    wordless = bool(typed.strip() and not query.phrases)
+    if wordless or not (query.phrases or any(scope)):
+        return Results([], None, wordless)
+    found = store.search.blocks(query, scope, limit + 1, start)
+    sessions = store.sessions.by_id({session for session, _ in found})
+    pattern = Query([[word.translate(_unaccented()) for word in words] for words in query.phrases]).pattern
+    results = [Result(sessions[session], block, pattern) for session, block in found[:limit]]
+    return Results(results, start + limit if found[limit:] else None, wordless)
+
+
+@cache
+def _unaccented() -> dict[int, str]:
+    """The index takes no notice of accents on Latin letters."""
+    return {code: unicodedata.normalize("NFD", chr(code))[0] for code in (*range(0xC0, 0x250), *range(0x1E00, 0x1F00))}

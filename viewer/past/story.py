@@ -1,0 +1,61 @@
+"""A file's story: each call that read or changed it, with the prompt behind that."""
+
+from typing import Any, NamedTuple
+
+from msgspec import to_builtins
+
+from viewer.model.blocks import Block, Diff
+from viewer.model.sessions import Session
+from viewer.model.touches import full_path
+from viewer.store.store import Store
+from viewer.store.touches import Touched
+
+
+class Cause(NamedTuple):
+    """A person's prompt, or a sub-agent's brief."""
+
+    session: Session
+    block: Block
+
+
+class Chapter(NamedTuple):
+    session: Session
+    block: Block
+    touched: Touched
+    diffs: list[Diff]
+    # The person's prompt first, then the brief of each sub-agent on the way down.
+    causes: list[Cause]
+
+    def public(self) -> dict[str, Any]:
+        block, touched = self.block, self.touched
+        plain: dict[str, Any] = to_builtins({"time": block.time, "diffs": self.diffs})
+        return plain | {
+            **{"session": self.session.id, "block": block.id, "tool": block.tool, "target": block.target},
+            **{"outcome": block.outcome, "effects": touched.hows, "inferred": touched.inferred, "named": touched.path},
+            "prompts": [{"session": one.id, "block": said.id, "text": said.text} for one, said in self.causes],
+        }
+
+
+def chapters(store: Store, path: str, touches: list[Touched]) -> list[Chapter]:
+    sessions, told = store.sessions.by_id({touched.session for touched in touches}), []
+    for touched in touches:
+        session = sessions[touched.session]
+        if block := store.blocks.at_order(session.id, touched.order):
+            folder = full_path(block.cwd, session.cwd) if block.cwd else session.cwd
+            diffs = [diff for diff in block.diffs or [] if full_path(diff.path, folder) == path]
+            told.append(Chapter(session, block, touched, diffs, causes_of(store, session, block)))
+    return told
+
+
+def causes_of(store: Store, session: Session, block: Block) -> list[Cause]:
+    causes, order = [], block.order
+    for above in [*store.sessions.ancestors(session.id), None]:
+        causes += [
+            Cause(session, said)
+            for said in store.blocks.before(session.id, order, 1, "briefs" if session.owner else "prompts")
+        ]
+        parent = store.sessions.get(above or "")
+        if not (parent and (call := store.blocks.get(parent.id, session.parent_block or ""))):
+            break
+        session, order = parent, call.order
+    return causes[::-1]

@@ -1,0 +1,96 @@
+"""The geometry of the timeline. Across is time, with each pause cut down to a short one."""
+
+from bisect import bisect_right
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from heapq import nlargest
+from typing import NamedTuple
+
+from viewer.store.outline import Step
+
+COLUMNS = 240
+# Each lane with the noun for what it holds.
+LANES = {
+    **{"prompts": "prompt", "tools": "tool call", "agents": "sub-agent"},
+    **{"failures": "failure", "hits": "hit", "gaps": "gap"},
+}
+# No wait between two blocks takes more room than the longest step. Blocks of one instant still get a little each.
+SHORTEST_STEP_S, LONGEST_STEP_S = 0.05, 30.0
+PAUSE_S = 300
+MARKED_PAUSES = 20
+
+
+@dataclass
+class Mark:
+    """All of one lane in one column. It leads to the first."""
+
+    column: int
+    block: str
+    time: datetime | None
+    count: int = 0
+    width: int = 1
+
+
+class Pause(NamedTuple):
+    seconds: float
+    column: int
+
+
+class Timeline(NamedTuple):
+    lanes: dict[str, list[Mark]]
+    pauses: list[Pause]
+    # For each column, the order of the first block in it or after it.
+    orders: list[int]
+    start: datetime | None
+    end: datetime | None
+
+
+def timeline_of(steps: list[Step], hit_orders: Collection[int]) -> Timeline:
+    times, places = _laid_out(steps)
+    scale = (COLUMNS - 1) / (places[-1] or 1) if steps else 0
+    columns = [int(place * scale) for place in places]
+    lanes: dict[str, dict[int, Mark]] = {lane: {} for lane in LANES}
+    orders: list[int] = []
+    for index, (step, column) in enumerate(zip(steps, columns, strict=True)):
+        orders += [step.order] * (column + 1 - len(orders))
+        for lane in _lanes_of(step, hit_orders):
+            mark = lanes[lane].get(column) or lanes[lane].setdefault(column, Mark(column, step.id, _time(step.at)))
+            mark.count += 1
+            if lane == "agents" and step.seconds:
+                last = bisect_right(times, times[index] + step.seconds)
+                mark.width = max(mark.width, columns[min(last, len(steps) - 1)] - column)
+    waits = (Pause(times[i] - times[i - 1], (columns[i] + columns[i - 1] + 1) // 2) for i in range(1, len(steps)))
+    pauses = nlargest(MARKED_PAUSES, (pause for pause in waits if pause.seconds >= PAUSE_S))
+    known = [step.at for step in steps if step.at]
+    marks = {lane: list(found.values()) for lane, found in lanes.items()}
+    return Timeline(marks, pauses, orders, _time(min(known, default=None)), _time(max(known, default=None)))
+
+
+def _laid_out(steps: list[Step]) -> tuple[list[float], list[float]]:
+    """For each block, the seconds since the start, with and without the pauses. A log's clock may run backwards."""
+    times, places = [], []
+    elapsed, place, last = 0.0, -SHORTEST_STEP_S, None
+    for step in steps:
+        wait = step.at - last if step.at and last and step.at > last else 0.0
+        last, elapsed = step.at or last, elapsed + wait
+        place += LONGEST_STEP_S if wait > LONGEST_STEP_S else wait if wait > SHORTEST_STEP_S else SHORTEST_STEP_S
+        times.append(elapsed)
+        places.append(place)
+    return times, places
+
+
+def _lanes_of(step: Step, hit_orders: Collection[int]) -> list[str]:
+    if step.type == "tool_call":
+        lanes = ["agents" if " agent " in step.facets else "tools"]
+    else:
+        lanes = ["prompts"] if step.type == "user" else ["gaps"] if step.type == "gap" else []
+    if " failures " in step.facets:
+        lanes.append("failures")
+    if step.order in hit_orders:
+        lanes.append("hits")
+    return lanes
+
+
+def _time(at: float | None) -> datetime | None:
+    return datetime.fromtimestamp(at, UTC) if at else None

@@ -1,0 +1,51 @@
+"""A session's blocks without their text, for what must look at all of them."""
+
+from typing import NamedTuple
+
+from viewer.store.table import IN_LIST, Table, listed
+
+
+class Step(NamedTuple):
+    id: str
+    order: int
+    at: float | None
+    type: str
+    facets: str
+    seconds: float | None
+    own: bool
+
+
+class Outline(Table):
+    def steps(self, session: str) -> list[Step]:
+        query = "SELECT id, ord, at, type, facets, seconds, own FROM blocks WHERE session = ? ORDER BY ord"
+        return list(map(Step._make, self._db.execute(query, [session])))
+
+    def slowest(self, sessions: list[str], limit: int) -> list[tuple[str, str]]:
+        """Sessions and blocks. A script takes as long as its calls, which are listed in its place."""
+        script = "EXISTS (SELECT 1 FROM blocks inside WHERE (inside.session, inside.id) = (b.session, b.id || '--1'))"
+        return self._named(
+            f"type = 'tool_call' AND seconds > 0 AND NOT {script} ORDER BY seconds DESC", sessions, limit
+        )
+
+    def failures(self, sessions: list[str]) -> list[tuple[str, str]]:
+        return self._named("instr(facets, ' failures ') ORDER BY at, session, ord", sessions, -1)
+
+    def last_order(self, session: str, position: int | None, time: float) -> int:
+        """Of the blocks that had appeared by a position or, with none, by a time."""
+        had, by = ("at", time) if position is None else ("appeared", position)
+        return int(self._value(f"SELECT max(ord) FROM blocks WHERE session = ? AND {had} <= ?", session, by) or 0)
+
+    def revised(self, session: str, order: int, position: int | None, time: float) -> list[int]:
+        """The orders, up to `order`, of the blocks that changed after a position or, with none, after a time."""
+        changed, after = ("revised_at", time) if position is None else ("revised", position)
+        query = f"SELECT ord FROM blocks WHERE session = ? AND ord <= ? AND {changed} > ?"
+        return self._column(query, session, order, after)
+
+    def time_by(self, session: str, order: int) -> float | None:
+        query = "SELECT at FROM blocks WHERE session = ? AND ord <= ? AND at IS NOT NULL ORDER BY ord DESC LIMIT 1"
+        at: float | None = self._value(query, session, order)
+        return at
+
+    def _named(self, where: str, sessions: list[str], limit: int) -> list[tuple[str, str]]:
+        query = f"SELECT session, id FROM blocks b WHERE session {IN_LIST} AND own AND {where} LIMIT ?"
+        return self._db.execute(query, [listed(sessions), limit]).fetchall()
