@@ -20,13 +20,13 @@ def test_every_page(serve, logs, tmp_path, agent, context, scheme, width):
     log.call("TodoWrite", {"todos": [{"content": "Ship", "status": "in_progress"}]})
     log.result(log.call("Edit", {"file_path": "a.py", "old_string": "x = 1", "new_string": "x = 2"}))
     log.run("cat .env", "DB_PASSWORD=plain-words-here")
-    log.run("curl https://a.example", "\x1b[31mred\x1b[32m green\x1b[33m yellow\x1b[0m", error=True)
+    failed = log.run("curl https://a.example", "\x1b[31mred\x1b[32m green\x1b[33m yellow\x1b[0m", error=True)
     log.raw(b"not json\n")
     log.call("Bash", {"command": "make release"})
     agent.says("waiting", waitingFor="permission prompt")
     for number in range(12):
         add_to_scratchpad(f"Note {number} " + "word " * 40, tmp_path / ".scratchpad")
-    server = serve(logs, "--budget", 1000)
+    server = serve(logs, "--budget", 1000).searchable(3)
     server.session(varied.id)
     server.session(log.id, status="waiting")
     page, errors, faults = context.new_page(), [], []
@@ -42,11 +42,12 @@ def test_every_page(serve, logs, tmp_path, agent, context, scheme, width):
             faults.append((name, "too wide"))
 
     own = f"/sessions/{log.id}"
-    for path in ("/", f"/sessions/{varied.id}", "/rules", f"{own}/scratchpad", f"{own}/raw", own):
+    digging = ("/search?q=a.py", "/history", f"/files?path={tmp_path}/a.py", f"{own}/summary", f"{own}?at=b-{failed}")
+    for path in ("/", f"/sessions/{varied.id}", "/rules", f"{own}/scratchpad", f"{own}/raw", *digging, own):
         page.goto(server.url + path)
         page.evaluate(OPEN_FOLDS)
         check(path)
-    for key, shown in (("Control+k", "#choices"), ("?", "#help")):
+    for key, shown in (("Control+k", "#choices"), ("?", "#help"), ("x", "#export"), ("/", "#find")):
         page.keyboard.press(key)
         expect(page.locator(shown)).to_be_visible()
         check(key)

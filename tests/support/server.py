@@ -57,7 +57,7 @@ class Server:
         self.process.stdout.close()
         self.http.close()
 
-    def get(self, path, **parameters):
+    def get(self, path, /, **parameters):
         response = self.http.get(path, params=parameters or None)
         return response.json() if response.is_success else None
 
@@ -69,6 +69,11 @@ class Server:
             return shown if shown and wanted.items() <= shown.items() else None
 
         return until(found)
+
+    def searchable(self, logs):
+        """Wait until this many logs have been read and can be searched."""
+        until(lambda: set(self.get("/api/health")["indexing"].values()) == {logs})
+        return self
 
     def cursor(self, session):
         return self.get(f"/api/sessions/{session}/blocks")["event_id"]

@@ -33,17 +33,13 @@ class Copier:
     def _extend(self, file: BinaryIO, path: str, stamp: Stamp) -> str:
         """Add to the copy that the file agrees with, or begin another."""
         versions, (earlier, last) = self._shelf.versions_of(path), self._copied.pop(path, (None, ""))
-        if (
-            earlier
-            and stamp.may_extend(earlier)
-            and last in versions
-            and _agree(file, last, _size(last) - _SAMPLE_BYTES)
-        ):
+        appended = earlier and stamp.may_extend(earlier) and last in versions
+        if earlier and appended and _agree(file, last, earlier.size - _SAMPLE_BYTES):
             copy: str | None = last
         else:
             copy = next((one for one in versions if _agree(file, one, 0)), None)
         if copy is None:
-            self._write(file, copy := self._shelf.copy_of(path, len(versions)), stamp)
+            self._write(file, copy := self._shelf.unused_for(path), stamp)
         elif _size(copy) <= stamp.size:
             with open(copy, "ab") as out:
                 file.seek(_size(copy))
@@ -54,11 +50,9 @@ class Copier:
 
     def _exchange(self, longer: str, main: str, path: str) -> None:
         """The main copy is the one that opens, so it is the longest. At no moment is either content in no file."""
-        spare = self._shelf.copy_of(path, len(self._shelf.versions_of(path)))
         with open(main, "rb") as file:
-            self._write(file, spare, Stamp.of(os.fstat(file.fileno())))
+            self._write(file, self._shelf.unused_for(path), Stamp.of(os.fstat(file.fileno())))
         os.replace(longer, main)
-        os.replace(spare, longer)
         del self._copied[path]
 
     def _write(self, file: BinaryIO, copy: str, stamp: Stamp) -> None:

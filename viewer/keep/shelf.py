@@ -6,6 +6,7 @@ rewritten lie in the same way under `kept/other-1/` and so on.
 
 import os
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path, PurePath
 from urllib.parse import quote, unquote
 
@@ -34,10 +35,11 @@ class Shelf:
 
     def versions_of(self, path: str) -> list[str]:
         """The copies that there are, the main one first."""
-        found: list[str] = []
-        while os.path.lexists(copy := self.copy_of(path, len(found))):
-            found.append(copy)
-        return found
+        numbers = sorted(int(one.name[6:]) for one in self.folder.glob("other-*") if one.name[6:].isdecimal())
+        return list(filter(os.path.lexists, (self.copy_of(path, number) for number in [0, *numbers])))
+
+    def unused_for(self, path: str) -> str:
+        return next(copy for number in count() if not os.path.lexists(copy := self.copy_of(path, number)))
 
     def beside(self, roots: Iterable[str]) -> list[str]:
         """The roots, and the places of their copies."""

@@ -103,4 +103,4 @@ class Originals:
             with open_tail(self._checkpoint.marks[file].path) as tail:
                 yield tail
         except READ_ERRORS as error:
-            raise Unavailable(f"The log cannot be read: {getattr(error, 'strerror', error)}.") from None
+            raise Unavailable(f"The log cannot be read: {getattr(error, 'strerror', None) or error}.") from None

@@ -27,14 +27,16 @@ def touches_of(block: Block, cwd: str | None) -> list[Touch]:
     inferred, folder = block.kind == "shell", full_path(block.cwd, cwd) if block.cwd else cwd
     done = block.outcome != "denied" if inferred else block.outcome == "ok"
     found: dict[tuple[str, str], Touch] = {}
+    lines: dict[str, tuple[int, int]] = {}
+    for diff in block.diffs or ():
+        added, removed = lines.get(path := full_path(diff.path, folder), (0, 0))
+        lines[path] = (added + diff.added, removed + diff.removed)
     for effect in block.effects or ():
         if effect.kind not in HOWS or not effect.target or effect.target.startswith("(names from"):
             continue
         path = full_path(effect.target, folder)
         pattern = block.kind in ("shell", "search") and ("*" in path or "?" in path)
-        diffs = [diff for diff in block.diffs or () if full_path(diff.path, folder) == path]
-        lines = (sum(diff.added for diff in diffs), sum(diff.removed for diff in diffs)) if diffs else (None, None)
-        found[path, effect.kind] = Touch(path, effect.kind, inferred, pattern, done, *lines)
+        found[path, effect.kind] = Touch(path, effect.kind, inferred, pattern, done, *lines.get(path, (None, None)))
     return list(found.values())
 
 

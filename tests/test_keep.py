@@ -1,0 +1,170 @@
+"""Kept copies outlive their logs, and nothing takes from them."""
+
+import os
+import random
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.codex import CodexLog
+from tests.support.gemini import GeminiLog
+from tests.support.logs import ClaudeLog
+from tests.support.server import until
+from tests.test_traces import Trace
+from viewer.keep import copying
+from viewer.keep.shelf import Shelf
+
+
+@pytest.fixture
+def shelf(tmp_path):
+    return Shelf(tmp_path / "state")
+
+
+def copied(shelf, path):
+    copy = Path(shelf.copy_of(str(path)))
+    return copy.exists() and copy.read_bytes() == path.read_bytes()
+
+
+def everything(server):
+    sessions = server.get("/api/sessions")["sessions"]
+    return sorted(
+        (one["id"], one["title"], one["cwd"], one["parent"], server.get(f"/api/sessions/{one['id']}/blocks")["blocks"])
+        for one in sessions
+    )
+
+
+def test_a_kept_session_opens_whole_after_its_log_and_the_index_are_deleted(serve, logs, shelf, tmp_path):
+    log, other = ClaudeLog(logs / "shop"), ClaudeLog(logs / "shop")
+    other.prompt("Not kept")
+    log.prompt("Precious")
+    log.child("a1", description="Early helper").say("Here")
+    server = serve(logs).searchable(3)
+    assert server.http.put(f"/api/sessions/{log.id}-a1/keep").status_code == 204
+    assert server.session(log.id, kept="copy")["notes"] == []
+
+    saved = logs / "shop" / log.id / "tool-results/big.txt"
+    saved.parent.mkdir()
+    saved.write_text("All of the output")
+    call = log.run("make", f"<persisted-output>\nToo large. Full output saved to: {saved}\n</persisted-output>")
+    late = log.child("a2", description="Late helper")
+    late.say("Here too")
+    until(lambda: all(copied(shelf, path) for path in (log.path, late.path, saved)))
+    server.session(late.id, kept="copy")
+    server.session(log.id, block_count=2)
+    before, cursor = [one for one in everything(server) if one[0] != other.id], server.cursor(log.id)
+    assert len(before) == 3
+
+    shutil.rmtree(logs / "shop")
+    server.session(log.id, kept="only", missing=False)
+    assert server.cursor(log.id) == cursor
+    server.kill()
+    shutil.rmtree(tmp_path / "state/indexes")
+    server.start()
+    assert everything(server.searchable(3)) == before
+    assert server.http.get(f"/sessions/{log.id}/blocks/b-{call}/text").text.endswith("All of the output")
+    assert len(server.get("/api/search", q="precious")["results"]) == 1
+
+
+def test_keep_all_keeps_every_agents_logs_under_the_same_ids(serve, logs, shelf, tmp_path):
+    codex, gemini, trace = CodexLog(logs / "codex"), GeminiLog(logs), Trace(logs / "traces")
+    codex.prompt("Hello")
+    (logs / "codex/session_index.jsonl").write_text(f'{{"id": "{codex.id}", "thread_name": "Named"}}\n')
+    gemini.message("user", "Hello")
+    (logs / "shop/.project_root").write_text("/work/shop")
+    trace.call("agent", "exec", 1)
+    server = serve(logs, "--keep-all").searchable(3)
+    until(lambda: [one["kept"] for one in server.get("/api/sessions")["sessions"]] == ["copy"] * 3)
+    assert "--keep-all" in server.http.delete(f"/api/sessions/{codex.id}/keep").json()["error"]
+    before = everything(server)
+    server.kill()
+    shutil.rmtree(logs)
+    shutil.rmtree(tmp_path / "state/indexes")
+    assert everything(serve(logs).searchable(3)) == before
+    (tmp_path / "elsewhere").mkdir()
+    ClaudeLog(tmp_path / "elsewhere").prompt("Another viewer's")
+    assert len(everything(serve(tmp_path / "elsewhere").searchable(1))) == 1
+
+
+def test_a_truncated_log_does_not_shorten_its_copy_and_the_last_copy_goes_only_when_told_twice(serve, logs, log, shelf):
+    for number in range(5):
+        log.say(f"Line {number}")
+    server, address, whole = serve(logs).searchable(1), f"/api/sessions/{log.id}/keep", log.path.read_bytes()
+    assert [server.http.request(method, address).status_code for method in ("PUT", "DELETE")] == [204, 204]
+    assert (server.session(log.id)["kept"], shelf.versions_of(str(log.path))) == (None, [])
+    server.http.put(address)
+    log.path.write_bytes(whole.splitlines(keepends=True)[0])
+    log.say("Another way")
+    assert "shorter than its kept copy" in server.session(log.id, block_count=2)["notes"][0]
+    until(
+        lambda: [Path(one).read_bytes() for one in shelf.versions_of(str(log.path))] == [whole, log.path.read_bytes()]
+    )
+    assert server.http.delete(address).status_code == 409
+    log.path.unlink()
+    server.session(log.id, kept="only", block_count=5)
+    assert server.http.delete(address).status_code == 409
+    assert server.http.delete(f"{address}?last_copy=delete").status_code == 204
+    assert [path.name for path in shelf.folder.rglob("*")] in ([], ["lock"])
+
+
+def test_a_copy_that_cannot_be_made_is_reported_and_made_later(serve, logs, log, shelf):
+    log.prompt("Hello")
+    shelf.folder.mkdir(parents=True)
+    (obstacle := shelf.folder / "logs").write_text("in the way")
+    server = serve(logs, "--keep-all")
+    assert "is behind its log" in until(lambda: server.get("/api/health")["trouble"])
+    assert server.http.put(f"/api/sessions/{server.session(log.id)['id']}/keep").status_code == 503
+    obstacle.unlink()
+    until(lambda: copied(shelf, log.path) and not server.get("/api/health")["trouble"])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_whatever_happens_to_the_log_or_the_copying_nothing_copied_is_lost(logs, shelf, monkeypatch, seed):
+    chance, path, safe = random.Random(seed), logs / "log.jsonl", []
+    shelf.folder.mkdir(parents=True)
+    path.touch()
+
+    def unreliable(real):
+        def call(*arguments):
+            if chance.random() < 0.25:
+                if real is shutil.copyfileobj:
+                    arguments[1].write(arguments[0].read(chance.randint(0, 30)))
+                raise OSError(28, "No space left on device")
+            return real(*arguments)
+
+        return call
+
+    copier = copying.Copier(shelf)
+    for turn in range(40):
+        held = path.read_bytes()
+        data = chance.choice([held, held, held, held[: chance.randint(0, len(held))], b""]) + chance.randbytes(20)
+        path.write_bytes(data)
+        os.utime(path, (turn, turn))
+        with monkeypatch.context() as patch:
+            patch.setattr(copying, "shutil", type("Shutil", (), {"copyfileobj": unreliable(shutil.copyfileobj)}))
+            patch.setattr(os, "replace", unreliable(os.replace))
+            try:
+                copier.update(str(path), grows=True)
+                safe.append(data)
+            except OSError:
+                copier = copying.Copier(shelf)
+        versions = [Path(copy).read_bytes() for copy in shelf.versions_of(str(path))]
+        assert all(any(version.startswith(earlier) for version in versions) for earlier in safe)
+    assert len(safe) > 10
+
+
+def test_a_session_near_its_deletion_is_warned_of_until_it_is_kept(serve, logs):
+    young, old, codex = ClaudeLog(logs), ClaudeLog(logs), CodexLog(logs)
+    for log, days in ((young, 20), (old, 27), (codex, 27)):
+        log.prompt("Hello")
+        os.utime(log.path, (time.time() - days * 86400,) * 2)
+    server = serve(logs).searchable(3)
+
+    def warned():
+        listed = [line["session"]["id"] for line in server.get("/api/history", only="expiring")["history"]]
+        return listed, *("delete th" in server.http.get(path).text for path in ("/", f"/sessions/{old.id}"))
+
+    assert warned() == ([old.id], True, True)
+    server.http.put(f"/api/sessions/{old.id}/keep")
+    assert warned() == ([], False, False)
