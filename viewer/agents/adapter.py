@@ -166,7 +166,7 @@ class Adapter(ABC, Generic[S]):
         self.state.position += 1
         try:
             self.read(item.data)
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
             self.problem(f"the record has an unexpected shape ({type(error).__name__})")
 
     def skip(self, skipped: Skipped) -> None:

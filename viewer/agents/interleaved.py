@@ -12,6 +12,7 @@ from viewer.model.sessions import Skipped
 # An order is a time in milliseconds and a slot. It stays below 2**53, so that JavaScript compares it exactly.
 _SLOTS = 1_000
 _SLOTS_PER_RANK = 150
+_LAST_MS = 9 * 10**12
 _MOST_HELD = 1_000
 
 
@@ -61,7 +62,7 @@ class Interleaved(Adapter[S]):
     def place_by_time(self, block: Block, time: datetime, rank: int = 0) -> Block:
         """Within one millisecond, a lower rank comes first, and then the order of reading."""
         key = f"slot {self.draft.session.id}"
-        start = round(time.timestamp() * 1_000_000) // 1_000 * _SLOTS + rank * _SLOTS_PER_RANK
+        start = min(round(time.timestamp() * 1_000_000) // 1_000, _LAST_MS) * _SLOTS + rank * _SLOTS_PER_RANK
         order = int(self.batch.recall(f"{key} {start}") or start)
         while order != start and self.batch.recall(f"{key} {order}"):
             order += 1

@@ -123,6 +123,15 @@ def canonical(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
+def finite(value: Any) -> Any:
+    """The value as it will come back from the store, whose JSON has null for NaN and infinity."""
+    if isinstance(value, dict):
+        return {key: item if type(item) is str else finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
 def text(value: object) -> str:
     return value if isinstance(value, str) else ""
 

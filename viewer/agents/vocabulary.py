@@ -4,7 +4,7 @@ import re
 import shlex
 from typing import NamedTuple
 
-from viewer.agents.records import Json, canonical, mapping, mappings, sequence, text
+from viewer.agents.records import Json, canonical, finite, mapping, mappings, sequence, text
 from viewer.model.blocks import Block, Effect, Kind, PlanStep, Question
 from viewer.model.calls import one_line
 from viewer.shell.effects import effects_of
@@ -47,7 +47,7 @@ def unlisted(args: Json) -> Tool:
 
 def describe(block: Block, name: str, tool: Tool, args: Json, target: str | None = None) -> None:
     """Fill in what is known of a call before its result."""
-    block.tool, block.kind, block.args = name, tool.kind, args
+    block.tool, block.kind, block.args = name, tool.kind, finite(args)
     block.target = _target(tool, args) if target is None else target
     block.outcome = block.outcome or "unfinished"
     if tool.kind == "shell":

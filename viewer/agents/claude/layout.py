@@ -5,6 +5,7 @@ from pathlib import Path
 
 from viewer.agents.adapter import Claim
 from viewer.agents.records import Json, embedded, text
+from viewer.follow.files import printable
 from viewer.model.ids import UUID, child_id, session_id
 from viewer.model.sessions import Hints
 
@@ -36,12 +37,12 @@ def recognise(path: Path, record: Json | None) -> Claim | None:
             if agent.replace("-", "").replace("_", "").isalnum()
             else None
         )
-        run = path.parent.name if path.parent.parent.name == "workflows" else ""
+        run = printable(path.parent.name) if path.parent.parent.name == "workflows" else ""
         return Claim(child_id(session_id(AGENT, session), agent), agent, side=side, folder=run)
     if named and (turn or (kind and session) or kind in ("summary", "file-history-snapshot")):
         return _main(named)
     # A log may open with the prompt of the session in which its plan was made, so only a reply is sure.
-    return _main(session or path.name)._replace(tentative=kind == "user") if turn else None
+    return _main(session or printable(path.name))._replace(tentative=kind == "user") if turn else None
 
 
 def hints(side: bytes) -> dict[str, Hints]:

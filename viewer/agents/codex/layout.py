@@ -6,6 +6,7 @@ from pathlib import Path
 
 from viewer.agents.adapter import Claim
 from viewer.agents.records import Json, count, embedded, mapping, text
+from viewer.follow.files import printable
 from viewer.model.ids import UUID, session_id
 from viewer.model.sessions import Hints
 
@@ -32,7 +33,7 @@ def recognise(path: Path, record: Json | None) -> Claim | None:
     thread = text(header.get("id"))
     if not thread and record.get("type") in ("session_meta", "response_item", "event_msg") and "payload" in record:
         # The header is damaged or cut off.
-        thread = named["thread"] if named else path.name
+        thread = named["thread"] if named else printable(path.name)
     if not thread:
         return None
     # A thread can go on in further files, each of which names the point where it leaves the one before.

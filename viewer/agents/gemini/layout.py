@@ -1,6 +1,7 @@
 """Gemini CLI's folders and file names, and which session a file holds."""
 
 import os
+import re
 from pathlib import Path
 
 from viewer.agents.adapter import Claim
@@ -9,6 +10,8 @@ from viewer.model.ids import session_id
 from viewer.model.sessions import Hints
 
 AGENT = "gemini"
+
+_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
 
 
 def default_roots() -> list[Path]:
@@ -35,12 +38,14 @@ def hints(side: bytes) -> dict[str, Hints]:
     return {"": Hints(cwd=side[:4096].decode("utf-8-sig", errors="replace").strip() or None)}
 
 
-def output_path(log: Path, native_id: str, name: str) -> Path:
-    return side_folder(log, native_id) / name
+def output_path(log: Path, native_id: str, name: str) -> Path | None:
+    folder = side_folder(log, native_id)
+    return folder and folder / name
 
 
-def side_folder(log: Path, native_id: str) -> Path:
-    return _project(log) / "tool-outputs" / f"session-{native_id}"
+def side_folder(log: Path, native_id: str) -> Path | None:
+    # The log chooses its id, which need not be fit for a file name.
+    return _project(log) / "tool-outputs" / f"session-{native_id}" if _NAME.fullmatch(native_id) else None
 
 
 def _project(log: Path) -> Path:

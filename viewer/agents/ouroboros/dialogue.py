@@ -16,19 +16,25 @@ _WAL_MODE = 2
 
 def rows_after(path: str, file: int, read: dict[str, int]) -> Iterator[Record | Skipped]:
     """`read` holds each stream's last sequence number, and is kept up to date."""
+    unnumbered = False
     with _opened(path) as db:
         for line, stream in enumerate(_STREAMS, 1):
             (last,) = db.execute("SELECT coalesce(max(seq), -1) FROM dialogue WHERE stream = ?", [stream]).fetchone()
-            if last < read.get(stream, -1):
+            if isinstance(last, int) and last < read.get(stream, -1):
                 raise Rewritten
             query = "SELECT seq, CAST(body AS BLOB) FROM dialogue WHERE stream = ? AND seq > ? ORDER BY seq"
             for number, body in db.execute(query, [stream, read.get(stream, -1)]):
+                if not isinstance(number, int):
+                    unnumbered = True
+                    continue
                 # A row's place is its stream and its number.
                 read[stream], place = number, Place(file, line, number, len(body or b""))
                 try:
                     yield Record(first_object((body or b"").strip())[0], place)
                 except ValueError as error:
                     yield Skipped(place, message=f"{stream} row {number}: {error}")
+    if unnumbered:
+        raise OSError("a row's seq is not a whole number")
 
 
 def row_at(path: str, place: Place) -> bytes:
