@@ -66,7 +66,7 @@ class Gemini(Adapter[State]):
         elif "$patch" in record:
             # Its updates only restate old messages in the API's own form.
             if removed := sequence(mapping(record["$patch"]).get("removeIds")):
-                self._drop(removed)
+                self._drop(set(map(text, removed)))
         elif "$rewindTo" in record:
             if order := self.batch.recall(f"message {text(record['$rewindTo'])}"):
                 self.rewound(int(order), "")
@@ -90,11 +90,11 @@ class Gemini(Adapter[State]):
 
     def _document(self, messages: list[Json]) -> None:
         """Messages are compared by id, so only what changed is sent. One that is gone or moved starts a new reading."""
-        present: set[str] = set()
+        self._present: set[str] = set()
         latest = {text(message.get("id")) or index: message for index, message in enumerate(messages)}
         for self.state.position, message in enumerate(latest.values(), 1):
-            present.update(self._message(message))
-        if len(present) != self.main.session.block_count:
+            self._message(message)
+        if len(self._present) != self.main.session.block_count:
             raise Rewritten
 
     def _set(self, fields: Json) -> None:
@@ -107,8 +107,7 @@ class Gemini(Adapter[State]):
         elif fields.get("summary"):
             self.active("idle")
 
-    def _message(self, message: Json) -> list[str]:
-        """Returns the ids of the message's blocks."""
+    def _message(self, message: Json) -> None:
         native, kind = text(message.get("id")) or f"r{self.state.position}", text(message.get("type"))
         self.time, words = moment(message.get("timestamp")), "\n\n".join(tools.texts_in(message.get("content")))
         fresh = not self.batch.recall(f"message {native}")
@@ -117,7 +116,7 @@ class Gemini(Adapter[State]):
         if not self.claim.whole and fresh and self._is_compression(native, message, words):
             self.batch.remember(f"copy {native}", "yes")
         if self.batch.recall(f"copy {native}"):
-            return []
+            return
         if kind == "user":
             blocks = self._user(native, message, words)
         elif kind == "gemini":
@@ -130,15 +129,18 @@ class Gemini(Adapter[State]):
                 self.unknown(f"message/{kind}")
         for slot, block in blocks:
             self._put(native, slot, block)
-        return [block.id for _, block in blocks]
 
     def _put(self, native: str, slot: int, block: Block) -> None:
-        known, block.request = self.main.get(block.id), native
+        block.request = native
         if self.claim.whole:
             block.order = self.state.position * _SLOTS + slot
-            if known and known.order != block.order:
+            # An id that is used twice would look like a block that has moved, at every reading.
+            while block.id in self._present:
+                block.id = f"{block.id}-{block.order}"
+            self._present.add(block.id)
+            if (known := self.main.get(block.id)) and known.order != block.order:
                 raise Rewritten
-        elif known:
+        elif known := self.main.get(block.id):
             block.time = known.time
             block.state, block.completed = known.state, block.completed and (known.completed or block.completed)
             # A repeat that changes nothing is no event. One that does is the block's second record.
@@ -257,7 +259,7 @@ class Gemini(Adapter[State]):
         self.time, self.place = now
         self._mark_compacted([block for block in held if block.order < kept_from and block.type != "gap"])
 
-    def _drop(self, messages: list[object]) -> None:
+    def _drop(self, messages: set[str]) -> None:
         if self.state.compression:
             # The list also has the first ids of the turns that were kept.
             self._end_compression()

@@ -84,6 +84,10 @@ class Ouroboros(Interleaved[State]):
     def _turns(self) -> list[Turn]:
         return list(self._timeline)
 
+    @cached_property
+    def _archives(self) -> set[str]:
+        return layout.archives_in(self.claim.native_id)
+
     def _running_at(self, time: datetime) -> str:
         turns, until = self._turns, self.state.inferred_until
         start = bisect_right(turns, until, key=lambda turn: turn.time) if until else 0
@@ -183,12 +187,12 @@ class Ouroboros(Interleaved[State]):
         invocation = text(row.get("invocation_id"))
         native = invocation or self.unique(digest(canonical(row)))
         # Archives are read before the live file, and their names are in the order of time.
-        file = self.file if "_" in self.file else "~"
+        file = self.file if self.file in self._archives else "~"
         block = self.draft.get(block_id(native))
         if block is None:
             block = self.place_by_time(self.new(native, "tool_call", call_id=native), time, _CALL)
             self._remember(f"first of {native}", file)
-        elif kind == "tool_call_started" and block.completed and file < (self._recall(f"first of {native}") or ""):
+        elif kind == "tool_call_started" and block.completed and "_" in file and file < self._first_file(native):
             # An archive has turned up late, so the call was put in the wrong place.
             raise Rewritten
         if not block.args:
@@ -205,6 +209,9 @@ class Ouroboros(Interleaved[State]):
         for word in re.findall(r"[\w-]{6,}", block.output or "")[:50] if block.kind == "agent" else []:
             self.draft.link(f"agent {word}", block.id)
         self._worked(action_of(block) if block.outcome == "unfinished" else None)
+
+    def _first_file(self, call: str) -> str:
+        return self._recall(f"first of {call}") or ""
 
     def _round(self, row: Json, time: datetime) -> None:
         session, cached = self.draft.session, count(row.get("cached_tokens"))

@@ -41,6 +41,14 @@ def recognise(path: Path, record: Json | None) -> Claim | None:
     return Claim(f"run-{digest(source)}", source, part=printable(str(path)))
 
 
+def archives_in(folder: str) -> set[str]:
+    """Only these sort before the live files. A rotated file that lies elsewhere is read after them every time."""
+    try:
+        return set(os.listdir(os.path.join(folder, "archive")))
+    except OSError:
+        return set()
+
+
 def _data_folder(path: Path) -> Path:
     if "headless_tasks" in path.parts[2:]:
         return Path(*path.parts[: path.parts.index("headless_tasks") - 1])
