@@ -39,6 +39,11 @@ def complete(block: Block, result: Result, place: Place, position: int, time: da
         block.seconds = (time - block.time).total_seconds()
 
 
+def file_name(path: str) -> str | None:
+    """The log may come from another system."""
+    return path.replace("\\", "/").rpartition("/")[2].strip() or None
+
+
 def shortened(diffs: list[Diff]) -> list[Diff] | None:
     return [_start(diff) for diff in diffs] or None
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from itertools import dropwhile
 from typing import NamedTuple
 
 from viewer.agents.records import Json, canonical, finite, mapping, mappings, sequence, text
@@ -10,9 +11,9 @@ from viewer.model.calls import one_line
 from viewer.shell.effects import effects_of
 
 _LIKELY_TARGETS = ("url", "file_path", "path", "command", "query", "subject", "title", "description", "name")
-_MEMORY_FILE = re.compile(
-    r"(^|[/\\])((CLAUDE|AGENTS|GEMINI|MEMORY)(\.\w+)?|\.\w+[/\\](.*[/\\])?[\w-]*memor(y|ies)[/\\].*)\.md$"
-)
+_MEMORY_FILE = re.compile(r"(CLAUDE|AGENTS|GEMINI|MEMORY)(\.\w+)?\.md")
+_HIDDEN_FOLDER = re.compile(r"\.\w+")
+_MEMORY_FOLDER = re.compile(r"[\w-]*memor(y|ies)")
 
 
 class Tool(NamedTuple):
@@ -78,7 +79,7 @@ def command_of(command: object) -> str:
 
 def with_memories(effects: list[Effect]) -> list[Effect]:
     """Writing a file that agents load at every start is remembering."""
-    files = [effect.target for effect in effects if effect.kind == "write" and _MEMORY_FILE.search(effect.target)]
+    files = [effect.target for effect in effects if effect.kind == "write" and _is_memory(effect.target)]
     return effects + [Effect(kind="remember", target=path) for path in files]
 
 
@@ -89,6 +90,14 @@ def question_of(asked: Json) -> Question:
 
 def action_of(block: Block) -> str:
     return one_line(f"{block.tool} {block.target}")
+
+
+def _is_memory(path: str) -> bool:
+    if not path.endswith(".md"):
+        return False
+    *folders, name = path.replace("\\", "/").split("/")
+    hidden = dropwhile(lambda folder: not _HIDDEN_FOLDER.fullmatch(folder), folders)
+    return bool(_MEMORY_FILE.fullmatch(name)) or any(map(_MEMORY_FOLDER.fullmatch, hidden))
 
 
 def _target(tool: Tool, args: Json) -> str:

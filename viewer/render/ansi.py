@@ -53,10 +53,11 @@ def coloured(text: str) -> Markup:
 
 def _as_last_drawn(line: str) -> str:
     """A progress bar redraws its line after each carriage return. Its colours carry on."""
-    *earlier, last = line.rstrip("\r").split("\r")
-    while earlier and not _ESCAPE.sub("", last):
-        last = earlier.pop() + last
-    return "".join(match[0] for match in _ESCAPE.finditer("".join(earlier))) + last
+    drawings = line.split("\r")
+    last = len(drawings) - 1
+    while last and not _ESCAPE.sub("", drawings[last]):
+        last -= 1
+    return "".join([*(match[0] for match in _ESCAPE.finditer("".join(drawings[:last]))), *drawings[last:]])
 
 
 def _visible(text: str) -> str:

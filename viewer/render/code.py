@@ -31,6 +31,8 @@ _CLASSES = (
     (token.Generic.Heading, "name"),
     (token.Generic.Subheading, "name"),
 )
+# Some lexers take quadratic time over a long line or a long run of blank ones.
+_SLOW = re.compile(r"^.{2000}|(?<!\s)\s{300}", re.MULTILINE)
 _NUMBERED = re.compile(r" *(\d{1,9})(?:→|\t)(.*)")
 
 Spans = tuple[tuple[str, str], ...]
@@ -79,6 +81,8 @@ def html_of(spans: Spans, marked: range = range(0)) -> Markup:
 
 @lru_cache(maxsize=128)
 def _lexed(code: str, lexer: Lexer) -> list[Spans] | None:
+    if _SLOW.search(code):
+        return None
     lines: list[list[tuple[str, str]]] = [[]]
     for token_type, text in lexer.get_tokens(code + "\n"):
         kind = _class_of(token_type)

@@ -17,8 +17,8 @@ _SECRET = re.compile(
     "|".join(
         [
             r"(?<![\w-])((?:sk-(?:ant-|proj-)?|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-"
-            r"|AIza|ya29\.|npm_|pypi-|hf_|SG\.|dop_v1_|shpat_)(?=[\w.-]*[0-9A-Z])[\w.-]{16,}|A[KS]IA[0-9A-Z]{16}"
-            r"|eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]+)?)",
+            r"|AIza|ya29\.|npm_|pypi-|hf_|SG\.|dop_v1_|shpat_)(?=[\w.-]{0,128}[0-9A-Z])[\w.-]{16,}"
+            r"|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]+)?)",
             r"\b(?:Bearer|Authorization: (?:Basic|[Tt]oken)) +((?=[\w.~+/-]*[0-9A-Z_-])[\w.~+/=-]{12,})",
             r"://[^\s/:@]{0,64}:([^\s/@$]{3,200})@",
             rf"(?:{_NAME.upper()}|_PASS)=['\"]?([^\s'\"$({{<\\][^\s'\"(\\]{{5,}})(?![\w(])",

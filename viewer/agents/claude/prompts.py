@@ -9,6 +9,7 @@ from viewer.model.blocks import Level
 _CONTEXT_TAGS = "system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook"
 _CONTEXT = re.compile(rf"\s*<({_CONTEXT_TAGS})>(.*?)</\1>\s*", re.DOTALL)
 _OPENING_TAG = re.compile(r"\s*<([\w-]+)[ >]")
+_REMINDER, _REMINDER_END = "\n<system-reminder>", "</system-reminder>"
 _CAVEATS = ("<local-command-caveat>", "Caveat: The messages below were generated")
 
 
@@ -32,12 +33,9 @@ def said_in(texts: list[str], record: Json) -> list[Said]:
             others.append(Said("context", context[2].strip(), label))
             start = context.end()
         rest = part[start:]
-        while rest.rstrip().endswith("</system-reminder>") and "\n<system-reminder>" in rest and not _tagged(rest):
-            rest, _, reminder = rest.rpartition("\n<system-reminder>")
-            others.append(
-                Said("context", reminder.rstrip().removesuffix("</system-reminder>").strip(), "Injected text")
-            )
-            rest = rest.rstrip()
+        if _REMINDER in rest and not _tagged(rest):
+            rest, reminders = _without_reminders(rest)
+            others += [Said("context", reminder, "Injected text") for reminder in reminders]
         if not rest.strip() or rest.startswith(_CAVEATS):
             continue
         if said := _tagged(rest) or _injected(rest, record):
@@ -45,6 +43,14 @@ def said_in(texts: list[str], record: Json) -> list[Said]:
         else:
             typed.append(rest)
     return [*others, Said("prompt", "\n\n".join(typed))] if typed else others
+
+
+def _without_reminders(body: str) -> tuple[str, list[str]]:
+    """The text before the reminders that end it, and those, the last first."""
+    pieces, reminders = body.split(_REMINDER), []
+    while len(pieces) > 1 and pieces[-1].rstrip().endswith(_REMINDER_END):
+        reminders.append(pieces.pop().rstrip().removesuffix(_REMINDER_END).strip())
+    return _REMINDER.join(pieces).rstrip() if reminders else body, reminders
 
 
 def _tagged(body: str) -> Said | None:

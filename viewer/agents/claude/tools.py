@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from viewer.agents import diffs
 from viewer.agents.records import Json, count, mapping, mappings, sequence, text
-from viewer.agents.results import Image, Result, shortened
+from viewer.agents.results import Image, Result, file_name, shortened
 from viewer.agents.vocabulary import (
     Tool,
     describe,
@@ -51,7 +51,7 @@ _DENIED = re.compile(
     re.DOTALL,
 )
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\b\n?")
-_SAVED_TO = re.compile(r"<persisted-output>.*?saved to: [^\n]*?([^\n/\\]+)\n", re.DOTALL)
+_SAVED_TO = re.compile(r"<persisted-output>.*?saved to: ([^\n]*)", re.DOTALL)
 _ERROR_TAGS = re.compile(r"\A<tool_use_error>|</tool_use_error>\Z")
 
 
@@ -106,7 +106,7 @@ def result_of(part: Json, record: Json) -> Result:
     if result.outcome == "error" and (exited := _EXIT_CODE.match(output)):
         result.exit_code, output = int(exited[1]), output[exited.end() :]
     if saved := _SAVED_TO.match(output):
-        result.output_file = saved[1].strip()
+        result.output_file = file_name(saved[1])
     result.output = _ERROR_TAGS.sub("", output) if result.outcome != "ok" else output
     result.diffs = _made_edits(mapping(record.get("toolUseResult")))
     return result

@@ -18,7 +18,7 @@ _INJECTED = re.compile(
 )
 _IMAGE_FRAME = re.compile(r"</?image\b[^>]*>")
 _REQUEST = "## My request for Codex:"
-_CWD = re.compile(r"<cwd>(.*?)</cwd>|Current working directory: (.*)")
+_CWD = re.compile(r"<cwd>((?:(?!<cwd>).)*?)</cwd>|Current working directory: (.*)")
 _HELD_CHARS = 2_000
 
 
@@ -67,7 +67,7 @@ class Speech:
         adapter, state, session = self._adapter, self._state, self._draft.session
         texts, images = outputs.texts_in(payload.get("content")), len(outputs.images_in(payload.get("content")))
         injected = [part for part in texts if _INJECTED.match(part)]
-        typed = _typed_in([part for part in texts if part not in injected])
+        typed = _typed_in([part for part in texts if not _INJECTED.match(part)])
         state.pictured = (adapter.place, images) if images else None
         for found in (_CWD.search(part) for part in injected if part.startswith("<environment_context>")):
             session.logged_cwd = session.logged_cwd or (found[1] or found[2] if found else None)

@@ -35,7 +35,7 @@ TOOLS = {
     **dict.fromkeys(("send_input", "send_message", "followup_task", "close_agent"), Tool("other", ("target",))),
 }
 
-_PATCH = re.compile(r"\*\*\* Begin Patch.*\*\*\* End Patch", re.DOTALL)
+_PATCH = re.compile(r"(?>.*?(?=\*\*\* Begin Patch))(.*\*\*\* End Patch)", re.DOTALL)
 _PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.*)\n?(?:\*\*\* Move to: (.*)\n)?", re.MULTILINE)
 _RUNS_PATCH = re.compile(r"\s*(cd \S+ && )?apply_?patch\b")
 
@@ -85,8 +85,8 @@ def patch_in(name: str, args: Json) -> str:
         return text(args.get("patch") or args.get("input"))
     command = args.get("cmd") or args.get("command")
     line = command_of(command) if TOOLS.get(name) is SHELL else ""
-    found = _RUNS_PATCH.match(line) and _PATCH.search(text(sequence(command)[-1]) if sequence(command) else line)
-    return found[0] if found else ""
+    found = _RUNS_PATCH.match(line) and _PATCH.match(text(sequence(command)[-1]) if sequence(command) else line)
+    return found[1] if found else ""
 
 
 def asked_edits(patch: str) -> list[Diff]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from viewer.agents import diffs
 from viewer.agents.records import Json, mapping, mappings, sequence, text
-from viewer.agents.results import Image, Result, shortened
+from viewer.agents.results import Image, Result, file_name, shortened
 from viewer.agents.vocabulary import (
     Tool,
     describe,
@@ -40,7 +40,7 @@ _FENCE = re.compile(r"</?untrusted_context>\n?")
 # The shell tool ends its output with these lines, so a program that prints them earlier changes nothing.
 _TRAILER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): (.*)|Error: \(none\)")
 _LEAD = re.compile(r"\A(Command: .*?\nDirectory: [^\n]*\n)?(Output|Stdout): (\(empty\)$)?", re.DOTALL)
-_SAVED_TO = re.compile(r"Output too large\.[^\n]*see: [^\n]*?([^\n/\\]+)\n")
+_SAVED_TO = re.compile(r"Output too large\.[^\n]*see: ([^\n]*)")
 _REFUSED = re.compile(
     r"\[Operation Cancelled\] Reason: User (did not allow|denied)"
     r"|(Error: )?(Tool execution|Agent execution|Command)( for \S+)? (was |is )?(denied|blocked|rejected)",
@@ -78,7 +78,7 @@ def result_of(call: Json) -> Result | None:
         [*mappings(call.get("result")), *(p for one in responses for p in mappings(one.get("parts")))]
     )
     if saved := _SAVED_TO.match(output):
-        result.output_file = saved[1].strip()
+        result.output_file = file_name(saved[1])
     if call.get("name") == "run_shell_command" and status == "success":
         result.output, result.exit_code = _shell_output(result.output)
     result.outcome = _outcome(text(status), result)
