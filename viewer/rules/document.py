@@ -12,6 +12,9 @@ from viewer.limits import RULE_FILE_BYTES
 
 MOST_VALUES = 100_000
 DEEPEST = 40
+# Long text counts as several values, or aliases could repeat it without bound.
+_CHARS_PER_VALUE = 100
+_LONGEST_WORD = 200
 
 Word = TypeVar("Word", bound=str)
 
@@ -82,6 +85,8 @@ class Item:
 
 
 def nearest(word: str, choices: Collection[str]) -> str | None:
+    if len(word) > _LONGEST_WORD:
+        return None
     return next(iter(difflib.get_close_matches(word.lower(), list(choices), 1, 0.7)), None)
 
 
@@ -94,7 +99,7 @@ def parse(data: bytes, file: str) -> Item:
     if len(data) > RULE_FILE_BYTES:
         raise RuleError(f"{file}: larger than the limit of {RULE_FILE_BYTES // 1024} KB for a rule file")
     try:
-        loader = yaml.SafeLoader(data)
+        loader = _Loader(data)
         node = loader.get_single_node()
         if node is None:
             raise RuleError(f"{file}, line 1: the file is empty; a file with no rules says `rules: []`")
@@ -109,6 +114,17 @@ def parse(data: bytes, file: str) -> Item:
         raise RuleError(f"{file}: nested more than {DEEPEST} levels deep") from None
 
 
+class _Loader(yaml.SafeLoader):
+    def fetch_more_tokens(self) -> None:
+        try:
+            super().fetch_more_tokens()  # type: ignore[no-untyped-call]
+        except (ValueError, OverflowError):
+            raise yaml.MarkedYAMLError(problem="a number or escape is too large", problem_mark=self.get_mark()) from None
+        # The scanner's work for each token grows with the depth.
+        if self.flow_level > DEEPEST + 1:
+            raise RecursionError
+
+
 class _Converter:
     """Aliases are expanded here, under a budget, and never by the YAML library."""
 
@@ -116,9 +132,8 @@ class _Converter:
         self._loader, self._file, self._left = loader, file, MOST_VALUES
 
     def item(self, node: yaml.Node, line: int, depth: int) -> Item:
-        here, self._left = Item(None, self._file, line), self._left - 1
-        if self._left < 0:
-            here.fail(f"the file expands to more than {MOST_VALUES:,} values; check its aliases")
+        here = Item(None, self._file, line)
+        self._spend(1, here)
         if depth > DEEPEST:
             here.fail(f"nested more than {DEEPEST} levels deep, or an alias contains itself")
         if isinstance(node, yaml.MappingNode):
@@ -128,11 +143,26 @@ class _Converter:
         if not node.tag.startswith("tag:yaml.org,2002:"):
             here.fail(f"YAML reads {node.tag} as a tag; put the value in quotes")
         if node.tag.rpartition(":")[2] not in ("int", "float", "bool", "null"):
-            return Item(node.value, self._file, line)
+            return Item(self._text(node, here), self._file, line)
+        if len(node.value) > _LONGEST_WORD:
+            here.fail("the number is too long; put it in quotes if it is text")
         try:
             return Item(self._loader.construct_object(node), self._file, line)
-        except (ValueError, KeyError):
+        except (ValueError, LookupError):
             here.fail("not a valid number or flag")
+
+    def _spend(self, values: int, here: Item) -> None:
+        self._left -= values
+        if self._left < 0:
+            here.fail(f"the file expands to more than {MOST_VALUES:,} values; check its aliases")
+
+    def _text(self, node: yaml.Node, here: Item) -> str:
+        self._spend(len(node.value) // _CHARS_PER_VALUE, here)
+        try:
+            # JSON, which is YAML too, spells a character beyond 16 bits as two escapes.
+            return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeError:
+            here.fail("an escape stands for half a character")
 
     def _entries(self, node: yaml.MappingNode, depth: int) -> dict[str, Item]:
         merged: dict[str, Item] = {}
@@ -144,8 +174,8 @@ class _Converter:
             if key.tag.endswith(":merge"):
                 for base in reversed(item.each()):
                     merged |= base.mapping("what `<<` merges")
-            elif key.value in own:
-                item.fail(f"{key.value!r} is given twice; it is also on line {own[key.value].line}")
+            elif (name := self._text(key, item)) in own:
+                item.fail(f"{name!r} is given twice; it is also on line {own[name].line}")
             else:
-                own[key.value] = item
+                own[name] = item
         return merged | own

@@ -15,6 +15,7 @@ BUILT_IN = Path(__file__).with_name("builtin.yaml")
 SCHEMA = Path(__file__).with_name("schema.json")
 MOST_FILES = 200
 MOST_RULES = 2_000
+MOST_INHERITED_CHARS = 2_000_000
 ROOT_KEYS = ("shield_name", "version", "default_verdict", "rules", "include", "disable", "honeypots", "patterns")
 NOT_IN_LOGS = ("taint_chain", "output_rules", "rate_limits", "pii_patterns")
 
@@ -39,18 +40,18 @@ class Loader:
         self._in_folder = path.is_dir()
         if not self._in_folder:
             self._file(path, [], None)
-            return self._build(path.stem)
+            return self._build(printable(path.stem))
         self.paths.append(str(path.resolve()))
         files = [file for file in path.glob("*") if file.suffix.lower() in (".yaml", ".yml")]
         if not files:
             raise RuleError(f"{printable(str(path))}: the folder has no .yaml or .yml file")
         for file in sorted(files, key=lambda file: (file.stem, file.suffix)):
             self._file(file, [], None)
-        return self._build(path.resolve().name)
+        return self._build(printable(path.resolve().name))
 
     def draft(self, text: str) -> RuleSet:
         """Rules typed into the page: a whole file, a list of rules or one rule. It can read no file of the user's."""
-        root = parse(text.encode(), "draft")
+        root = parse(text.encode(errors="surrogatepass"), "draft")
         if isinstance(root.value, list) or "id" in root.mapping("the draft"):
             root = Item({"rules": Item(root.each(), root.file, root.line)}, root.file, root.line)
         self._root(root, None, [])
@@ -125,11 +126,14 @@ class Loader:
         for rule, item in off.items():
             if rule not in by_id:
                 item.fail(f"there is no rule {rule!r} to disable{suggestion(rule, by_id)}")
-        conditions, rules = Conditions(self._warn), self._honeypots()
+        conditions, rules, inherited = Conditions(self._warn), self._honeypots(), 0
         for rule, item in by_id.items():
             if self._in_folder and (link := item.mapping("a rule").get("extends")):
                 self._warn(link, "extends is followed here; PolicyShield 0.14 ignores it when it loads a folder")
             whole = with_inherited(item, by_id, self._warn)
+            inherited += 0 if whole is item else len(str(whole))
+            if inherited > MOST_INHERITED_CHARS:
+                item.fail(f"the rules that extend others come to more than {MOST_INHERITED_CHARS:,} characters")
             rules.append(rule_of(whole, conditions, self._warn, switched_off=rule in off))
         return RuleSet(
             name=self._settings["shield_name"].text("shield_name") if "shield_name" in self._settings else name,

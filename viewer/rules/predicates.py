@@ -20,7 +20,9 @@ OPERATORS = ("regex", "eq", "contains", "not_regex", "not_eq", "not_contains", *
 _LITERAL = re.compile(r"[\w:/ -]*")
 _GLOB = re.compile(r"(?<!\\)[\w:/-]\*")
 # The library unrolls counted repeats when it compiles them.
-_REPEAT = re.compile(r"(\)?)\{(\d{1,10})")
+_REPEAT = re.compile(r"(\)?)\{0*(\d{1,10})")
+# What a verbose pattern may put between a group and its count.
+_LAYOUT = re.compile(r"\s+|(?<![\\?])#.*")
 _CHOICE = re.compile(r"[*+?{(]")
 _GROUP_REPEATED = re.compile(r"\)\s*[*+{]|\(\?|\{\D")
 _MOST_REPEATS = 100_000
@@ -33,11 +35,12 @@ class Runaway(Exception):
 
 def pattern(item: Item, what: str, *, whole: bool = False) -> Predicate:
     source = item.text(what)
-    if len(source) > PATTERN_CHARS or _repeats(source) > _MOST_REPEATS:
+    if len(source) > PATTERN_CHARS or max(_repeats(source), _repeats(_LAYOUT.sub("", source))) > _MOST_REPEATS:
         item.fail(f"the pattern for {what} is too large")
     try:
         compiled = regex.compile(source)
-    except (regex.error, RecursionError, OverflowError) as error:
+    except Exception as error:
+        # Besides its own error, the library raises KeyError, ValueError and others for a bad pattern.
         hint = "; patterns are regular expressions, so write .* for any text" if source.startswith("*") else ""
         item.fail(f"the pattern {source!r} for {what} is not valid: {error}{hint}")
     find = compiled.fullmatch if whole else compiled.search
@@ -64,7 +67,7 @@ def pattern(item: Item, what: str, *, whole: bool = False) -> Predicate:
 
 def _repeats(source: str) -> int:
     found = [(bool(grouped), max(1, int(times))) for grouped, times in _REPEAT.findall(source)]
-    total = max((times for grouped, times in found if not grouped), default=1)
+    total = sum(times for grouped, times in found if not grouped) or 1
     for grouped, times in found:
         total *= times if grouped else 1
     return total
@@ -80,13 +83,14 @@ def name_test(item: Item, what: str, warn: Warn) -> Predicate:
     source = item.text(what)
     if _LITERAL.fullmatch(source):
         return source.__eq__
+    test = pattern(item, what, whole=True)
     if _GLOB.search(source):
         warn(item, f"in {source!r}, * repeats the character before it; write .* for any text")
     if "|" in re.sub(r"\(.*\)|\[.*?\]", "", source):
         warn(item, f"{source!r} matches whole names here; PolicyShield also matches longer ones, so write ({source})")
     elif what == "tool" and not set(source) & set("*.+?[|"):
         warn(item, f"{source!r} is a pattern here; PolicyShield takes it for a literal name")
-    return pattern(item, what, whole=True)
+    return test
 
 
 def value_test(item: Item, what: str, warn: Warn) -> Predicate:
