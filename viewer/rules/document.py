@@ -117,9 +117,11 @@ def parse(data: bytes, file: str) -> Item:
 class _Loader(yaml.SafeLoader):
     def fetch_more_tokens(self) -> None:
         try:
-            super().fetch_more_tokens()  # type: ignore[no-untyped-call]
+            super().fetch_more_tokens()
         except (ValueError, OverflowError):
-            raise yaml.MarkedYAMLError(problem="a number or escape is too large", problem_mark=self.get_mark()) from None
+            raise yaml.MarkedYAMLError(
+                problem="a number or escape is too large", problem_mark=self.get_mark()
+            ) from None
         # The scanner's work for each token grows with the depth.
         if self.flow_level > DEEPEST + 1:
             raise RecursionError
