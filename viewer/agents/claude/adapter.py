@@ -1,18 +1,19 @@
 """Claude Code's logs, from version 1.0 on."""
 
 import json
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from viewer.agents.adapter import Adapter, BaseState
-from viewer.agents.claude import layout, presence, tools
+from viewer.agents.adapter import Adapter
+from viewer.agents.claude import layout, lineage, presence, tools
 from viewer.agents.claude.notices import BOOKKEEPING, kind_of, notice_of
 from viewer.agents.claude.prompts import Said, said_in
-from viewer.agents.draft import Draft, Title
+from viewer.agents.claude.state import State
+from viewer.agents.draft import Title
 from viewer.agents.records import Json, count, embedded, mapping, mappings, moment, text
 from viewer.agents.vocabulary import steps_of
 from viewer.model.blocks import Block, Gap
 from viewer.model.calls import one_line
-from viewer.model.ids import block_id, child_id, digest, session_id
+from viewer.model.ids import block_id, digest
 from viewer.model.sessions import Tokens, Usage
 
 _TITLES = {
@@ -21,22 +22,6 @@ _TITLES = {
     "agent-name": ("agentName", Title.NAME),
 }
 _TURN_ENDS = ("end_turn", "stop_sequence", "refusal")
-_RECENT_RECORDS = 40
-
-
-class State(BaseState):
-    # Summaries by the id of their last record. Most describe another file, whose records never come.
-    summaries: dict[str, str] = {}
-    # The order that the latest turns' blocks start at, by the start of their record's id.
-    recent: dict[str, int] = {}
-    gap: str | None = None
-    compacted_at: datetime | None = None
-    # In a fork: the order up to which the history is known to be a copy, and whether it still is one.
-    copied_to: int = 0
-    copying: bool = False
-    replied: bool = False
-    command: str = ""
-    first_time: datetime | None = None
 
 
 class ClaudeCode(Adapter[State]):
@@ -61,7 +46,7 @@ class ClaudeCode(Adapter[State]):
         self.time = moment(record.get("timestamp"))
         self.state.first_time = self.state.first_time or self.time
         if record.get("isSidechain") is True:
-            self.draft = self._sidechain(record, uuid)
+            self.draft = lineage.sidechain_of(self, record, uuid)
         session = self.draft.session
         session.logged_cwd = session.logged_cwd or text(record.get("cwd")) or None
         session.branch = text(record.get("gitBranch")) or session.branch
@@ -108,7 +93,7 @@ class ClaudeCode(Adapter[State]):
             self.problem(f"the {kind} record has no message content")
             return
         if self.draft is self.main:
-            self._track(record, uuid, content)
+            lineage.track(self, record, uuid, content)
         if kind == "assistant":
             self._reply(record, message, uuid)
         elif record.get("isCompactSummary") is True:
@@ -118,20 +103,6 @@ class ClaudeCode(Adapter[State]):
                 if part.get("type") == "tool_result":
                     self._result(part, record)
             self._said(content, record, uuid)
-
-    def _track(self, record: Json, uuid: str, content: object) -> None:
-        session, recent, first_time = self.main.session, self.state.recent, self.state.first_time
-        result = any(part.get("type") == "tool_result" for part in mappings(content))
-        if uuid and not session.owner and (not recent or (record["type"] == "user" and not result)):
-            self.main.changes.anchors.append(anchor := digest(uuid, str(self.time), *tools.texts_in(content)))
-            if not recent:
-                # A fork logs its own first prompt as queued before it writes the older records that it copies.
-                older = bool(self.time and first_time and first_time > self.time)
-                session.opening = anchor
-                session.opening_looks_copied = older or record.get("sessionId") != session.native_id
-        recent[_short(uuid)] = session.last_order + 1
-        if len(recent) > _RECENT_RECORDS:
-            del recent[next(iter(recent))]
 
     def _said(self, content: object, record: Json, uuid: str) -> None:
         images = len(tools.images_in(content))
@@ -205,7 +176,7 @@ class ClaudeCode(Adapter[State]):
             self.note(uuid, "API error", told := "\n".join(tools.texts_in(content)), "error")
             self.active("failed", one_line(told))
             return
-        self._copied_from(text(record.get("requestSessionId")), text(record.get("sessionId")))
+        lineage.follow_copy(self, text(record.get("requestSessionId")), text(record.get("sessionId")))
         if self.draft.session.title_rank == Title.COMMAND and not self.state.copying:
             # A command that sets the agent to work is as good as a prompt.
             self.draft.offer_title(self.state.command, Title.PROMPT)
@@ -272,25 +243,15 @@ class ClaudeCode(Adapter[State]):
             if block.kind == "agent" and (child := text(mapping(record.get("toolUseResult")).get(field))):
                 self.draft.link(f"{key} {child}", block.id)
 
-    def _copied_from(self, asked_in: str, logged_in: str) -> None:
-        """A fork starts with a copy of another session's history, and only its replies say whose."""
-        session = self.draft.session
-        self.state.copying = asked_in not in ("", logged_in) and not session.owner and not self.state.replied
-        self.state.replied = not self.state.copying
-        if self.state.copying:
-            session.logged_origin = session_id(self.name, asked_in)
-            self.draft.restate(self.state.copied_to + 1, "inherited")
-            self.state.copied_to = session.last_order
-            if session.title_rank == Title.PROMPT:
-                session.title_rank = int(Title.BORROWED)
-
     def _compaction(self, facts: Json, uuid: str) -> None:
         kept = text(mapping(facts.get("preservedSegment")).get("headUuid"))
         label = "Context compacted on request" if facts.get("trigger") == "manual" else "Context compacted"
         sizes = Gap(
             tokens_before=count(facts.get("preTokens")) or None, tokens_after=count(facts.get("postTokens")) or None
         )
-        self.state.gap = self.compacted(uuid, label, sizes, self.state.recent.get(_short(kept)) if kept else None).id
+        self.state.gap = self.compacted(
+            uuid, label, sizes, self.state.recent.get(lineage.short(kept)) if kept else None
+        ).id
         self.state.compacted_at = self.time
 
     def _compaction_summary(self, summary: str, uuid: str) -> None:
@@ -302,26 +263,7 @@ class ClaudeCode(Adapter[State]):
         self.state.gap = None
 
     def _summary(self, leaf: str, summary: str) -> None:
-        if _short(leaf) in self.state.recent or self.main.get(block_id(leaf)):
+        if lineage.short(leaf) in self.state.recent or self.main.get(block_id(leaf)):
             self.main.offer_title(summary, Title.SUMMARY)
         elif leaf:
             self.state.summaries[leaf] = summary
-
-    def _sidechain(self, record: Json, uuid: str) -> Draft:
-        """A sub-agent has a file of its own or, in version 1.0, a chain of records inside its parent's."""
-        agent, owner = text(record.get("agentId")), self.main.session.id
-        if agent == self.claim.native_id:
-            draft, owner = self.main, session_id(self.name, text(record.get("sessionId")))
-        else:
-            if not agent:
-                agent = self.batch.recall(f"chain {text(record.get('parentUuid'))}") or uuid
-                self.batch.remember(f"chain {uuid}", agent)
-            draft = self.batch.draft(child_id(self.claim.id, f"in-{agent}"), agent)
-        if not draft.session.owner:
-            draft.session.owner = owner
-            draft.session.links = [f"agent {agent}", *([f"run {self.claim.folder}"] if self.claim.folder else [])]
-        return draft
-
-
-def _short(uuid: str) -> str:
-    return uuid[:4] + uuid[-8:]
