@@ -6,13 +6,12 @@ from functools import lru_cache
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from viewer.limits import SHELL_CHARS
 from viewer.model.blocks import PATH_EFFECTS, Effect
 from viewer.shell.files import Found, file_effects, written
 from viewer.shell.inline import inline_effects
 from viewer.shell.network import network_effects, reach
 from viewer.shell.options import split, unwrapped
-from viewer.shell.parse import Command, commands_in
+from viewer.shell.parse import Command, commands_in, readable
 from viewer.shell.projects import project_effects
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh", "powershell", "su")
@@ -23,8 +22,11 @@ _PLAIN_VARIABLE = re.compile(
     r"\^?(\w*(PATH|HOME)|LANG|LC_\w*|SHELL|TERM|USER|PWD|TZ|EDITOR|DISPLAY|XDG\w*|(VIRTUAL|NODE)_ENV|PYTHON|CONDA)=?",
     re.IGNORECASE,
 )
+_UNREAD = ("unread", "the rest of the command")
 _NESTED_SHELLS = 5
 _MOST_EFFECTS = 1_000
+_MOST_PUSHED = 100
+_MOST_WORDS = 100_000
 _TARGET_CHARS = 500
 _REMEMBERED_CHARS = 10_000
 
@@ -45,7 +47,8 @@ class _Folders(NamedTuple):
             return _Folders(self.pushed[-1], self.current, self.pushed[:-1] + swapped)
         named = operands[0] if operands else "~"
         folder = self.previous if named in ("-", "$OLDPWD") else _inside(self.current, named)[:_TARGET_CHARS]
-        return _Folders(folder, self.current, (*self.pushed, self.current) if program == "pushd" else self.pushed)
+        pushed = (*self.pushed[-_MOST_PUSHED:], self.current) if program == "pushd" else self.pushed
+        return _Folders(folder, self.current, pushed)
 
 
 def effects_of(line: str) -> list[Effect]:
@@ -54,9 +57,9 @@ def effects_of(line: str) -> list[Effect]:
 
 
 def _effects_of(line: str) -> list[Effect]:
-    found = list(islice(_line(line[:SHELL_CHARS], 0), _MOST_EFFECTS))
-    if len(line) > SHELL_CHARS or len(found) == _MOST_EFFECTS:
-        found.append(("unread", "the rest of the command"))
+    found = list(islice(_line(line, 0), _MOST_EFFECTS))
+    if len(found) == _MOST_EFFECTS:
+        found.append(_UNREAD)
     unique = dict.fromkeys((kind, target[:_TARGET_CHARS]) for kind, target in found if target not in ("", "-"))
     return [Effect(kind=kind, target=target) for kind, target in unique]
 
@@ -69,7 +72,8 @@ def _line(line: str, depth: int) -> Found:
     shells: dict[tuple[int, ...], _Folders] = {(): _Folders()}
     fetched: dict[int, list[str]] = {}
     saved: dict[str, str] = {}
-    commands = commands_in(line) if depth < _NESTED_SHELLS else []
+    start = readable(line)
+    commands = commands_in(start) if depth < _NESTED_SHELLS else []
     narrowed = {id(command.piped[-1]) for command in commands if command.piped and _picks_plain_variables(command)}
     for command in commands:
         words, scope = unwrapped(command.words), command.scope
@@ -103,6 +107,8 @@ def _line(line: str, depth: int) -> Found:
             if kind == "execute" and (url := saved.get(posixpath.normpath(target))):
                 yield "execute_download", url
             yield kind, target
+    if len(start) < len(line):
+        yield _UNREAD
 
 
 def _picks_plain_variables(command: Command) -> bool:
@@ -128,10 +134,10 @@ def _inside(folder: str, path: str) -> str:
 
 
 def _command(command: Command, words: list[str], depth: int) -> Found:
-    for path in command.inputs + command.outputs:
+    for index, path in enumerate(command.inputs + command.outputs):
         if path.startswith(("/dev/tcp/", "/dev/udp/")):
             yield from reach([path.split("/")[3]])
-        elif path in command.outputs:
+        elif index >= len(command.inputs):
             yield from written(path)
         elif not path.startswith(("/dev/", "<(")):
             yield "read", path
@@ -206,5 +212,5 @@ def _find(words: list[str], depth: int) -> Found:
     start = next((index for index, word in enumerate(words, 1) if word in ("-exec", "-execdir")), 0)
     if start and depth < _NESTED_SHELLS:
         inner = list(takewhile(lambda word: word not in (";", "+"), words[start:]))
-        filled = [path for word in inner for path in (paths if word == "{}" else [word])]
+        filled = list(islice((path for word in inner for path in (paths if word == "{}" else [word])), _MOST_WORDS))
         yield from _throughout(_command(Command(), unwrapped(filled), depth + 1))

@@ -107,6 +107,6 @@ def _service(program: str, words: list[str]) -> Found:
     yield "network", " ".join([program, *words[:2]])
     operands = split(words, "-d --desc -R --repo -s -a -A").operands
     for index, word in enumerate(operands):
-        if word in ("cp", "copy", "sync", "put", "upload", "send") or operands[: index + 1] == ["gist", "create"]:
+        if word in ("cp", "copy", "sync", "put", "upload", "send") or (index, *operands[:2]) == (1, "gist", "create"):
             yield from (("read", path) for path in operands[index + 1 :] if not _REMOTE_PATH.match(path))
             break

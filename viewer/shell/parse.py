@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from viewer.limits import SHELL_CHARS
+from viewer.shell.metering import affordable
+
 _BASH = Language(tree_sitter_bash.language())
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\([$`"\\])')
@@ -39,6 +42,11 @@ class Command:
     masked: bool = False
 
 
+def readable(line: str) -> str:
+    """As much of the line as can be parsed in reasonable time."""
+    return affordable(_BASH, line[:SHELL_CHARS])
+
+
 def commands_in(line: str) -> list[Command]:
     """In the order in which they run. Where the line is not valid, the parts that the grammar recovers."""
     if _BARE.fullmatch(line) and (words := line.split())[0] not in _KEYWORDS:
@@ -54,6 +62,7 @@ class _Walk:
         self._variables: dict[str, list[str]] = {}
         self._pipefail, self._stops_at_error = "pipefail" in line, bool(_STOPS_AT_ERROR.search(line))
         self._masked_until = 0
+        self._expansion_left = SHELL_CHARS
 
     def visit(self, node: Node, depth: int) -> None:
         # A long `a && b && …` nests to the left, so it is unrolled here and not by recursion.
@@ -168,7 +177,13 @@ class _Walk:
     def _words(self, node: Node) -> list[str]:
         """A loop's variable stands for each of its values."""
         name = _source(node).strip('"')
-        return (name.startswith("$") and self._variables.get(name.strip("${}"))) or [self._text(node)]
+        return (name.startswith("$") and self._values(name)) or [self._text(node)]
+
+    def _values(self, expansion: str) -> list[str]:
+        """Past a budget a variable is as good as unknown, or a short line could expand to gigabytes."""
+        values = self._variables.get(expansion.strip("${}"), []) if self._expansion_left > 0 else []
+        self._expansion_left -= len(values) + sum(map(len, values))
+        return values
 
     def _text(self, node: Node) -> str:
         source = _source(node)
@@ -178,7 +193,7 @@ class _Walk:
             case "raw_string" | "ansi_c_string":
                 return source.removeprefix("$")[1:-1]
             case "simple_expansion" | "expansion":
-                return (self._variables.get(source.strip("${}")) or [source])[0]
+                return (self._values(source) or [source])[0]
             case "command_name" | "concatenation":
                 return "".join(self._text(child) for child in node.children)
             case "string":

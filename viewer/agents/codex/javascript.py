@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
 
+from viewer.shell.metering import affordable
+
 _JAVASCRIPT = Language(tree_sitter_javascript.language())
 _ESCAPE = re.compile(r"\\(u\{[0-9a-fA-F]{1,5}\}|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
@@ -30,7 +32,7 @@ class Written(NamedTuple):
 
 def calls_in(source: str) -> list[Written]:
     reader = _Reader()
-    reader.visit(Parser(_JAVASCRIPT).parse(source.encode()).root_node, {}, 0)
+    reader.visit(Parser(_JAVASCRIPT).parse(affordable(_JAVASCRIPT, source).encode()).root_node, {}, 0)
     return reader.calls[:MOST_CALLS]
 
 
