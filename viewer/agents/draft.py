@@ -49,6 +49,10 @@ class Draft:
         """Add the block, at the end unless it has an order, or replace the one with its id."""
         session, old = self.session, self._current(block.id)
         block = block.copy()
+        # A call stays a call, since rules have seen it. Anything else that a log gives its id stands beside it.
+        while old and old.is_call and not block.is_call:
+            block.id += "-also"
+            old = self._current(block.id)
         if old:
             block.order, block.appeared, block.added, block.changed = old.order, old.appeared, old.added, old.changed
             block.revisions = old.revisions

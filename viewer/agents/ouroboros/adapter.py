@@ -186,6 +186,7 @@ class Ouroboros(Interleaved[State]):
     def _call(self, kind: str, row: Json, time: datetime) -> None:
         invocation = text(row.get("invocation_id"))
         native = invocation or self.unique(digest(canonical(row)))
+        native = digest(native) if block_id(native) == _TASK else native
         # Archives are read before the live file, and their names are in the order of time.
         file = self.file if self.file in self._archives else "~"
         block = self.draft.get(block_id(native))

@@ -34,7 +34,7 @@ def rows_after(path: str, file: int, read: dict[str, int]) -> Iterator[Record | 
                 except ValueError as error:
                     yield Skipped(place, message=f"{stream} row {number}: {error}")
     if unnumbered:
-        raise OSError("a row's seq is not a whole number")
+        raise _failure("a row's seq is not a whole number")
 
 
 def row_at(path: str, place: Place) -> bytes:
@@ -55,4 +55,11 @@ def _opened(path: str) -> Iterator[sqlite3.Connection]:
             yield db
     except sqlite3.Error as error:
         # To the pipeline, an SQLite error would mean that the index is in trouble.
-        raise OSError(str(error)) from None
+        raise _failure(str(error)) from None
+
+
+def _failure(cause: str) -> OSError:
+    """The session's note quotes `strerror`."""
+    error = OSError(cause)
+    error.strerror = cause
+    return error
