@@ -16,19 +16,25 @@ _WAL_MODE = 2
 
 def rows_after(path: str, file: int, read: dict[str, int]) -> Iterator[Record | Skipped]:
     """`read` holds each stream's last sequence number, and is kept up to date."""
+    unnumbered = False
     with _opened(path) as db:
         for line, stream in enumerate(_STREAMS, 1):
             (last,) = db.execute("SELECT coalesce(max(seq), -1) FROM dialogue WHERE stream = ?", [stream]).fetchone()
-            if last < read.get(stream, -1):
+            if isinstance(last, int) and last < read.get(stream, -1):
                 raise Rewritten
             query = "SELECT seq, CAST(body AS BLOB) FROM dialogue WHERE stream = ? AND seq > ? ORDER BY seq"
             for number, body in db.execute(query, [stream, read.get(stream, -1)]):
+                if not isinstance(number, int):
+                    unnumbered = True
+                    continue
                 # A row's place is its stream and its number.
                 read[stream], place = number, Place(file, line, number, len(body or b""))
                 try:
                     yield Record(first_object((body or b"").strip())[0], place)
                 except ValueError as error:
                     yield Skipped(place, message=f"{stream} row {number}: {error}")
+    if unnumbered:
+        raise _failure("a row's seq is not a whole number")
 
 
 def row_at(path: str, place: Place) -> bytes:
@@ -49,4 +55,11 @@ def _opened(path: str) -> Iterator[sqlite3.Connection]:
             yield db
     except sqlite3.Error as error:
         # To the pipeline, an SQLite error would mean that the index is in trouble.
-        raise OSError(str(error)) from None
+        raise _failure(str(error)) from None
+
+
+def _failure(cause: str) -> OSError:
+    """The session's note quotes `strerror`."""
+    error = OSError(cause)
+    error.strerror = cause
+    return error
