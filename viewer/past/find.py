@@ -20,7 +20,7 @@ FIND_SECONDS = 20
 class Match(NamedTuple):
     block: str
     order: int
-    # It shows only after "Show all".
+    # Some of its matches show only after "Show all".
     whole: bool
 
 
@@ -40,27 +40,21 @@ def find(store: Store, session: str, originals: Originals, typed: str) -> Found:
         if time.monotonic() > deadline:
             found.cut_short = True
             break
-        texts = [searched_text(block), block.tool or "", *_values(block.args)]
-        shown = [texts[0][:SHOWN_TEXT_CHARS], *(text[:SHOWN_ARGUMENT_CHARS] for text in texts[1:])]
-        if _holds(shown, wanted):
-            found.matches.append(Match(block.id, block.order, whole=False))
-        elif (texts != shown and _holds(texts, wanted)) or _in_the_log(block, originals, wanted, found):
-            found.matches.append(Match(block.id, block.order, whole=True))
+        text, others = searched_text(block), [block.tool or "", *_values(block.args)]
+        shown = _count([text[:SHOWN_TEXT_CHARS], *(other[:SHOWN_ARGUMENT_CHARS] for other in others)], wanted)
+        if block.is_shortened:
+            try:
+                originals.restore(block)
+            except Unavailable:
+                found.unread += 1
+            text = searched_text(block)
+        if total := _count([text, *others], wanted):
+            found.matches.append(Match(block.id, block.order, whole=total > shown))
     return found
 
 
-def _in_the_log(block: Block, originals: Originals, wanted: str, found: Found) -> bool:
-    if not block.is_shortened:
-        return False
-    try:
-        originals.restore(block)
-    except Unavailable:
-        found.unread += 1
-    return _holds([searched_text(block)], wanted)
-
-
-def _holds(texts: list[str], wanted: str) -> bool:
-    return wanted in _folded("\n".join(texts))
+def _count(texts: list[str], wanted: str) -> int:
+    return _folded("\n".join(texts)).count(wanted)
 
 
 def _folded(text: str) -> str:
