@@ -1,10 +1,12 @@
 """The command line. Each command's module is imported only when it runs, so that --help is instant."""
 
+import gc
 import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 from viewer.cli.arguments import parse
 from viewer.cli.terminal import inert
@@ -17,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="replace")
     arguments = parse(list(sys.argv[1:] if argv is None else argv))
     try:
-        status: int = importlib.import_module(f"viewer.cli.{arguments.command}").run(arguments)
+        status: int = _imported(f"viewer.cli.{arguments.command}").run(arguments)
         sys.stdout.flush()
     except InputError as error:
         print(f"session-viewer: {inert(str(error))}", file=sys.stderr)
@@ -29,3 +31,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return status
+
+
+def _imported(name: str) -> ModuleType:
+    """Importing makes many objects and no garbage, so looking for some would only slow the start."""
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.enable()

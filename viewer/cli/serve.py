@@ -19,6 +19,10 @@ from viewer.live.follower import Follower
 from viewer.live.settings import Settings, roots_for, state_dir_for
 from viewer.web.guard import is_loopback
 from viewer.web.server import Server, listen
+from viewer.web.templating import warm_up
+
+# The list of sessions comes first.
+WARM_AFTER_S = 1.0
 
 
 def run(arguments: Namespace) -> int:
@@ -47,6 +51,9 @@ def serve(arguments: Namespace, roots: list[str], state_dir: Path, landing: str 
             print(inert(f"Watching {', '.join(map(printable, roots))}. Ctrl-C stops it."), flush=True)
             if not arguments.no_open:
                 threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            warming = threading.Timer(WARM_AFTER_S, warm_up)
+            warming.daemon = True
+            warming.start()
             server.run([listener])
         finally:
             follower.stop()

@@ -9,7 +9,7 @@ from viewer.export.selection import Entry, Part, Selection
 from viewer.limits import IMAGE_TYPES, WHOLE_CHARS
 from viewer.live.originals import Unavailable
 from viewer.render.secrets import without_stand_ins
-from viewer.web.templating import STATIC, environment
+from viewer.web.templating import environment, stylesheet
 
 ENDINGS, MEDIA_TYPE = ("html", "htm"), "text/html"
 _SHEETS = ("tokens", "frame", "transcript", "code", "panes", "export")
@@ -17,8 +17,7 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/=\s]+")
 
 
 def opening(selection: Selection, masked: bool) -> str:
-    css = "\n".join((STATIC / "css" / f"{sheet}.css").read_text(encoding="utf-8") for sheet in _SHEETS)
-    return _drawn("opening", selection, masked, Markup(css))
+    return _drawn("opening", selection, masked, Markup(stylesheet(_SHEETS)))
 
 
 def heading(selection: Selection, part: Part) -> str:

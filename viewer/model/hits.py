@@ -9,7 +9,7 @@ Severity = Literal["low", "medium", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high", "critical")
 
 
-class Sighting(BaseModel, frozen=True):
+class Sighting(BaseModel, frozen=True, defer_build=True):
     """Enough of a call to show it and link to it."""
 
     session: str

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from viewer.errors import InputError
 from viewer.limits import QUERY_CHARS
 from viewer.live.originals import Originals, Unavailable
-from viewer.model.blocks import Block
 from viewer.model.words import searched_text
 from viewer.render.rows import SHOWN_ARGUMENT_CHARS, SHOWN_TEXT_CHARS
 from viewer.store.store import Store

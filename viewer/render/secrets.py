@@ -10,28 +10,36 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 
 from viewer.model.ids import digest
 
 MASK = "••••••"
 
 _NAME = r"(?:key|token|secret|password|passwd|passphrase|credentials?)"
-_SECRET = re.compile(
-    "|".join(
-        [
-            r"(?<![\w-])((?:sk-(?:ant-|proj-)?|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-"
-            r"|AIza|ya29\.|npm_|pypi-|hf_|SG\.|dop_v1_|shpat_)(?=[\w.-]{0,128}[0-9A-Z])[\w.-]{16,}"
-            r"|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]+)?)",
-            r"\b(?:Bearer|Authorization: (?:Basic|[Tt]oken)) +((?=[\w.~+/-]*[0-9A-Z_-])[\w.~+/=-]{12,})",
-            r"://[^\s/:@]{0,64}:([^\s/@$]{3,200})@",
-            rf"(?:{_NAME.upper()}|_PASS)=['\"]?([^\s'\"$({{<\\][^\s'\"(\\]{{5,}})(?![\w(])",
-            rf"(?i:(?:api|access|secret|private|auth)[_-]?{_NAME}|password|passwd|\btoken|secret)\\?['\"]? ?[:=] ?"
-            r"\\?['\"]([^\s'\"$<{\\][^\s'\"\\]{7,})\\?['\"]",
-            rf"(?i:\bx-[\w-]{{0,20}}{_NAME}: |[?&-](?:api[_-]?key|(?:access_)?token|password)=|--(?:password|token) "
-            r"|_authToken=|aws_secret_access_key ?= ?)((?![$<-])[\w.~+/=-]{8,})",
-            r"(?m:(?i:password|secret|api_key|token): ((?=\S*\d)(?![$<])[\w.~+/=!@#-]{8,})$)",
-        ]
-    )
+_PREFIXES = (
+    *("sk-", "sk_live_", "sk_test_", "rk_live_", "rk_test_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_"),
+    *("github_pat_", "glpat-", "xoxa-", "xoxb-", "xoxe-", "xoxp-", "xoxr-", "xoxs-", "AIza", "ya29.", "npm_", "pypi-"),
+    *("hf_", "SG.", "dop_v1_", "shpat_"),
+)
+# Every shape below holds one of these. Most text has none, and looking for them is many times faster.
+_SIGNS = (
+    *(prefix.lower() for prefix in _PREFIXES),
+    *("key", "token", "secret", "pass", "credential", "bearer", "authorization", "://", "akia", "asia", "eyj"),
+)
+_SHAPES = "|".join(
+    [
+        rf"(?<![\w-])((?:{'|'.join(map(re.escape, _PREFIXES))})(?=[\w.-]{{0,128}}[0-9A-Z])[\w.-]{{16,}}"
+        r"|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]+)?)",
+        r"\b(?:Bearer|Authorization: (?:Basic|[Tt]oken)) +((?=[\w.~+/-]*[0-9A-Z_-])[\w.~+/=-]{12,})",
+        r"://[^\s/:@]{0,64}:([^\s/@$]{3,200})@",
+        rf"(?:{_NAME.upper()}|_PASS)=['\"]?([^\s'\"$({{<\\][^\s'\"(\\]{{5,}})(?![\w(])",
+        rf"(?i:(?:api|access|secret|private|auth)[_-]?{_NAME}|password|passwd|\btoken|secret)\\?['\"]? ?[:=] ?"
+        r"\\?['\"]([^\s'\"$<{\\][^\s'\"\\]{7,})\\?['\"]",
+        rf"(?i:\bx-[\w-]{{0,20}}{_NAME}: |[?&-](?:api[_-]?key|(?:access_)?token|password)=|--(?:password|token) "
+        r"|_authToken=|aws_secret_access_key ?= ?)((?![$<-])[\w.~+/=-]{8,})",
+        r"(?m:(?i:password|secret|api_key|token): ((?=\S*\d)(?![$<])[\w.~+/=!@#-]{8,})$)",
+    ]
 )
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END|\Z)", re.DOTALL)
 _KEY_LINE = re.compile(r"([A-Za-z0-9+/=]{16,})")
@@ -49,9 +57,11 @@ _masking = ContextVar("masking", default=True)
 def stood_in(text: str) -> str:
     if len(text) < _SHORTEST or not _masking.get():
         return text
+    if not any(map(text.casefold().__contains__, _SIGNS)):
+        return text
     if "PRIVATE KEY" in text:
         text = _PRIVATE_KEY.sub(lambda key: _KEY_LINE.sub(_swap, key[0]), text)
-    return _SECRET.sub(_swap, text)
+    return _shapes().sub(_swap, text)
 
 
 def masked(text: str) -> str:
@@ -87,6 +97,12 @@ def with_masks(html: str) -> str:
 def revealed(key: str) -> str | None:
     slot = key.partition("-")[0]
     return _kept.get(int(slot)) if re.fullmatch("[0-9]{1,5}", slot) and _key(int(slot)) == key else None
+
+
+@cache
+def _shapes() -> re.Pattern[str]:
+    """Compiled at its first use, as that would hold up the start."""
+    return re.compile(_SHAPES)
 
 
 def _key(slot: int) -> str:

@@ -13,11 +13,11 @@ from viewer.past.moment import Moment
 from viewer.web import panes
 from viewer.web.requests import facet_of, follower_of, list_cursor, moment_of, session_of, whole_number
 from viewer.web.streams import BROWSER_COOKIE
-from viewer.web.templating import render
+from viewer.web.templating import render, stylesheet
 from viewer.web.transcript import Pager, render_run
 
 # Enough to fill a window. The page fetches more as soon as it is shown.
-OPENING_BLOCKS = 100
+OPENING_BLOCKS = 40
 RAW_LINES = 200
 RAW_LINE_BYTES = 2_000
 
@@ -72,6 +72,10 @@ def raw_record(request: Request) -> Response:
     return PlainTextResponse(originals.raw(_place(request)))
 
 
+def style(request: Request) -> Response:
+    return Response(stylesheet(), media_type="text/css")
+
+
 def page(request: Request, template: str, status: int = 200, /, **context: object) -> Response:
     response = HTMLResponse(render(template, **context), status)
     if BROWSER_COOKIE not in request.cookies:
@@ -86,6 +90,7 @@ def _place(request: Request) -> Place:
 
 ROUTES = [
     Route("/", home),
+    Route("/static/{build}/style.css", style),
     Route("/sessions/{session}", session),
     Route("/sessions/{session}/raw", raw_log),
     Route("/sessions/{session}/record", raw_record),

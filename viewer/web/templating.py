@@ -23,6 +23,8 @@ _PACKAGE = Path(__file__).parent.parent
 # A wheel has the templates inside the package, and a checkout has them beside it.
 _HOME = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 STATIC = _HOME / "static"
+_EVERY_SESSION = ("base", "controls", "session")
+SHEETS = ("tokens", "frame", "transcript", "code", "panes", "notes", "controls", "digging", "timeline", "home", "rules")
 
 
 @cache
@@ -30,6 +32,12 @@ def static_prefix() -> str:
     """Changes with the files, so that browsers may keep them for ever. Modules import each other under it."""
     files = sorted(path for path in STATIC.rglob("*") if path.is_file())
     return f"/static/{zlib.crc32(b''.join(path.read_bytes() for path in files)):08x}"
+
+
+@cache
+def stylesheet(names: tuple[str, ...] = SHEETS) -> str:
+    """Several sheets as one, which spares a page their requests."""
+    return "\n".join((STATIC / "css" / f"{name}.css").read_text(encoding="utf-8") for name in names)
 
 
 def _clock(time: datetime | None, form: str = "clock") -> Markup:
@@ -99,3 +107,13 @@ environment.globals |= {
 
 def render(template: str, **context: object) -> str:
     return secrets.with_masks(environment.get_template(template).render(context))
+
+
+def warm_up() -> None:
+    """Do now what the first session's page would have to wait for."""
+    for name in environment.list_templates(filter_func=lambda name: "/" in name or name.startswith(_EVERY_SESSION)):
+        environment.get_template(name)
+    for language, path in (("bash", ""), ("json", ""), ("", "a.py")):
+        code.highlighted("a", language, path)
+    markdown("# a\n\n- *a* `token`\n\n| a |\n|-|")
+    static_prefix()
