@@ -15,9 +15,11 @@ test: .venv/dev.done
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 bench: .venv/dev.done
-	$(BIN)/python -m benchmark.run
 	sh scripts/get-browser $(BIN)/python
+	$(BIN)/python -m benchmark.scale $(ARGS)
+	$(BIN)/python -m benchmark.rules
 	$(BIN)/python -m benchmark.pages
+	$(BIN)/python -m benchmark.stress
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
-from benchmark.run import spread, wait_for_index
+from benchmark.rules import spread, wait_for_index
 from tests.support.logs import ClaudeLog
 from tests.support.processes import Agent
 from tests.support.server import Server

@@ -1,4 +1,4 @@
-"""Measures a real server on logs that it writes itself. Run with `make bench`; docs/performance.md has the figures."""
+"""Measures trying a rule on 100,000 stored calls, and what that does to a live session."""
 
 import json
 import os
