@@ -1,5 +1,6 @@
 """Reading a file from where we stopped, and noticing when what we read is no longer there."""
 
+import errno
 import io
 import os
 import sys
@@ -10,6 +11,7 @@ from typing import BinaryIO, NamedTuple, cast
 
 import zstandard
 
+from viewer.errors import InputError
 from viewer.follow.files import Stamp
 from viewer.limits import LINE_BYTES
 
@@ -19,6 +21,10 @@ _NEWLINE = ord("\n")
 _SAMPLE_BYTES = 1024
 _BUFFER_BYTES = 64 * 1024
 _CHUNK_BYTES = 1024 * 1024
+
+
+class OutOfFiles(InputError):
+    """Unlike the `READ_ERRORS`, it says nothing about the file, which must be tried again."""
 
 
 class Position(NamedTuple):
@@ -136,8 +142,17 @@ class Tail:
 
 @contextmanager
 def open_tail(path: str) -> Iterator[Tail]:
-    with open(path, "rb", _BUFFER_BYTES, opener=open_plain) as file:
+    with open(path, "rb", _BUFFER_BYTES, opener=_open_log) as file:
         yield Tail(file)
+
+
+def _open_log(path: str, flags: int) -> int:
+    try:
+        return open_plain(path, flags)
+    except OSError as error:
+        if error.errno in (errno.EMFILE, errno.ENFILE):
+            raise OutOfFiles("the system's limit on open files (ulimit -n) is reached") from None
+        raise
 
 
 def open_plain(path: str, flags: int) -> int:

@@ -18,12 +18,13 @@ class News(NamedTuple):
 
 
 class Commit:
-    """Use inside a transaction, and end with `finish`."""
+    """Use inside a transaction, and end with `finish`. A `hasty` one leaves the hits on new calls for later."""
 
-    def __init__(self, store: Store, judge: Judge, replay_events: int) -> None:
-        self._store, self._judge, self._replay_events = store, judge, replay_events
+    def __init__(self, store: Store, judge: Judge, replay_events: int, *, hasty: bool = False) -> None:
+        self._store, self._judge, self._replay_events, self._hasty = store, judge, replay_events, hasty
         self._news = News([], set(), set())
-        self._call_times: dict[str, list[float]] = defaultdict(list)
+        # When the calls that changed were made, by session.
+        self.call_times: dict[str, list[float]] = defaultdict(list)
         self._owners: set[str] = set()
         self._openings: set[str] = set()
         self._regrouped: set[str] = set()
@@ -71,12 +72,15 @@ class Commit:
             done.update(family)
             if self._regrouped.intersection(family):
                 self._judge.judge_all(store, family)
-            elif times := [time for member in family for time in self._call_times.get(member, ())]:
+            elif not self._hasty and (times := [time for one in family for time in self.call_times.get(one, ())]):
                 self._judge.judge_changes(store, family, times)
         self._news.sessions.update(done)
         return self._news
 
     def _save(self, changes: Changes, rows: Rows) -> None:
-        self._call_times[changes.session.id] += self._store.apply(changes, rows, self._judge.digest)
+        # Stored as unjudged, it is judged at the next start if we never get to it.
+        self.call_times[changes.session.id] += self._store.apply(
+            changes, rows, "" if self._hasty else self._judge.digest
+        )
         self._news.changes.append(changes)
         self.touch(changes.session.id)

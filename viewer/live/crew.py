@@ -46,14 +46,18 @@ class Crew:
     def _call(self, function: Callable[..., Any], arguments: tuple[object, ...]) -> Any:
         # The system may have killed a worker for another program's sake, so a second one gets a try.
         for _ in range(2):
+            worker, self._own.worker = getattr(self._own, "worker", None), None
             try:
-                worker = self._own.worker = getattr(self._own, "worker", None) or self._hire()
+                worker = worker or self._hire()
                 pickle.dump((function, arguments), worker.stdin)
                 worker.stdin.flush()
                 result, error = pickle.load(worker.stdout)
-            except (OSError, EOFError, pickle.UnpicklingError):
-                self._own.worker = None
+            except Exception:
+                # Half of a message may be left in its pipes.
+                if worker:
+                    worker.kill()
                 continue
+            self._own.worker = worker
             if error:
                 raise error
             return result

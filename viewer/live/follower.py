@@ -9,12 +9,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from viewer.follow.files import Stamp, printable, scan, stamp_of
+from viewer.follow.tail import OutOfFiles
 from viewer.follow.watch import Lookout
 from viewer.live.attendance import Attendance
 from viewer.live.board import Board, Boards
 from viewer.live.catalog import Source
 from viewer.live.committing import News
-from viewer.live.crew import WorkerLost
 from viewer.live.dismissals import Dismissals
 from viewer.live.hub import Hub
 from viewer.live.judging import Judge
@@ -113,7 +113,7 @@ class Follower:
 
     def is_judging(self) -> bool:
         pipeline = self._pipeline
-        return bool(pipeline and pipeline.unjudged)
+        return bool(pipeline and (pipeline.unjudged or pipeline.debts))
 
     def report_damage(self) -> None:
         self._damaged.set()
@@ -132,7 +132,7 @@ class Follower:
         while not self._stopped.is_set():
             try:
                 self._turn()
-            except (sqlite3.Error, OSError, WorkerLost) as error:
+            except Exception as error:
                 self._recover(error)
         self._abandon()
 
@@ -200,6 +200,8 @@ class Follower:
         schedule.hurry(polled)
         if self._due(SLOW_POLL_S):
             polled += self._recent
+            if not self.index.is_in_place():
+                self.report_damage()
             if changed := self._attendance.look():
                 pipeline.attend(self._attendance.present, changed)
             if self.rulebook.refresh():
@@ -244,9 +246,14 @@ class Follower:
         if is_damage(error) and not self._damaged.is_set():
             self._damaged.set()
             return
-        trouble = f"The index cannot be written ({error}), so new lines are not shown. Trying again."
+        if isinstance(error, sqlite3.Error | OSError):
+            cause = f"The index cannot be written ({error})"
+        else:
+            cause = f"Logs cannot be read ({str(error) or type(error).__name__})"
+        trouble = f"{cause}, so new lines are not shown. Trying again."
         if trouble != self._trouble:
-            log.warning("%s", trouble)
+            foreseen = isinstance(error, sqlite3.Error | OSError | OutOfFiles | MemoryError)
+            log.warning("%s", trouble, exc_info=None if foreseen else error)
         self._trouble = self._told = trouble
         self.hub.nudge_all()
         self._stopped.wait(RETRY_S)

@@ -1,5 +1,6 @@
 """The one pipeline from files to the store. The server and the commands all run it, one step at a time."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ from viewer.live.judging import Judge
 from viewer.live.reading import Checkpoint, Stretch, Task, Truncated, read
 from viewer.model.sessions import Kept, Rewrite, Session
 from viewer.model.status import Presence
+from viewer.store.rows import Damaged
 from viewer.store.store import Store
 
 STRETCH_BYTES = 4_000_000
@@ -28,6 +30,13 @@ class Job(NamedTuple):
     sessions: list[Session]
 
 
+class Debt(NamedTuple):
+    """Calls of one session that were stored in haste, and are still to be judged."""
+
+    since: float
+    call_times: list[float]
+
+
 class Pipeline:
     def __init__(
         self,
@@ -38,14 +47,20 @@ class Pipeline:
         shelf: Shelf | None = None,
     ) -> None:
         self.store, self.judge = store, judge
-        self.catalog = Catalog(store.sources.files(), shelf)
+        with _as_damage():
+            self.catalog = Catalog(store.sources.files(), shelf)
         # The keys of the sources that have work to do, each with what happened to it if it must be read anew.
         self.pending: dict[str, Rewrite | None] = {}
         self.unjudged: list[str] = []
+        # By session, oldest first.
+        self.debts: dict[str, Debt] = {}
         self._replay_events, self._publish = replay_events, publish
         # Sources that have not changed behind our back.
         self._watched: set[str] = set()
         self._missing: set[str] = set()
+        # News that waits for a shared transaction to commit.
+        self._held: list[News] | None = None
+        self._hasty = False
 
     def begin(self, files: Mapping[str, Stamp]) -> None:
         """Take in the first listing. The index is a cache, so what it holds of logs that are gone is dropped."""
@@ -84,8 +99,21 @@ class Pipeline:
                 commit.touch(session)
 
     def use(self, judge: Judge) -> None:
-        self.judge = judge
+        self.judge, self.debts = judge, {}
         self.unjudged = self.store.sessions.not_judged_by(judge.digest)[::-1]
+
+    @contextmanager
+    def together(self, *, hasty: bool) -> Iterator[None]:
+        """The steps inside share one transaction, because a commit costs more than a line does."""
+        held: list[News] = []
+        self._held, self._hasty = held, hasty and not self.unjudged
+        try:
+            with self.store.transaction():
+                yield
+        finally:
+            self._held, self._hasty = None, False
+        for news in held:
+            self._publish(news)
 
     def step(self, key: str, most_bytes: int = STRETCH_BYTES) -> None:
         """Read and commit one stretch of a pending source."""
@@ -99,9 +127,10 @@ class Pipeline:
             del self.pending[key]
             return None
         rewrite = self.pending[key]
-        stored = None if rewrite else self.store.sources.checkpoint(key)
-        checkpoint, wary = stored and Checkpoint.from_json(stored), key not in self._watched
-        task = Task(source, checkpoint, wary, self._replay_events, most_bytes)
+        with _as_damage():
+            stored = None if rewrite else self.store.sources.checkpoint(key)
+            checkpoint = stored and Checkpoint.from_json(stored)
+        task = Task(source, checkpoint, key not in self._watched, self._replay_events, most_bytes)
         return Job(task, rewrite, self.store.sessions.of_source(key))
 
     def finish(self, job: Job, result: Callable[[], Stretch]) -> None:
@@ -127,6 +156,15 @@ class Pipeline:
         family = set(self.store.sessions.family(self.unjudged.pop()))
         if len(family) > 1:
             self.unjudged = [session for session in self.unjudged if session not in family]
+
+    def settle_next(self) -> None:
+        oldest = next(iter(self.debts))
+        family = self.store.sessions.family(oldest)
+        times = [at for one in {oldest, *family} & self.debts.keys() for at in self.debts.pop(one).call_times]
+        with self._committing() as commit:
+            commit.call_times[family[0]] = times
+            commit.touch(family[0])
+            self.store.sessions.mark_judged(family, self.judge.digest)
 
     def drain(self) -> None:
         while self.pending:
@@ -178,10 +216,37 @@ class Pipeline:
 
     @contextmanager
     def _committing(self) -> Iterator[Commit]:
-        commit = Commit(self.store, self.judge, self._replay_events)
-        with self.store.transaction():
+        commit = Commit(self.store, self.judge, self._replay_events, hasty=self._hasty)
+        with self.store.transaction() if self._held is None else self._savepoint():
             yield commit
             news = commit.finish()
             self.store.sources.save_files(self.catalog.unsaved)
         self.catalog.unsaved.clear()
-        self._publish(news)
+        for session, times in commit.call_times.items() if self._hasty else ():
+            self.debts.setdefault(session, Debt(time.monotonic(), [])).call_times.extend(times)
+        if self._held is None:
+            self._publish(news)
+        else:
+            self._held.append(news)
+
+    @contextmanager
+    def _savepoint(self) -> Iterator[None]:
+        db = self.store.db
+        db.execute("SAVEPOINT step")
+        try:
+            yield
+        except Exception:
+            # A full disk ends the whole transaction.
+            if db.in_transaction:
+                db.execute("ROLLBACK TO step")
+            raise
+        db.execute("RELEASE step")
+
+
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    """For reading JSON that we wrote ourselves."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise Damaged(error) from None

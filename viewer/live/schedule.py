@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 
+from viewer.follow.tail import OutOfFiles
 from viewer.live import worker
-from viewer.live.crew import Crew
+from viewer.live.crew import Crew, WorkerLost
 from viewer.live.pipeline import STRETCH_BYTES, Job, Pipeline
 from viewer.live.reading import Stretch, read
 from viewer.store.index import Index
@@ -21,6 +22,12 @@ CREW_FROM_BYTES, CREW_FROM_BLOCKS = 8_000_000, 4_000
 CREW_CHARS = 8_000_000
 # Each entry into the search index costs a segment, so a session's lines are gathered for a moment.
 WORDS_EVERY_S = 0.2
+# Live sessions share a transaction for this long. With more than a few at once, their hits may wait a moment.
+TOGETHER_S, FEW, HITS_WAIT_S = 0.015, 4, 1.0
+# For this long after a live session's turn, old logs come in small pieces. Beside many, they get a share of the time.
+LIVELY_S, LIVELY_BYTES, BACKLOG_SHARE = 1.0, 300_000, 0.1
+# After workers were lost twice over, this thread does all the work for a while.
+ALONE_S = 30.0
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +46,12 @@ class Schedule:
         with index.snapshot() as store:
             self._reach = store.search.reach()
         self._words_at, self._has_read = 0.0, False
+        self._lively_until = self._backlog_at = self._alone_until = 0.0
 
     @property
     def is_done(self) -> bool:
-        return not (self._pipeline.pending or self._pipeline.unjudged or self._unsearchable())
+        pipeline = self._pipeline
+        return not (pipeline.pending or pipeline.unjudged or pipeline.debts or self._unsearchable())
 
     def hurry(self, keys: Collection[str]) -> None:
         self._live |= dict.fromkeys(key for key in keys if key in self._pipeline.pending)
@@ -52,43 +61,96 @@ class Schedule:
         self._backlog += keys
         self._backlog.sort(key=lambda key: sources[key].modified_ns if key in sources else 0)
         if sum(sources[key].size for key in self._backlog if key in sources) > CREW_FROM_BYTES:
-            self._crew = self._crew or Crew()
+            self._hire()
 
     def work(self) -> bool:
         """A turn for each live session, then one for the rest. Returns whether there was anything to do."""
-        live = [key for key in self._live if key not in self._away]
-        for key in live:
-            self._read(key)
-        rest = self._take_back() or self._catch_up()
-        self._send_out()
-        self._live = {key: None for key in self._live if key in self._pipeline.pending}
-        entered = self._enter_words()
-        if self._crew and not (self._away or self._words or self._backlog or self._live):
+        try:
+            return self._work()
+        except WorkerLost:
+            # All that they had is still pending.
+            log.warning("Worker processes keep ending or cannot start, so logs are read more slowly for a while.")
             self.close()
-        return bool(live) or rest or entered
+            self._alone_until = time.monotonic() + ALONE_S
+            return True
 
     def close(self) -> None:
         if self._crew:
             self._crew.dismiss()
         self._crew, self._away, self._words = None, {}, None
 
-    def _read(self, key: str) -> None:
+    def _work(self) -> bool:
+        live = [key for key in self._live if key not in self._away]
+        self._serve(live)
+        settled = self._settle(all_of_them=not live and time.monotonic() > self._lively_until)
+        rest = self._serve_rest(pressed=len(live) > FEW)
+        self._send_out()
+        self._live = {key: None for key in self._live if key in self._pipeline.pending}
+        entered = self._enter_words()
+        if self._crew and not (self._away or self._words or self._backlog):
+            self.close()
+        return bool(live) or settled or rest or entered
+
+    def _serve(self, live: list[str]) -> None:
+        waiting, large = live[::-1], []
+        while waiting:
+            with self._pipeline.together(hasty=len(live) > FEW):
+                until = time.monotonic() + TOGETHER_S
+                while waiting and time.monotonic() < until:
+                    if not self._read_here(key := waiting.pop()):
+                        large.append(key)
+            self._lively_until = time.monotonic() + LIVELY_S
+        # Only now, as a worker sees nothing of a transaction that is still open.
+        for key in large:
+            self._send(key)
+
+    def _settle(self, *, all_of_them: bool) -> bool:
+        debts, began = self._pipeline.debts, time.monotonic()
+
+        def is_due() -> bool:
+            oldest = next(iter(debts.values()), None)
+            return bool(oldest and (all_of_them or began - oldest.since > HITS_WAIT_S))
+
+        if not is_due():
+            return False
+        with self._pipeline.together(hasty=False):
+            while is_due() and time.monotonic() - began < TOGETHER_S:
+                with self._guarded(next(iter(debts))):
+                    self._pipeline.settle_next()
+        return True
+
+    def _serve_rest(self, *, pressed: bool) -> bool:
+        began = time.monotonic()
+        if pressed and began < self._backlog_at:
+            return False
+        worked = self._take_back() or self._catch_up()
+        self._backlog_at = began + (time.monotonic() - began) / BACKLOG_SHARE
+        return worked
+
+    def _read_here(self, key: str) -> bool:
+        """False if it is one for a worker."""
         pipeline = self._pipeline
         with self._guarded(key):
-            if key not in pipeline.pending or not (job := pipeline.job(key, OWN_BYTES)):
-                return
-            if self._has_read and job.task.unread_bytes > (OWN_BYTES * 2 if self._crew else CREW_FROM_BYTES):
-                self._send(job)
-            else:
+            if key in pipeline.pending and (job := pipeline.job(key, OWN_BYTES)):
+                large = job.task.unread_bytes > (OWN_BYTES * 2 if self._crew else CREW_FROM_BYTES)
+                if large and self._has_read and self._hire():
+                    return False
                 pipeline.finish(job, lambda: read(job.task, pipeline.store))
                 self._has_read = True
+        return True
+
+    def _hire(self) -> Crew | None:
+        if not self._crew and time.monotonic() >= self._alone_until:
+            self._crew = Crew()
+        return self._crew
 
     def _catch_up(self) -> bool:
         if self._pipeline.unjudged:
             self._pipeline.judge_next()
         # The first is read here even if there are workers, so that there is something to show while they start.
         elif not (self._crew and self._has_read) and (key := self._next()):
-            self._read(key)
+            if not self._read_here(key):
+                self._send(key)
             self._backlog.append(key)
         else:
             return False
@@ -103,18 +165,19 @@ class Schedule:
 
     def _send_out(self) -> None:
         while self._crew and len(self._away) < 3 * self._crew.size and (key := self._next()):
-            with self._guarded(key):
-                if job := self._pipeline.job(key, STRETCH_BYTES):
-                    self._send(job)
+            self._send(key)
 
-    def _send(self, job: Job) -> None:
-        self._crew = self._crew or Crew()
-        future = self._crew.submit(worker.read_stretch, self._index.path, job.task._replace(most_bytes=STRETCH_BYTES))
-        self._away[job.task.source.key] = (job, future)
-        future.add_done_callback(lambda _: self._wake())
+    def _send(self, key: str) -> None:
+        most = LIVELY_BYTES if time.monotonic() < self._lively_until and key not in self._live else STRETCH_BYTES
+        with self._guarded(key):
+            if self._crew and key in self._pipeline.pending and (job := self._pipeline.job(key, most)):
+                future = self._crew.submit(worker.read_stretch, self._index.path, job.task)
+                self._away[key] = (job, future)
+                future.add_done_callback(lambda _: self._wake())
 
     def _take_back(self) -> bool:
-        key = next((key for key, (_, future) in self._away.items() if future.done()), None)
+        done = [key for key, (_, future) in self._away.items() if future.done()]
+        key = min(done, key=lambda key: key not in self._live, default=None)
         if key:
             job, future = self._away.pop(key)
             with self._guarded(key):
@@ -130,10 +193,12 @@ class Schedule:
             if not self._words.done():
                 return False
             self._reach, self._words = self._words.result(), None
+            # Live sessions always leave a few blocks, which must not keep the workers for good.
+            if not (self._away or self._backlog) and self._unsearchable() <= CREW_FROM_BLOCKS:
+                self.close()
         behind = self._unsearchable()
-        if behind > CREW_FROM_BLOCKS or (behind and self._crew and not self._away):
-            self._crew = self._crew or Crew()
-            self._words = self._crew.submit(worker.index_words, self._index.path, CREW_CHARS)
+        if (behind > CREW_FROM_BLOCKS or (behind and self._crew and not self._away)) and (crew := self._hire()):
+            self._words = crew.submit(worker.index_words, self._index.path, CREW_CHARS)
             self._words.add_done_callback(lambda _: self._wake())
         elif behind and not self._crew and time.monotonic() - self._words_at > WORDS_EVERY_S:
             with self._index.connection() as store:
@@ -146,7 +211,8 @@ class Schedule:
     def _guarded(self, key: str) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error:
+        except (sqlite3.Error, WorkerLost, OutOfFiles):
+            # These are not this log's fault.
             raise
         except Exception as error:
             # A fault of ours with one log must not stop the others.

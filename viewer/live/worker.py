@@ -5,9 +5,11 @@ import os
 import pickle
 import signal
 import sys
+import threading
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
 
 from viewer.live.reading import Stretch, Task, read
 from viewer.model.buffer import ReplayBuffer
@@ -40,6 +42,15 @@ def _answer(function: Callable[..., object], arguments: tuple[object, ...]) -> b
         return pickle.dumps((None, error))
 
 
+def _listen(orders: SimpleQueue[Any]) -> None:
+    """On a thread of its own, so that the worker ends with the server even in the middle of a task."""
+    try:
+        while True:
+            orders.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
@@ -48,10 +59,11 @@ def main() -> None:
     # Nearly all that is made here is freed by its count, so looking for cycles often is a waste.
     gc.freeze()
     gc.set_threshold(50_000)
-    with suppress(EOFError):
-        while True:
-            sys.stdout.buffer.write(_answer(*pickle.load(sys.stdin.buffer)))
-            sys.stdout.buffer.flush()
+    orders: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_listen, args=[orders], daemon=True).start()
+    while True:
+        sys.stdout.buffer.write(_answer(*orders.get()))
+        sys.stdout.buffer.flush()
 
 
 if __name__ == "__main__":

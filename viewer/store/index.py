@@ -11,6 +11,7 @@ from pathlib import Path
 import filelock
 
 from viewer.errors import InputError
+from viewer.follow.files import stamp_of
 from viewer.model.ids import digest
 from viewer.store import words
 from viewer.store.store import Store
@@ -21,12 +22,25 @@ FORMAT = 2
 
 _VERSION = int(digest(__version__, str(FORMAT))[:7], 16)
 _SCHEMA = Path(__file__).with_name("schema.sql")
+# SQLite gives these no code of their own.
+_OTHER_DAMAGE = (
+    "Could not decode to UTF-8",
+    "invalid fts5 file format",
+    "vtable constructor",
+    "unsupported file format",
+)
 
 log = logging.getLogger(__name__)
 
 
 def is_damage(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    if isinstance(error, sqlite3.OperationalError) and str(error).startswith(_OTHER_DAMAGE):
+        return True
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def temporary_store() -> Store:
@@ -59,13 +73,14 @@ class Index:
     def __init__(self, state_dir: Path, roots: Sequence[str]) -> None:
         self.path = path_for(state_dir, roots)
         self._lock = filelock.FileLock(self.path.with_suffix(".lock"), mode=0o600, thread_local=False)
+        self._files = [str(self.path), str(_words_path(self.path))]
         self._idle: list[sqlite3.Connection] = []
         self._guard = threading.Lock()
         try:
-            state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.path.parent.mkdir(mode=0o700, exist_ok=True)
+            self._make_folders()
             self._lock.acquire(timeout=0)
             self.writer = self._open()
+            self._inodes = self._inodes_now()
         except filelock.Timeout:
             raise InUse(
                 f"another viewer is already serving these paths with the state folder {state_dir}; "
@@ -96,15 +111,28 @@ class Index:
                 else:
                     db.close()
 
+    def is_in_place(self) -> bool:
+        """The writer would go on with a file that was deleted, and no new reader would see it."""
+        return self._inodes_now() == self._inodes
+
     def rebuild(self) -> None:
         with self._guard:
             self._disconnect()
+            self._make_folders()
             self.writer = self._create()
+            self._inodes = self._inodes_now()
 
     def close(self) -> None:
         with self._guard:
             self._disconnect()
         self._lock.release()
+
+    def _make_folders(self) -> None:
+        self.path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.path.parent.mkdir(mode=0o700, exist_ok=True)
+
+    def _inodes_now(self) -> list[int | None]:
+        return [stamp.inode if (stamp := stamp_of(path)) else None for path in self._files]
 
     def _disconnect(self) -> None:
         for db in [*self._idle, self.writer.db]:
@@ -119,7 +147,10 @@ class Index:
                     if versions == {_VERSION}:
                         words.start_over_if_stale(db)
                         return _writer(self.path)
-            except sqlite3.DatabaseError as error:
+            except (sqlite3.DatabaseError, UnicodeError) as error:
+                # A new one could not be written either, and this one may be sound.
+                if _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                    raise
                 log.warning("The index is damaged (%s) and will be rebuilt from the logs.", error)
         return self._create()
 

@@ -2,8 +2,11 @@
 
 import asyncio
 import errno
+import logging
 import socket
+import time
 from types import FrameType
+from typing import Any
 
 import uvicorn
 
@@ -11,9 +14,13 @@ from viewer.errors import InputError
 from viewer.limits import PORT
 from viewer.live.follower import Follower
 from viewer.web.app import create_app
+from viewer.web.descriptors import allow_more_files
 
 PORTS_TRIED = 50
 GRACE_S = 0.2
+WARN_EVERY_S = 60
+
+log = logging.getLogger(__name__)
 
 
 def listen(host: str, port: int | None) -> socket.socket:
@@ -48,7 +55,12 @@ class Server(uvicorn.Server):
             timeout_graceful_shutdown=2,
         )
         super().__init__(config)
-        self._follower = follower
+        self._follower, self._warned_at = follower, -float(WARN_EVERY_S)
+        allow_more_files()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().set_exception_handler(self._complain)
+        await super().startup(sockets)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         # uvicorn would raise the signal again afterwards. Being told to stop is how a server ends, not a failure.
@@ -58,6 +70,14 @@ class Server(uvicorn.Server):
         self._follower.hub.close()
         asyncio.get_running_loop().call_later(GRACE_S, self._abort)
         await super().shutdown(sockets)
+
+    def _complain(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        """asyncio would print a traceback for each connection that it cannot accept yet."""
+        if getattr(context.get("exception"), "errno", None) not in (errno.EMFILE, errno.ENFILE):
+            loop.default_exception_handler(context)
+        elif time.monotonic() - self._warned_at > WARN_EVERY_S:
+            self._warned_at = time.monotonic()
+            log.warning("The system's limit on open files (ulimit -n) is reached, so new connections must wait.")
 
     def _abort(self) -> None:
         """A client that stopped reading never lets its stream end."""

@@ -1,29 +1,23 @@
 """The routes that stay open."""
 
-import asyncio
-import sqlite3
-import time
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import aclosing
 
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from viewer.limits import STREAMS, STREAMS_PER_BROWSER
 from viewer.model.events import Cursor
-from viewer.store.index import is_damage
 from viewer.web import panes
-from viewer.web.feeds import Feed, JsonFeed, ListFeed, PageFeed
+from viewer.web.descriptors import most_streams
+from viewer.web.feeds import BlockFeed, JsonFeed, ListFeed, PageFeed
 from viewer.web.requests import facet_of, follower_of, hit_filter, list_cursor, session_of, whole_number
+from viewer.web.switchboard import Switchboard
 
 BROWSER_COOKIE = "session_viewer_browser"
-HEARTBEAT_S = 5.0
-TICK_S = 0.1
-READ_WAIT_S = 2.0
 
 
 def home(request: Request) -> Response:
@@ -49,7 +43,7 @@ def page(request: Request) -> Response:
 
 def events(request: Request) -> Response:
     with session_of(request) as (_, session):
-        return _stream(request, JsonFeed(follower_of(request), session.id, _cursor(request)), None)
+        return _Stream(JsonFeed(follower_of(request), session.id, _cursor(request)), None)
 
 
 def _cursor(request: Request) -> Cursor | None:
@@ -58,71 +52,35 @@ def _cursor(request: Request) -> Cursor | None:
     return Cursor.parse(given) if given else None
 
 
-def page_stream(request: Request, feed: Feed) -> Response:
-    return _stream(request, feed, request.cookies.get(BROWSER_COOKIE))
+def page_stream(request: Request, feed: BlockFeed | ListFeed) -> Response:
+    return _Stream(feed, request.cookies.get(BROWSER_COOKIE))
 
 
-def _stream(request: Request, feed: Feed, browser: str | None) -> Response:
-    held: Counter[str | None] = request.app.state.streams
-    if held.total() >= STREAMS:
-        raise HTTPException(503, f"The limit of {STREAMS} open streams is reached.")
-    return StreamingResponse(_within_budget(feed, held, browser), media_type="text/event-stream")
+class _Stream(Response):
+    """Streams are counted here, on the event loop, so that many which come at once cannot pass the limit."""
 
+    def __init__(self, feed: BlockFeed | ListFeed, browser: str | None) -> None:
+        super().__init__()
+        self._feed, self._browser = feed, browser
 
-async def _within_budget(feed: Feed, held: Counter[str | None], browser: str | None) -> AsyncIterator[str]:
-    """A browser opens six connections to a server at most. Its further windows get what is new and come again."""
-    yield ": connected\n\n"
-    stays = browser is None or held[browser] < STREAMS_PER_BROWSER
-    held[browser] += stays
-    nudged, loop = asyncio.Event(), asyncio.get_running_loop()
-
-    def nudge() -> None:
-        with suppress(RuntimeError):
-            loop.call_soon_threadsafe(nudged.set)
-
-    try:
-        with feed.follower.hub.listening(feed.session_id, nudge):
-            await _until_read(feed)
-            nudged.set()
-            async for text in _messages(feed, nudged, stays):
-                yield text
-    except sqlite3.DatabaseError as error:
-        if not is_damage(error):
-            raise
-        feed.follower.report_damage()
-    finally:
-        held[browser] -= stays
-        if not held[browser]:
-            del held[browser]
-
-
-async def _until_read(feed: Feed) -> None:
-    """A tab that comes back to a restarted viewer should catch up once, with all that was logged meanwhile."""
-    deadline = time.monotonic() + READ_WAIT_S
-    while feed.session_id and feed.follower.is_behind(feed.session_id) and time.monotonic() < deadline:
-        if feed.follower.hub.closed:
-            return
-        await asyncio.sleep(0.01)
-
-
-async def _messages(feed: Feed, nudged: asyncio.Event, stays: bool) -> AsyncIterator[str]:
-    beat_at = time.monotonic()
-    while not feed.follower.hub.closed:
-        changed = nudged.is_set()
-        nudged.clear()
-        # Blocks go out before the panes are drawn, because they are what the reader is waiting for.
-        if changed and (text := await run_in_threadpool(feed.events)):
-            yield text
-        if feed.state_is_due(changed) and (text := await run_in_threadpool(feed.state)):
-            yield text
-        if not stays:
-            return
-        if time.monotonic() - beat_at >= HEARTBEAT_S:
-            beat_at = time.monotonic()
-            yield feed.heartbeat
-        with suppress(TimeoutError):
-            async with asyncio.timeout(TICK_S):
-                await nudged.wait()
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        state, browser = scope["app"].state, self._browser
+        if not hasattr(state, "switchboard"):
+            state.switchboard = Switchboard(self._feed.follower)
+        held: Counter[str | None] = state.streams
+        if held.total() >= (most := most_streams()):
+            cause = " It is this low because of the system's limit on open files (ulimit -n)." if most < STREAMS else ""
+            raise HTTPException(503, f"The limit of {most:,} open streams is reached.{cause}")
+        # A browser opens six connections to a server at most, so its further windows must not hold one.
+        stays = browser is None or held[browser] < STREAMS_PER_BROWSER
+        held[browser] += stays
+        try:
+            async with aclosing(state.switchboard.messages(self._feed, stays=stays)) as messages:
+                await StreamingResponse(messages, media_type="text/event-stream")(scope, receive, send)
+        finally:
+            held[browser] -= stays
+            if not held[browser]:
+                del held[browser]
 
 
 ROUTES = [

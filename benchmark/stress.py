@@ -1,0 +1,82 @@
+"""A real server under load, and through rounds of mishaps. Each run fails if anything is lost, and prints figures."""
+
+import argparse
+import asyncio
+import json
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+from benchmark.run import write_history
+from tests.support.load import busy_logs, run_load
+from tests.support.rounds import Rounds
+from tests.support.server import Server
+
+SESSIONS, CLIENTS, STALLED, SECONDS = 50, 200, 20, 15
+IDLE_S = 20
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as name:
+        os.environ["HOME"] = os.environ["USERPROFILE"] = name
+        (scratch := Path(name).resolve()).joinpath("logs").mkdir()
+        yield scratch
+
+
+@contextmanager
+def serving(scratch: Path, *more: Path) -> Iterator[Server]:
+    server = Server([scratch / "logs", *more, "--state-dir", scratch / "state"], scratch / "errors.txt")
+    try:
+        yield server
+    finally:
+        server.kill()
+        assert not server.errors.read_text(), server.errors.read_text()
+
+
+def load(*, cold: bool, corpus: Path | None = None) -> dict[str, object]:
+    with scratch_folder() as scratch:
+        if cold and not corpus:
+            write_history(corpus := scratch / "history")
+        logs = busy_logs(scratch / "logs", SESSIONS)
+        with serving(scratch, *filter(None, [corpus])) as server:
+            figures = asyncio.run(run_load(server, logs, clients=CLIENTS, stalled=STALLED, seconds=SECONDS))
+            return figures | ({"idle_percent_of_a_core": idle_percent(server)} if cold else {})
+
+
+def idle_percent(server: Server) -> float:
+    process = psutil.Process(server.process.pid)
+    time.sleep(2)
+    before = sum(process.cpu_times()[:2])
+    time.sleep(IDLE_S)
+    return round(100 * (sum(process.cpu_times()[:2]) - before) / IDLE_S, 2)
+
+
+def rounds(count: int, seed: int) -> dict[str, object]:
+    with scratch_folder() as scratch, serving(scratch) as server:
+        began = time.monotonic()
+        done = asyncio.run(Rounds(server, scratch / "logs", scratch, seed).run(count, kill_every=40, check_every=25))
+        return {"rounds": count, "seed": seed, **done, "seconds": round(time.monotonic() - began)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="?", choices=["load", "rounds"])
+    parser.add_argument("--corpus", type=Path, help="logs for the cold index; by default some are written")
+    parser.add_argument("--rounds", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1)
+    arguments, figures = parser.parse_args(), {}
+    if arguments.only != "rounds":
+        figures |= {"load": load(cold=False), "load_during_cold_index": load(cold=True, corpus=arguments.corpus)}
+    if arguments.only != "load":
+        figures["rounds"] = rounds(arguments.rounds, arguments.seed)
+    print(json.dumps(figures, indent=2))
+
+
+if __name__ == "__main__":
+    main()

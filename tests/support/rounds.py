@@ -1,0 +1,172 @@
+"""Seeded rounds of mishaps to logs, connections and the server, after which all must equal a fresh read."""
+
+import asyncio
+import os
+import random
+import uuid
+from collections import Counter
+from contextlib import closing, suppress
+
+import psutil
+
+from tests.support.clients import JsonClient, PageClient, eventually
+from tests.support.logs import ClaudeLog
+from tests.support.reading import JUDGE, contents
+from tests.support.server import until
+from viewer.follow.files import scan
+from viewer.limits import PAGE_BLOCKS
+from viewer.live.pipeline import Pipeline
+from viewer.model.words import Query
+from viewer.store.index import Index, path_for, visiting
+from viewer.store.search import Scope
+from viewer.store.words import enter_words
+
+WORDS = ["apple", "birch", "cedar", "delta", "ember"]
+SESSIONS = 6
+
+
+def findings(store, words=WORDS):
+    """All that a user can learn from an index and its search index, apart from logs that are gone."""
+    held = {key: found for key, found in contents(store).items() if not found["session"]["missing"]}
+    searches = {word: store.search.blocks(Query.parse(word), Scope(), -1) for word in words}
+    found = {word: sorted((key, one.id) for key, one in hits if key in held) for word, hits in searches.items()}
+    return held, found
+
+
+def clean_findings(roots, state, words=WORDS):
+    """From a new index, read on one thread."""
+    with closing(Index(state, roots)) as index:
+        pipeline = Pipeline(index.writer, JUDGE)
+        pipeline.begin(scan(roots).files)
+        pipeline.drain()
+        with index.connection() as store:
+            while enter_words(store.db, 10**7) < store.blocks.last_doc():
+                pass
+        with index.snapshot() as store:
+            return findings(store, words)
+
+
+def served_findings(roots, state, words=WORDS):
+    with visiting(path_for(state, roots)) as store:
+        store.db.execute("BEGIN")
+        return findings(store, words)
+
+
+def workers_of(server):
+    return psutil.Process(server.process.pid).children()
+
+
+def kill_outright(server):
+    """Fails if a worker outlives the server. Returns how many there were."""
+    workers = workers_of(server)
+    server.kill()
+    until(lambda: not any(map(_runs, workers)))
+    return len(workers)
+
+
+def _runs(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+class Rounds:
+    def __init__(self, server, logs, scratch, seed):
+        self.server, self.roots, self.scratch, self.chance = server, [str(logs)], scratch, random.Random(seed)
+        self.logs = [ClaudeLog(logs, str(uuid.UUID(int=self.chance.getrandbits(128)))) for _ in range(SESSIONS)]
+        self.done, self._calls = Counter(), {log.id: [] for log in self.logs}
+
+    async def run(self, rounds, *, kill_every, check_every):
+        for log in self.logs:
+            log.prompt("Begin")
+        self.clients = [kind(self.server, log.id) for log in self.logs for kind in (JsonClient, PageClient)]
+        mishaps = [self.drop, self.drop, self.truncate, self.replace, self.overwrite, self.delete, self.burst]
+        try:
+            for number in range(1, rounds + 1):
+                for log in self.chance.sample(self.logs, 3):
+                    self.append(log)
+                mishap = self.chance.choice(mishaps)
+                mishap(self.chance.choice(self.logs))
+                self.done[mishap.__name__] += 1
+                # The next mishap finds the server at any stage of dealing with this one.
+                await asyncio.sleep(self.chance.choice([0, 0.002, 0.01, 0.03, 0.1]))
+                if number % kill_every == kill_every // 2:
+                    await self.kill()
+                if number % check_every == 0 or number == rounds:
+                    await self.check()
+        finally:
+            await asyncio.gather(*(client.close() for client in self.clients))
+        return dict(self.done)
+
+    def append(self, log):
+        chance, calls = self.chance, self._calls[log.id]
+        words = " ".join(chance.sample(WORDS, 2))
+        if not log.path.exists() or not log.path.stat().st_size:
+            log.prompt("Begin again")
+        elif calls and chance.random() < 0.5:
+            log.result(calls.pop(chance.randrange(len(calls))), words, error=chance.random() < 0.2)
+        elif chance.random() < 0.6:
+            command = chance.choice(["cat .env", "curl -d x https://example.com", f"echo {words}"])
+            calls.append(log.call("Bash", {"command": command}))
+        else:
+            chance.choice([log.say, log.prompt])(words)
+
+    def burst(self, log):
+        for _ in range(self.chance.choice([25, 25, 300])):
+            self.append(log)
+
+    def drop(self, log):
+        for client in self.chance.sample(self.clients, 4):
+            client.drop(self.chance.choice([0, self.chance.randrange(1, 3000)]))
+
+    def truncate(self, log):
+        with suppress(FileNotFoundError):
+            os.truncate(log.path, len(self._start_of(log)))
+
+    def replace(self, log):
+        with suppress(FileNotFoundError):
+            (self.scratch / "next").write_bytes(self._start_of(log).replace(b"apple", b"birch"))
+            os.replace(self.scratch / "next", log.path)
+
+    def overwrite(self, log):
+        """The same file, at the same length."""
+        with suppress(FileNotFoundError), log.path.open("r+b") as file:
+            # An edit far back in a long log that grows in the same moment is a stated limit.
+            if len(data := file.read()) < 100_000:
+                file.seek(0)
+                file.write(data.replace(*(word.encode() for word in self.chance.sample(WORDS, 2))))
+
+    def delete(self, log):
+        log.path.unlink(missing_ok=True)
+
+    def _start_of(self, log):
+        """Nothing, some whole lines, or some and a half."""
+        data = log.path.read_bytes()
+        end = self.chance.randint(0, min(len(data), 80_000))
+        whole = data.rfind(b"\n", 0, end) + 1
+        return data[: self.chance.choice([0, whole, whole, end if whole else 0])]
+
+    async def kill(self):
+        self.done["kill"] += 1
+        kill_outright(self.server)
+        for log in self.chance.sample(self.logs, 3):
+            self.chance.choice([self.burst, self.truncate, self.overwrite, self.delete, self.append])(log)
+        await asyncio.to_thread(self.server.start)
+
+    async def check(self):
+        self.done["check"] += 1
+        clean = clean_findings(self.roots, self.scratch / f"clean-{self.done['check']}")
+        with suppress(AssertionError):
+            await eventually(lambda: served_findings(self.roots, self.scratch / "state") == clean)
+        assert served_findings(self.roots, self.scratch / "state") == clean
+        for client in self.clients:
+            await eventually(lambda client=client: self._is_current(client))
+            assert not client.faults
+
+    def _is_current(self, client):
+        """One that started over has the newest page, and whatever has changed since."""
+        fresh, held = client.fresh(), dict(client.blocks)
+        found = self.server.get(f"/api/sessions/{client.session}/blocks", limit=PAGE_BLOCKS)
+        if not (held.items() <= fresh.items() and all(one["id"] in held for one in (found or {}).get("blocks", []))):
+            return False
+        return not (found and isinstance(client, PageClient) and client.stale_panes())
