@@ -18,6 +18,8 @@ from tests.support.rounds import Rounds
 from tests.support.server import Server
 
 SESSIONS, CLIENTS, STALLED, SECONDS = 50, 200, 20, 15
+# Drawing blocks is the largest cost, and it goes by the sessions that are open in a page.
+PAGED = (10, SESSIONS)
 IDLE_S = 20
 
 
@@ -39,13 +41,15 @@ def serving(scratch: Path, *more: Path) -> Iterator[Server]:
         assert not server.errors.read_text(), server.errors.read_text()
 
 
-def load(*, cold: bool, corpus: Path | None = None) -> dict[str, object]:
+def load(paged: int, *, cold: bool, corpus: Path | None = None) -> dict[str, object]:
     with scratch_folder() as scratch:
         if cold and not corpus:
             write_history(corpus := scratch / "history")
         logs = busy_logs(scratch / "logs", SESSIONS)
         with serving(scratch, *filter(None, [corpus])) as server:
-            figures = asyncio.run(run_load(server, logs, clients=CLIENTS, stalled=STALLED, seconds=SECONDS))
+            figures = asyncio.run(
+                run_load(server, logs, clients=CLIENTS, stalled=STALLED, paged=paged, seconds=SECONDS)
+            )
             return figures | ({"idle_percent_of_a_core": idle_percent(server)} if cold else {})
 
 
@@ -72,7 +76,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     arguments, figures = parser.parse_args(), {}
     if arguments.only != "rounds":
-        figures |= {"load": load(cold=False), "load_during_cold_index": load(cold=True, corpus=arguments.corpus)}
+        figures["load"] = {f"{paged} sessions with pages": load(paged, cold=False) for paged in PAGED}
+        figures["load during a cold index"] = load(PAGED[0], cold=True, corpus=arguments.corpus)
     if arguments.only != "load":
         figures["rounds"] = rounds(arguments.rounds, arguments.seed)
     print(json.dumps(figures, indent=2))

@@ -22,12 +22,13 @@ def busy_logs(folder, count):
     return logs
 
 
-async def run_load(server, logs, *, clients, stalled, seconds):
-    """Fails if a client does not end equal to a fresh load. Returns figures."""
+async def run_load(server, logs, *, clients, stalled, paged, seconds):
+    """Half the clients of the first `paged` sessions are pages. Fails if any does not end equal to a fresh load."""
     for log in logs:
         server.session(log.id)
     kinds = (JsonClient, PageClient)
-    reading = [kinds[n // len(logs) % 2](server, logs[n % len(logs)].id) for n in range(clients - stalled)]
+    places = [divmod(n, len(logs)) for n in range(clients - stalled)]
+    reading = [kinds[turn % 2 if n < paged else 0](server, logs[n].id) for turn, n in places]
     stuck = [kinds[n % 2](server, logs[0].id, narrow=True) for n in range(stalled)]
     everyone = reading + stuck
     try:

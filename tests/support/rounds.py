@@ -6,6 +6,7 @@ import random
 import uuid
 from collections import Counter
 from contextlib import closing, suppress
+from functools import partial
 
 import psutil
 
@@ -156,17 +157,21 @@ class Rounds:
     async def check(self):
         self.done["check"] += 1
         clean = clean_findings(self.roots, self.scratch / f"clean-{self.done['check']}")
-        with suppress(AssertionError):
-            await eventually(lambda: served_findings(self.roots, self.scratch / "state") == clean)
-        assert served_findings(self.roots, self.scratch / "state") == clean
+        await _ends_as(clean, partial(served_findings, self.roots, self.scratch / "state"))
         for client in self.clients:
-            await eventually(lambda client=client: self._is_current(client))
+            await _ends_as([], partial(self._differences, client), f"{client.route} after {self.done}")
             assert not client.faults
 
-    def _is_current(self, client):
+    def _differences(self, client):
         """One that started over has the newest page, and whatever has changed since."""
         fresh, held = client.fresh(), dict(client.blocks)
         found = self.server.get(f"/api/sessions/{client.session}/blocks", limit=PAGE_BLOCKS)
-        if not (held.items() <= fresh.items() and all(one["id"] in held for one in (found or {}).get("blocks", []))):
-            return False
-        return not (found and isinstance(client, PageClient) and client.stale_panes())
+        stale = [(block, fresh.get(key)) for key, block in held.items() if block != fresh.get(key)]
+        missing = [one["id"] for one in (found or {}).get("blocks", []) if one["id"] not in held]
+        return stale + missing + (client.stale_panes() if found and isinstance(client, PageClient) else [])
+
+
+async def _ends_as(wanted, look, about=""):
+    with suppress(AssertionError):
+        return await eventually(lambda: look() == wanted)
+    assert (last := look()) == wanted, f"{about}: {str(last)[:3000]}"

@@ -36,7 +36,9 @@ class Lookout:
         shortest, longest = SCAN_EVERY_S
         pause = shortest
         while not self._stopped.wait(pause):
-            self._rearm()
+            # With no notifications, the scan is needed all the more.
+            with suppress(OSError, RuntimeError):
+                self._rearm()
             began = time.thread_time()
             before, self.listing = self.listing, scan(self._roots)
             changed = {path for path, _ in before.files.items() ^ self.listing.files.items()}

@@ -10,7 +10,7 @@ from viewer.agents.adapter import Claim
 from viewer.agents.recognition import Finding, recognise
 from viewer.agents.registry import ADAPTERS
 from viewer.follow.files import Stamp, printable
-from viewer.follow.tail import open_plain
+from viewer.follow.tail import OutOfFiles, open_plain
 from viewer.keep.shelf import Shelf
 from viewer.limits import SIDE_FILE_BYTES
 from viewer.model.ids import digest
@@ -60,6 +60,17 @@ class Source(NamedTuple):
     @property
     def modified_ns(self) -> int:
         return max(stamp.modified_ns for stamp in self.stamps)
+
+
+def _recognised(path: str, original: str) -> Finding:
+    try:
+        return recognise(path, original)
+    except OutOfFiles:
+        raise
+    except Exception as error:
+        # A fault of ours with one file must not stop the others.
+        reason = f"the viewer failed while reading it ({type(error).__name__})"
+        return Finding(reason=reason, surprising=True, settled=False)
 
 
 class Catalog:
@@ -117,7 +128,7 @@ class Catalog:
         else:
             if old and old.finding.settled and stamp.may_extend(old.stamp) and not afresh:
                 finding = old.finding
-            elif (finding := recognise(path, self._original(path))).blank and old and old.finding.claim:
+            elif (finding := _recognised(path, self._original(path))).blank and old and old.finding.claim:
                 # An emptied log is still its session's, until something else is written to it.
                 finding = old.finding._replace(settled=False)
             entry = self.unsaved[path] = Entry(stamp, finding)

@@ -1,6 +1,5 @@
 """The one pipeline from files to the store. The server and the commands all run it, one step at a time."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -30,13 +29,6 @@ class Job(NamedTuple):
     sessions: list[Session]
 
 
-class Debt(NamedTuple):
-    """Calls of one session that were stored in haste, and are still to be judged."""
-
-    since: float
-    call_times: list[float]
-
-
 class Pipeline:
     def __init__(
         self,
@@ -52,8 +44,8 @@ class Pipeline:
         # The keys of the sources that have work to do, each with what happened to it if it must be read anew.
         self.pending: dict[str, Rewrite | None] = {}
         self.unjudged: list[str] = []
-        # By session, oldest first.
-        self.debts: dict[str, Debt] = {}
+        # The times of calls that were stored in haste and are still to be judged, by session, oldest first.
+        self.debts: dict[str, list[float]] = {}
         self._replay_events, self._publish = replay_events, publish
         # Sources that have not changed behind our back.
         self._watched: set[str] = set()
@@ -160,7 +152,7 @@ class Pipeline:
     def settle_next(self) -> None:
         oldest = next(iter(self.debts))
         family = self.store.sessions.family(oldest)
-        times = [at for one in {oldest, *family} & self.debts.keys() for at in self.debts.pop(one).call_times]
+        times = [at for one in {oldest, *family} & self.debts.keys() for at in self.debts.pop(one)]
         with self._committing() as commit:
             commit.call_times[family[0]] = times
             commit.touch(family[0])
@@ -223,7 +215,7 @@ class Pipeline:
             self.store.sources.save_files(self.catalog.unsaved)
         self.catalog.unsaved.clear()
         for session, times in commit.call_times.items() if self._hasty else ():
-            self.debts.setdefault(session, Debt(time.monotonic(), [])).call_times.extend(times)
+            self.debts.setdefault(session, []).extend(times)
         if self._held is None:
             self._publish(news)
         else:

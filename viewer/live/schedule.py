@@ -22,14 +22,29 @@ CREW_FROM_BYTES, CREW_FROM_BLOCKS = 8_000_000, 4_000
 CREW_CHARS = 8_000_000
 # Each entry into the search index costs a segment, so a session's lines are gathered for a moment.
 WORDS_EVERY_S = 0.2
-# Live sessions share a transaction for this long. With more than a few at once, their hits may wait a moment.
-TOGETHER_S, FEW, HITS_WAIT_S = 0.015, 4, 1.0
-# For this long after a live session's turn, old logs come in small pieces. Beside many, they get a share of the time.
-LIVELY_S, LIVELY_BYTES, BACKLOG_SHARE = 1.0, 300_000, 0.1
+# Live sessions share a transaction for this long.
+TOGETHER_S = 0.015
+# While more than a few wait at once, hits and old logs each get only a share of this thread's time.
+FEW, SHARE = 4, 0.07
+# For this long after a live session's turn, old logs come in small pieces.
+LIVELY_S, LIVELY_BYTES = 1.0, 300_000
 # After workers were lost twice over, this thread does all the work for a while.
 ALONE_S = 30.0
 
 log = logging.getLogger(__name__)
+
+
+class _Share:
+    def __init__(self, task: Callable[[], bool]) -> None:
+        self._task, self._due = task, 0.0
+
+    def work(self, *, pressed: bool) -> bool:
+        if pressed and time.monotonic() < self._due:
+            return False
+        began, used = time.monotonic(), time.thread_time()
+        worked = self._task()
+        self._due = began + (time.thread_time() - used) / SHARE
+        return worked
 
 
 class Schedule:
@@ -46,7 +61,10 @@ class Schedule:
         with index.snapshot() as store:
             self._reach = store.search.reach()
         self._words_at, self._has_read = 0.0, False
-        self._lively_until = self._backlog_at = self._alone_until = 0.0
+        self._lively_until = self._alone_until = 0.0
+        self._shares = [_Share(self._settle), _Share(lambda: self._take_back() or self._catch_up())]
+        # The last block that a worker read. Those up to it may be huge, so their words are for a worker too.
+        self._crew_doc = 0
 
     @property
     def is_done(self) -> bool:
@@ -82,14 +100,13 @@ class Schedule:
     def _work(self) -> bool:
         live = [key for key in self._live if key not in self._away]
         self._serve(live)
-        settled = self._settle(all_of_them=not live and time.monotonic() > self._lively_until)
-        rest = self._serve_rest(pressed=len(live) > FEW)
+        rest = [share.work(pressed=len(live) > FEW) for share in self._shares]
         self._send_out()
         self._live = {key: None for key in self._live if key in self._pipeline.pending}
         entered = self._enter_words()
         if self._crew and not (self._away or self._words or self._backlog):
             self.close()
-        return bool(live) or settled or rest or entered
+        return bool(live) or any(rest) or entered
 
     def _serve(self, live: list[str]) -> None:
         waiting, large = live[::-1], []
@@ -104,28 +121,15 @@ class Schedule:
         for key in large:
             self._send(key)
 
-    def _settle(self, *, all_of_them: bool) -> bool:
-        debts, began = self._pipeline.debts, time.monotonic()
-
-        def is_due() -> bool:
-            oldest = next(iter(debts.values()), None)
-            return bool(oldest and (all_of_them or began - oldest.since > HITS_WAIT_S))
-
-        if not is_due():
+    def _settle(self) -> bool:
+        debts, until = self._pipeline.debts, time.monotonic() + TOGETHER_S
+        if not debts:
             return False
         with self._pipeline.together(hasty=False):
-            while is_due() and time.monotonic() - began < TOGETHER_S:
+            while debts and time.monotonic() < until:
                 with self._guarded(next(iter(debts))):
                     self._pipeline.settle_next()
         return True
-
-    def _serve_rest(self, *, pressed: bool) -> bool:
-        began = time.monotonic()
-        if pressed and began < self._backlog_at:
-            return False
-        worked = self._take_back() or self._catch_up()
-        self._backlog_at = began + (time.monotonic() - began) / BACKLOG_SHARE
-        return worked
 
     def _read_here(self, key: str) -> bool:
         """False if it is one for a worker."""
@@ -182,6 +186,7 @@ class Schedule:
             job, future = self._away.pop(key)
             with self._guarded(key):
                 self._pipeline.finish(job, future.result)
+            self._crew_doc = self._pipeline.store.blocks.last_doc()
             self._backlog += [key] if key in self._pipeline.pending else []
         return bool(key)
 
@@ -194,7 +199,8 @@ class Schedule:
                 return False
             self._reach, self._words = self._words.result(), None
             # Live sessions always leave a few blocks, which must not keep the workers for good.
-            if not (self._away or self._backlog) and self._unsearchable() <= CREW_FROM_BLOCKS:
+            caught_up = self._reach >= self._crew_doc and self._unsearchable() <= CREW_FROM_BLOCKS
+            if caught_up and not (self._away or self._backlog):
                 self.close()
         behind = self._unsearchable()
         if (behind > CREW_FROM_BLOCKS or (behind and self._crew and not self._away)) and (crew := self._hire()):

@@ -16,7 +16,7 @@ class Courier:
     def __init__(self, index: Index) -> None:
         self.trips = 0
         self._index, self._loop = index, asyncio.get_running_loop()
-        self._orders: dict[BlockFeed, asyncio.Future[str]] = {}
+        self._orders: dict[BlockFeed, asyncio.Future[str | None]] = {}
         self._task: asyncio.Task[None] | None = None
         self._calls: set[Callable[[], None]] = set()
         self._rung = False
@@ -30,12 +30,11 @@ class Courier:
                 self._loop.call_soon_threadsafe(self._answer)
 
     async def fetch(self, feed: BlockFeed) -> str:
-        if not feed.keeps_up:
-            # Catching up can take long, and the others must not wait for it.
-            return await run_in_threadpool(self._fetch_alone, feed)
-        order = self._orders[feed] = self._loop.create_future()
+        order = self._orders[feed] = asyncio.Future[str | None]()
         self._task = self._task or self._loop.create_task(self._run())
-        return await order
+        text = await order
+        # Catching up can take long, and the others must not wait for it.
+        return await run_in_threadpool(self._fetch_alone, feed) if text is None else text
 
     def _answer(self) -> None:
         self._rung = False
@@ -62,7 +61,7 @@ class Courier:
         with self._index.snapshot() as store:
             return feed.events(Parcels(store))
 
-    def _fetch_all(self, feeds: list[BlockFeed]) -> list[str | Exception]:
+    def _fetch_all(self, feeds: list[BlockFeed]) -> list[str | Exception | None]:
         try:
             with self._index.snapshot() as store:
                 parcels = Parcels(store)
@@ -71,8 +70,8 @@ class Courier:
             return [error] * len(feeds)
 
 
-def _events_or_error(feed: BlockFeed, parcels: Parcels) -> str | Exception:
+def _events_or_error(feed: BlockFeed, parcels: Parcels) -> str | Exception | None:
     try:
-        return feed.events(parcels)
+        return None if feed.is_far_behind(parcels) else feed.events(parcels)
     except Exception as error:
         return error

@@ -15,6 +15,9 @@ from viewer.web import panes, sse
 from viewer.web.pictures import ListClock, PaneSender, message_of, parts_of
 from viewer.web.transcript import Run, opening_run, render_run
 
+# Events, about as many as take a tenth of a second to draw.
+FAR = 100
+
 
 class Feed:
     heartbeat = sse.message("", "beat")
@@ -40,9 +43,11 @@ class BlockFeed(Feed, ABC):
     def __init__(self, follower: Follower, session_id: str, cursor: Cursor | None, facet: str = "") -> None:
         super().__init__(follower)
         self.session_id, self._cursor, self._facet = session_id, cursor, facet
-        # Whether its client took the last message at once, so that little can have happened since.
-        self.keeps_up = False
         self._connecting, self._gone = True, False
+
+    def is_far_behind(self, parcels: Parcels) -> bool:
+        session, cursor = parcels.session(self.session_id), self._cursor
+        return bool(session and cursor and (cursor.epoch != session.epoch or session.last_event > cursor.number + FAR))
 
     def events(self, parcels: Parcels) -> str:
         """Called whenever the session may have changed."""

@@ -17,8 +17,6 @@ from viewer.web.painter import TICK_S, Painter
 
 HEARTBEAT_S = 5.0
 READ_WAIT_S = 2.0
-# A client that takes longer than this to accept a message has fallen behind.
-PROMPT_S = 0.5
 
 
 class Switchboard:
@@ -76,9 +74,7 @@ class Switchboard:
                 woken.clear()
                 fetching, nudged = nudged, False
                 text = await self._courier.fetch(feed) if fetching else ""
-                began = time.monotonic()
                 yield text + (view.message() if view else ""), not view or view.is_drawn
-                feed.keeps_up = time.monotonic() - began < PROMPT_S
                 await woken.wait()
 
     async def _until_read(self, session: str) -> None:

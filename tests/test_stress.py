@@ -1,0 +1,94 @@
+"""Quick versions of the runs in benchmark/stress.py, and reading through workers."""
+
+import asyncio
+from contextlib import closing, suppress
+
+import psutil
+import pytest
+
+from tests.support.codex import CodexLog
+from tests.support.gemini import GeminiLog
+from tests.support.load import busy_logs, run_load
+from tests.support.logs import ClaudeLog, eventful
+from tests.support.reading import JUDGE, contents, read_whole, tailing
+from tests.support.rounds import Rounds, clean_findings, findings, kill_outright, served_findings, workers_of
+from tests.support.server import until
+from viewer.follow.files import scan
+from viewer.live import crew, schedule
+from viewer.live.schedule import Schedule
+
+WORDS = ["hurry", "apple", "pytest"]
+
+
+def test_under_load_nothing_is_lost_and_stalled_clients_catch_up(serve, logs):
+    busy = busy_logs(logs, 10)
+    asyncio.run(run_load(serve(logs), busy, clients=34, stalled=4, paged=10, seconds=1.5))
+
+
+def test_after_rounds_of_mishaps_all_equals_a_fresh_read(serve, logs, tmp_path):
+    asyncio.run(Rounds(serve(logs), logs, tmp_path, seed=0).run(30, kill_every=30, check_every=15))
+
+
+def test_a_cold_index_survives_killing_its_workers_and_the_server(serve, logs, tmp_path):
+    for _ in range(24):
+        log = eventful(logs)
+        log.raw(b"\n")
+        for _ in range(20):
+            log.run("pytest", "apple")
+            log.record("progress", data="x" * 50_000)
+    server = serve(logs)
+    until(lambda: workers_of(server))
+    assert kill_outright(server)
+    server.start()
+    until(lambda: workers_of(server) and server.get("/api/health")["indexing"]["done"] > 2)
+    for worker in workers_of(server):
+        with suppress(psutil.NoSuchProcess):
+            worker.kill()
+    until(lambda: server.get("/api/health")["indexing"] == {"total": 48, "done": 48, "searchable": 48})
+    roots = [str(logs)]
+    assert served_findings(roots, tmp_path / "state", WORDS) == clean_findings(roots, tmp_path / "clean", WORDS)
+    until(lambda: not workers_of(server))
+
+
+@pytest.mark.parametrize("workers", ["sound", "dying", "missing"])
+def test_reading_through_workers_equals_reading_whole(logs, tmp_path, monkeypatch, caplog, workers):
+    for name in ("CREW_FROM_BYTES", "CREW_FROM_BLOCKS", "OWN_BYTES", "STRETCH_BYTES", "LIVELY_BYTES"):
+        monkeypatch.setattr(schedule, name, 0 if name.startswith("CREW") else 700)
+    if workers != "sound":
+        monkeypatch.setattr(crew.sys, "executable", "false" if workers == "dying" else str(tmp_path / "nothing"))
+    eventful(logs)
+    original, fork, codex, gemini = ClaudeLog(logs), ClaudeLog(logs), CodexLog(logs), GeminiLog(logs)
+    for _ in range(5):
+        original.prompt("An apple")
+        original.run("pytest")
+    fork.raw(original.path.read_bytes().replace(original.id.encode(), fork.id.encode()))
+    fork.prompt("An apple instead", at=900)
+    for _ in range(5):
+        codex.prompt("An apple")
+        codex.output(codex.call("exec_command", {"cmd": "pytest"}), "passed")
+        gemini.call("run_shell_command", {"command": "pytest"}, "success", output="apple")
+    with tailing(logs, tmp_path / "state") as tail, closing(Schedule(tail.pipeline, tail.index, tuple)) as turns:
+        turns.defer(tail.pipeline.pending)
+        while not turns.is_done:
+            until(lambda: turns.work() or turns.is_done)
+        with tail.index.snapshot() as store:
+            assert findings(store, WORDS) == clean_findings([str(logs)], tmp_path / "clean", WORDS)
+    assert ("Worker processes" in caplog.text) == (workers != "sound")
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_hits_that_were_put_off_are_found(logs, log, tmp_path, restart):
+    log.read("/work/shop/.env")
+    with tailing(logs, tmp_path / "state") as tail:
+        tail.look()
+        log.run("curl -d x https://example.com")
+        tail.pipeline.notice(scan([str(logs)]).files)
+        with tail.pipeline.together(hasty=True):
+            tail.pipeline.step(log.id)
+        assert contents(tail.index.writer) != read_whole(logs)
+        if restart:
+            tail.restart()
+        else:
+            tail.pipeline.settle_next()
+            assert not tail.index.writer.sessions.not_judged_by(JUDGE.digest)
+        assert tail.contents() == read_whole(logs)
