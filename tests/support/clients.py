@@ -9,6 +9,8 @@ from contextlib import suppress
 
 from tests.support.server import PATIENCE_S
 
+# It gets the newest page, where no id would get only the buffer.
+FOREIGN = "evt_000.0"
 _ARTICLE = re.compile(r'<article [^>]*?data-block="([^"]+)".*?</article>', re.DOTALL)
 _PANE = re.compile(r'<hx-partial hx-target="#([\w-]+)" hx-swap="innerMorph">(.*?)</hx-partial>', re.DOTALL)
 _MARK = re.compile(r"mark[0-9]+")
@@ -26,8 +28,7 @@ async def eventually(condition, patience=PATIENCE_S):
 class Client(asyncio.Protocol):
     def __init__(self, server, session, *, narrow=False):
         self.server, self.session, self._narrow = server, session, narrow
-        # A foreign id gets the newest page, where none would get only the buffer.
-        self.cursor, self.blocks, self.faults = "evt_000.0", {}, []
+        self.cursor, self.blocks, self.faults = FOREIGN, {}, []
         # When each mark in a block was first seen, and when its call was first seen to have ended.
         self.seen = {}
         self.transport, self.connections, self._bytes_left = None, 0, None
@@ -78,6 +79,8 @@ class Client(asyncio.Protocol):
         if not self._answered:
             if b"\r\n\r\n" not in self._rest:
                 return
+            if self._rest.startswith(b"HTTP/1.1 404"):
+                self.cursor, self.blocks = FOREIGN, {}
             self._answered, self._rest = True, self._rest.partition(b"\r\n\r\n")[2]
         *messages, self._rest = self._rest.split(b"\n\n")
         for message in messages:

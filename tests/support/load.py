@@ -73,6 +73,7 @@ async def _write(server, logs, seconds, reading):
     pages = [client for client in reading if isinstance(client, PageClient)]
     paintings, indexed = sum(page.paintings for page in pages), server.get("/api/health")["indexing"]["done"]
     began, used, own = time.monotonic(), sum(process.cpu_times()[:2]), time.process_time()
+    psutil.cpu_percent()
     for number in range(round(rate * seconds)):
         await asyncio.sleep(began + number / rate - time.monotonic())
         (log, lines), now = next(turns), time.monotonic()
@@ -82,6 +83,7 @@ async def _write(server, logs, seconds, reading):
         "lines_a_second": round(rate * seconds / took),
         "server_cores": round((sum(process.cpu_times()[:2]) - used) / took, 2),
         "client_cores": round((time.process_time() - own) / took, 2),
+        "machine_cores": round(psutil.cpu_percent() * psutil.cpu_count() / 100, 2),
         "server_mb": process.memory_info().rss // 2**20,
         "pane_messages_a_page": round((sum(page.paintings for page in pages) - paintings) / len(pages), 1),
     }
