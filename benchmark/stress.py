@@ -41,15 +41,14 @@ def serving(scratch: Path, *more: Path) -> Iterator[Server]:
         assert not server.errors.read_text(), server.errors.read_text()
 
 
-def load(paged: int, *, cold: bool, corpus: Path | None = None) -> dict[str, object]:
+def load(sessions: int, paged: int, *, cold: bool, corpus: Path | None = None) -> dict[str, object]:
     with scratch_folder() as scratch:
         if cold and not corpus:
             write_history(corpus := scratch / "history")
-        logs = busy_logs(scratch / "logs", SESSIONS)
+        logs = busy_logs(scratch / "logs", sessions)
+        clients = {"clients": CLIENTS * sessions // SESSIONS, "stalled": STALLED * sessions // SESSIONS}
         with serving(scratch, *filter(None, [corpus])) as server:
-            figures = asyncio.run(
-                run_load(server, logs, clients=CLIENTS, stalled=STALLED, paged=paged, seconds=SECONDS)
-            )
+            figures = asyncio.run(run_load(server, logs, paged=paged, seconds=SECONDS, **clients))
             return figures | ({"idle_percent_of_a_core": idle_percent(server)} if cold else {})
 
 
@@ -72,12 +71,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="?", choices=["load", "rounds"])
     parser.add_argument("--corpus", type=Path, help="logs for the cold index; by default some are written")
+    parser.add_argument("--sessions", type=int, default=SESSIONS, help="each brings four clients")
     parser.add_argument("--rounds", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     arguments, figures = parser.parse_args(), {}
     if arguments.only != "rounds":
-        figures["load"] = {f"{paged} sessions with pages": load(paged, cold=False) for paged in PAGED}
-        figures["load during a cold index"] = load(PAGED[0], cold=True, corpus=arguments.corpus)
+        figures["load"] = {
+            f"pages on up to {paged} sessions": load(arguments.sessions, paged, cold=False) for paged in PAGED
+        }
+        figures["load during a cold index"] = load(arguments.sessions, PAGED[0], cold=True, corpus=arguments.corpus)
     if arguments.only != "load":
         figures["rounds"] = rounds(arguments.rounds, arguments.seed)
     print(json.dumps(figures, indent=2))
