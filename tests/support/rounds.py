@@ -173,5 +173,6 @@ class Rounds:
 
 async def _ends_as(wanted, look, about=""):
     with suppress(AssertionError):
-        return await eventually(lambda: look() == wanted)
+        await eventually(lambda: look() == wanted)
+        return
     assert (last := look()) == wanted, f"{about}: {str(last)[:3000]}"

@@ -31,6 +31,8 @@ from viewer.store.store import Store
 QUICK_POLL_S = 0.04
 SLOW_POLL_S = 0.2
 RECENT_SOURCES = 50
+# Recent ones that have fallen quiet are polled less often, so that an idle viewer costs next to nothing.
+QUIET_POLL_S, QUIET_AFTER_S = 1.0, 10.0
 RETRY_S = 2.0
 
 log = logging.getLogger(__name__)
@@ -58,12 +60,12 @@ class Follower:
         self._pipeline: Pipeline | None = None
         self._lookout: Lookout | None = None
         self._schedule: Schedule | None = None
-        # Keys of sources, the latest to change last.
-        self._recent: dict[str, None] = {}
+        # When sources were last seen to change, by key, the latest last.
+        self._recent: dict[str, float] = {}
         self._reported: set[str] = set()
         self._wanted: set[str] = set()
         self._viewed: dict[str, str] = {}
-        self._polled = {QUICK_POLL_S: 0.0, SLOW_POLL_S: 0.0}
+        self._polled = dict.fromkeys((QUICK_POLL_S, SLOW_POLL_S, QUIET_POLL_S), 0.0)
         self._lock = threading.Lock()
         self._wake, self._stopped, self._damaged = threading.Event(), threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="follower", daemon=True)
@@ -176,7 +178,7 @@ class Follower:
         schedule = Schedule(pipeline, self.index, self._wake.set)
         schedule.defer(pipeline.pending)
         self._recent = dict.fromkeys(
-            heapq.nlargest(RECENT_SOURCES, sources, lambda key: sources[key].modified_ns)[::-1]
+            heapq.nlargest(RECENT_SOURCES, sources, lambda key: sources[key].modified_ns)[::-1], time.monotonic()
         )
         self._pipeline, self._schedule = pipeline, schedule
         self.progress = Progress(len(sources), len(sources) - len(pipeline.pending), begun=True)
@@ -199,8 +201,9 @@ class Follower:
             polled += self._viewed.values()
         schedule.hurry(polled)
         if self._due(SLOW_POLL_S):
-            polled += self._recent
-            if not self.index.is_in_place():
+            everything, since = self._due(QUIET_POLL_S), time.monotonic() - QUIET_AFTER_S
+            polled += [key for key, changed_at in self._recent.items() if everything or changed_at > since]
+            if everything and not self.index.is_in_place():
                 self.report_damage()
             if changed := self._attendance.look():
                 pipeline.attend(self._attendance.present, changed)
@@ -225,7 +228,7 @@ class Follower:
             schedule.defer(keys - live)
         for key in live:
             self._recent.pop(key, None)
-            self._recent[key] = None
+            self._recent[key] = time.monotonic()
         while len(self._recent) > RECENT_SOURCES * 2:
             del self._recent[next(iter(self._recent))]
 
