@@ -6,6 +6,8 @@ import gc
 import logging
 import socket
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from types import FrameType
 from typing import Any
 
@@ -57,6 +59,7 @@ class Server(uvicorn.Server):
         )
         super().__init__(config)
         self._follower, self._warned_at = follower, -float(WARN_EVERY_S)
+        self._wake: Callable[[], object] = tuple
         allow_more_files()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -66,9 +69,18 @@ class Server(uvicorn.Server):
         gc.set_threshold(10_000)
         await super().startup(sockets)
 
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, which is a third of what an idle viewer costs."""
+        stopped, loop = asyncio.Event(), asyncio.get_running_loop()
+        self._wake = lambda: loop.is_closed() or loop.call_soon_threadsafe(stopped.set)
+        while not await self.on_tick(0):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopped.wait(), 1)
+
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         # uvicorn would raise the signal again afterwards. Being told to stop is how a server ends, not a failure.
         self.force_exit, self.should_exit = self.should_exit, True
+        self._wake()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._follower.hub.close()
