@@ -9,12 +9,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from viewer.follow.files import Stamp, printable, scan, stamp_of
+from viewer.follow.tail import OutOfFiles
 from viewer.follow.watch import Lookout
 from viewer.live.attendance import Attendance
 from viewer.live.board import Board, Boards
 from viewer.live.catalog import Source
 from viewer.live.committing import News
-from viewer.live.crew import WorkerLost
 from viewer.live.dismissals import Dismissals
 from viewer.live.hub import Hub
 from viewer.live.judging import Judge
@@ -31,6 +31,8 @@ from viewer.store.store import Store
 QUICK_POLL_S = 0.04
 SLOW_POLL_S = 0.2
 RECENT_SOURCES = 50
+# Recent ones that have fallen quiet are polled less often, so that an idle viewer costs next to nothing.
+QUIET_POLL_S, QUIET_AFTER_S = 1.0, 10.0
 RETRY_S = 2.0
 
 log = logging.getLogger(__name__)
@@ -58,12 +60,12 @@ class Follower:
         self._pipeline: Pipeline | None = None
         self._lookout: Lookout | None = None
         self._schedule: Schedule | None = None
-        # Keys of sources, the latest to change last.
-        self._recent: dict[str, None] = {}
+        # When sources were last seen to change, by key, the latest last.
+        self._recent: dict[str, float] = {}
         self._reported: set[str] = set()
         self._wanted: set[str] = set()
         self._viewed: dict[str, str] = {}
-        self._polled = {QUICK_POLL_S: 0.0, SLOW_POLL_S: 0.0}
+        self._polled = dict.fromkeys((QUICK_POLL_S, SLOW_POLL_S, QUIET_POLL_S), 0.0)
         self._lock = threading.Lock()
         self._wake, self._stopped, self._damaged = threading.Event(), threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="follower", daemon=True)
@@ -113,7 +115,7 @@ class Follower:
 
     def is_judging(self) -> bool:
         pipeline = self._pipeline
-        return bool(pipeline and pipeline.unjudged)
+        return bool(pipeline and (pipeline.unjudged or pipeline.debts))
 
     def report_damage(self) -> None:
         self._damaged.set()
@@ -132,7 +134,7 @@ class Follower:
         while not self._stopped.is_set():
             try:
                 self._turn()
-            except (sqlite3.Error, OSError, WorkerLost) as error:
+            except Exception as error:
                 self._recover(error)
         self._abandon()
 
@@ -176,7 +178,7 @@ class Follower:
         schedule = Schedule(pipeline, self.index, self._wake.set)
         schedule.defer(pipeline.pending)
         self._recent = dict.fromkeys(
-            heapq.nlargest(RECENT_SOURCES, sources, lambda key: sources[key].modified_ns)[::-1]
+            heapq.nlargest(RECENT_SOURCES, sources, lambda key: sources[key].modified_ns)[::-1], time.monotonic()
         )
         self._pipeline, self._schedule = pipeline, schedule
         self.progress = Progress(len(sources), len(sources) - len(pipeline.pending), begun=True)
@@ -199,7 +201,10 @@ class Follower:
             polled += self._viewed.values()
         schedule.hurry(polled)
         if self._due(SLOW_POLL_S):
-            polled += self._recent
+            everything, since = self._due(QUIET_POLL_S), time.monotonic() - QUIET_AFTER_S
+            polled += [key for key, changed_at in self._recent.items() if everything or changed_at > since]
+            if everything and not self.index.is_in_place():
+                self.report_damage()
             if changed := self._attendance.look():
                 pipeline.attend(self._attendance.present, changed)
             if self.rulebook.refresh():
@@ -223,7 +228,7 @@ class Follower:
             schedule.defer(keys - live)
         for key in live:
             self._recent.pop(key, None)
-            self._recent[key] = None
+            self._recent[key] = time.monotonic()
         while len(self._recent) > RECENT_SOURCES * 2:
             del self._recent[next(iter(self._recent))]
 
@@ -244,9 +249,14 @@ class Follower:
         if is_damage(error) and not self._damaged.is_set():
             self._damaged.set()
             return
-        trouble = f"The index cannot be written ({error}), so new lines are not shown. Trying again."
+        if isinstance(error, sqlite3.Error | OSError):
+            cause = f"The index cannot be written ({error})"
+        else:
+            cause = f"Logs cannot be read ({str(error) or type(error).__name__})"
+        trouble = f"{cause}, so new lines are not shown. Trying again."
         if trouble != self._trouble:
-            log.warning("%s", trouble)
+            foreseen = isinstance(error, sqlite3.Error | OSError | OutOfFiles | MemoryError)
+            log.warning("%s", trouble, exc_info=None if foreseen else error)
         self._trouble = self._told = trouble
         self.hub.nudge_all()
         self._stopped.wait(RETRY_S)

@@ -2,8 +2,14 @@
 
 import asyncio
 import errno
+import gc
+import logging
 import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from types import FrameType
+from typing import Any
 
 import uvicorn
 
@@ -11,9 +17,13 @@ from viewer.errors import InputError
 from viewer.limits import PORT
 from viewer.live.follower import Follower
 from viewer.web.app import create_app
+from viewer.web.descriptors import allow_more_files
 
 PORTS_TRIED = 50
 GRACE_S = 0.2
+WARN_EVERY_S = 60
+
+log = logging.getLogger(__name__)
 
 
 def listen(host: str, port: int | None) -> socket.socket:
@@ -48,16 +58,42 @@ class Server(uvicorn.Server):
             timeout_graceful_shutdown=2,
         )
         super().__init__(config)
-        self._follower = follower
+        self._follower, self._warned_at = follower, -float(WARN_EVERY_S)
+        self._wake: Callable[[], object] = tuple
+        allow_more_files()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().set_exception_handler(self._complain)
+        # Looking for cycles among all that was imported would stop every stream for a moment, again and again.
+        gc.freeze()
+        gc.set_threshold(10_000)
+        await super().startup(sockets)
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, which is a third of what an idle viewer costs."""
+        stopped, loop = asyncio.Event(), asyncio.get_running_loop()
+        self._wake = lambda: loop.is_closed() or loop.call_soon_threadsafe(stopped.set)
+        while not await self.on_tick(0):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopped.wait(), 1)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         # uvicorn would raise the signal again afterwards. Being told to stop is how a server ends, not a failure.
         self.force_exit, self.should_exit = self.should_exit, True
+        self._wake()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._follower.hub.close()
         asyncio.get_running_loop().call_later(GRACE_S, self._abort)
         await super().shutdown(sockets)
+
+    def _complain(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        """asyncio would print a traceback for each connection that it cannot accept yet."""
+        if getattr(context.get("exception"), "errno", None) not in (errno.EMFILE, errno.ENFILE):
+            loop.default_exception_handler(context)
+        elif time.monotonic() - self._warned_at > WARN_EVERY_S:
+            self._warned_at = time.monotonic()
+            log.warning("The system's limit on open files (ulimit -n) is reached, so new connections must wait.")
 
     def _abort(self) -> None:
         """A client that stopped reading never lets its stream end."""
