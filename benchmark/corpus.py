@@ -7,7 +7,10 @@ from pathlib import Path
 
 from tests.support.logs import ClaudeLog
 
-COMMON = ["the", "to", "error", "test", "import", "function", "git", "not", "file", "config", "status", "found", "commit", "python", "request", "timeout"]
+COMMON = (
+    *("the", "to", "error", "test", "import", "function", "git", "not", "file", "config", "status", "found"),
+    *("commit", "python", "request", "timeout"),
+)
 WORDS = [*COMMON, *(f"w{number:x}" for number in range(30_000))]
 WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 SESSION_BYTES = 400_000

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmark.run import write_history
+from benchmark.rules import write_history
 from tests.support.load import busy_logs, run_load
 from tests.support.rounds import Rounds
 from tests.support.server import Server

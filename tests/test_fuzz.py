@@ -27,13 +27,13 @@ from viewer.render.code import highlighted
 from viewer.render.diff import rows_of
 from viewer.render.markdown import markdown
 from viewer.render.secrets import masked
+from viewer.render.templating import render
 from viewer.rules.document import RuleError
 from viewer.rules.loader import BUILT_IN, Loader
 from viewer.rules.matching import Matcher
 from viewer.shell import parse
 from viewer.shell.effects import effects_of
 from viewer.store.index import temporary_store
-from viewer.web.templating import render
 from viewer.web.transcript import Run, render_run
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "10"))

@@ -120,6 +120,8 @@ class Draft:
     def _revise(self, block: Block, old: Block) -> None:
         if self._clock:
             (position, time), fields = self._clock(), block.differences(old)
+            # That mark comes from comparing logs, and holds at every moment.
+            fields = [name for name in fields if name != "copied"] if old.copied else fields
             if position != old.appeared:
                 was = replace(Block("", old.type), **{name: getattr(old, name) for name in fields})
                 block.revisions += (Revision(position, time or self.session.updated, fields, was),)

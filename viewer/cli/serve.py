@@ -17,9 +17,9 @@ from viewer.follow.files import printable
 from viewer.keep.shelf import Shelf
 from viewer.live.follower import Follower
 from viewer.live.settings import Settings, roots_for, state_dir_for
+from viewer.render.templating import warm_up
 from viewer.web.guard import is_loopback
 from viewer.web.server import Server, listen
-from viewer.web.templating import warm_up
 
 # The list of sessions comes first.
 WARM_AFTER_S = 1.0

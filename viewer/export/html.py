@@ -9,7 +9,7 @@ from viewer.export.selection import Entry, Part, Selection
 from viewer.limits import IMAGE_TYPES, WHOLE_CHARS
 from viewer.live.originals import Unavailable
 from viewer.render.secrets import without_stand_ins
-from viewer.web.templating import environment, stylesheet
+from viewer.render.templating import environment, stylesheet
 
 ENDINGS, MEDIA_TYPE = ("html", "htm"), "text/html"
 _SHEETS = ("tokens", "frame", "transcript", "code", "panes", "export")

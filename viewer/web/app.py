@@ -12,13 +12,14 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from viewer.errors import InputError
+from viewer.follow.tail import OutOfFiles
 from viewer.live.follower import Follower
 from viewer.live.originals import Unavailable
+from viewer.render.templating import STATIC, render
 from viewer.store.index import is_damage
 from viewer.web import api, finding, pages, review, rules, scratchpad, search, streams, transcript
 from viewer.web.guard import Guard
 from viewer.web.requests import follower_of
-from viewer.web.templating import STATIC, render
 
 
 def create_app(follower: Follower) -> Starlette:
@@ -48,7 +49,7 @@ def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         status, reason = error.status_code, error.detail
     elif isinstance(error, InputError):
-        status = 400
+        status = 503 if isinstance(error, OutOfFiles) else 400
     elif isinstance(error, sqlite3.DatabaseError):
         status, reason = 503, f"The index cannot be read ({error})."
         if is_damage(error):

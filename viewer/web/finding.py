@@ -7,8 +7,8 @@ from starlette.routing import Route
 
 from viewer.model.calls import one_line
 from viewer.render import ansi, secrets
+from viewer.render.templating import render
 from viewer.web.requests import facet_of, follower_of, session_of, whole_number
-from viewer.web.templating import render
 
 SWITCHER_SESSIONS = 12
 

@@ -10,10 +10,10 @@ from viewer.limits import LINE_BYTES
 from viewer.live.originals import Originals
 from viewer.model.blocks import Place
 from viewer.past.moment import Moment
+from viewer.render.templating import render, stylesheet
 from viewer.web import panes
 from viewer.web.requests import facet_of, follower_of, list_cursor, moment_of, session_of, whole_number
 from viewer.web.streams import BROWSER_COOKIE
-from viewer.web.templating import render, stylesheet
 from viewer.web.transcript import Pager, render_run
 
 # Enough to fill a window. The page fetches more as soon as it is shown.

@@ -12,11 +12,11 @@ from viewer.live.follower import Follower
 from viewer.model.sessions import Session
 from viewer.past.moment import Moment
 from viewer.past.notes import notes_of
+from viewer.render.templating import render
 from viewer.scratchpad.view import memory_of, view_of
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
 from viewer.web.requests import cursor_after, hit_filter, judge_of, number_in
-from viewer.web.templating import render
 
 SIDEBAR_SESSIONS = 30
 HOME_SESSIONS = 50

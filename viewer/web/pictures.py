@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from viewer.live.follower import Follower
+from viewer.render.templating import render
 from viewer.scratchpad.memory import Memory
 from viewer.scratchpad.view import memory_of
 from viewer.web import panes, sse
-from viewer.web.templating import render
 
 PANES_EVERY_S = 0.15
 LIST_EVERY_S = 0.4

@@ -19,9 +19,9 @@ from viewer.past.find import find
 from viewer.past.loss import loss_at
 from viewer.past.summary import summary_of
 from viewer.past.timeline import COLUMNS, LANES, timeline_of
+from viewer.render.templating import render
 from viewer.web.pages import page
 from viewer.web.requests import block_of, choice, follower_of, session_of
-from viewer.web.templating import render
 
 KEPT_WAIT_S = 5
 

@@ -16,6 +16,7 @@ from viewer.live.follower import Follower
 from viewer.live.judging import Judge
 from viewer.live.trial import explain_call, try_rules
 from viewer.model.calls import Call
+from viewer.render.templating import render
 from viewer.rules.document import RuleError
 from viewer.rules.loader import SCHEMA, Loader
 from viewer.store.personal import Dismissal
@@ -24,7 +25,6 @@ from viewer.web import panes
 from viewer.web.api import MOST_PER_PAGE
 from viewer.web.pages import page
 from viewer.web.requests import body_of, follower_of, hit_filter, judge_of, session_of, whole_number
-from viewer.web.templating import render
 
 
 def rules_page(request: Request) -> Response:

@@ -15,13 +15,13 @@ from viewer.model.ids import digest
 from viewer.model.sessions import Session
 from viewer.past.moment import Cut, Then
 from viewer.past.notes import Notes, notes_of
+from viewer.render.templating import render
 from viewer.scratchpad.view import View, memory_of, view_of
 from viewer.store.store import Store
 from viewer.web.feeds import ListFeed
 from viewer.web.pages import page
 from viewer.web.requests import block_of, follower_of, session_of, whole_number
 from viewer.web.streams import page_stream
-from viewer.web.templating import render
 
 
 class Shown(NamedTuple):

@@ -18,9 +18,9 @@ from viewer.model.blocks import Block
 from viewer.model.sessions import Session
 from viewer.past.moment import Moment
 from viewer.render.secrets import masked
+from viewer.render.templating import render
 from viewer.store.store import Store
 from viewer.web.requests import block_of, facet_of, follower_of, moment_of, session_of, whole_number
-from viewer.web.templating import render
 
 RAW_CHARS = 100_000
 
