@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> int:
     for note in dict.fromkeys(note for session in sessions.values() for note in session.notes):
         warn(note)
     if arguments.json:
-        print(as_json({"hits": [hit.model_dump(mode="json") for hit in hits]}))
+        print(as_json({"hits": [hit.public() for hit in hits]}))
     else:
         _print_hits(hits, sessions)
     if rules.stopped:

@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import threading
+import time
 import webbrowser
 from argparse import Namespace
 from pathlib import Path
@@ -21,8 +22,7 @@ from viewer.render.templating import warm_up
 from viewer.web.guard import is_loopback
 from viewer.web.server import Server, listen
 
-# The list of sessions comes first.
-WARM_AFTER_S = 1.0
+WARM_AFTER_S = 0.5
 
 
 def run(arguments: Namespace) -> int:
@@ -51,13 +51,19 @@ def serve(arguments: Namespace, roots: list[str], state_dir: Path, landing: str 
             print(inert(f"Watching {', '.join(map(printable, roots))}. Ctrl-C stops it."), flush=True)
             if not arguments.no_open:
                 threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-            warming = threading.Timer(WARM_AFTER_S, warm_up)
-            warming.daemon = True
-            warming.start()
+            threading.Thread(target=_warm_up, args=[follower], daemon=True).start()
             server.run([listener])
         finally:
             follower.stop()
     return 0
+
+
+def _warm_up(follower: Follower) -> None:
+    """The list of sessions comes first."""
+    while not follower.progress.begun:
+        time.sleep(WARM_AFTER_S)
+    time.sleep(WARM_AFTER_S)
+    warm_up()
 
 
 def _settings(arguments: Namespace, roots: list[str], state_dir: Path) -> Settings:

@@ -9,7 +9,7 @@ from viewer.export.selection import Entry, Part, Selection
 from viewer.limits import IMAGE_TYPES, WHOLE_CHARS
 from viewer.live.originals import Unavailable
 from viewer.render.secrets import without_stand_ins
-from viewer.render.templating import environment, stylesheet
+from viewer.render.templating import stylesheet, template
 
 ENDINGS, MEDIA_TYPE = ("html", "htm"), "text/html"
 _SHEETS = ("tokens", "frame", "transcript", "code", "panes", "export")
@@ -51,4 +51,4 @@ def _images(entry: Entry) -> Iterator[Markup]:
 
 
 def _drawn(macro: str, *arguments: object) -> str:
-    return without_stand_ins(str(getattr(environment.get_template("export.html").module, macro)(*arguments)))
+    return without_stand_ins(str(getattr(template("export.html").module, macro)(*arguments)))

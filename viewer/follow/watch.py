@@ -11,6 +11,8 @@ from viewer.follow.files import Listing, scan
 SCAN_EVERY_S = (0.5, 10.0)
 # The pause after a scan, as a multiple of the processor time that it took.
 SCAN_REST = 400
+# Past this many a second, passing notifications on takes longer than they save, so polling works alone for a while.
+STORM_PER_S, DEAF_S = 200, 30.0
 
 Report = Callable[[Iterable[str]], None]
 
@@ -22,6 +24,7 @@ class Lookout:
         self._roots, self._watched, self._report = roots, watched, report
         self._folders: dict[str, int] = {}
         self._unwatch: Callable[[], None] = lambda: None
+        self._notified, self._deaf_until = 0, 0.0
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="lookout", daemon=True)
 
@@ -38,7 +41,8 @@ class Lookout:
         while not self._stopped.wait(pause):
             # With no notifications, the scan is needed all the more.
             with suppress(OSError, RuntimeError):
-                self._rearm()
+                self._rearm(storm=self._notified > STORM_PER_S * pause)
+            self._notified = 0
             began = time.thread_time()
             before, self.listing = self.listing, scan(self._roots)
             changed = {path for path, _ in before.files.items() ^ self.listing.files.items()}
@@ -48,10 +52,15 @@ class Lookout:
             pause = min(longest, max(shortest, (time.thread_time() - began) * SCAN_REST))
         self._unwatch()
 
-    def _rearm(self) -> None:
+    def _notify(self, paths: Iterable[str]) -> None:
+        self._notified += 1
+        self._report(paths)
+
+    def _rearm(self, *, storm: bool) -> None:
         """A watch on a folder that was deleted and made again is silent for ever."""
-        folders = {}
-        for root in filter(os.path.isdir, self._watched):
+        folders, now = {}, time.monotonic()
+        self._deaf_until = now + DEAF_S if storm else self._deaf_until
+        for root in filter(os.path.isdir, self._watched if now >= self._deaf_until else ()):
             with suppress(OSError):
                 folders[root] = os.stat(root).st_ino
         if folders != self._folders:
@@ -59,4 +68,4 @@ class Lookout:
             from viewer.follow.notifications import watch
 
             self._unwatch()
-            self._folders, self._unwatch = folders, watch(folders, self._report)
+            self._folders, self._unwatch = folders, watch(folders, self._notify)

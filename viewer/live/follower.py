@@ -34,6 +34,8 @@ RECENT_SOURCES = 50
 # Recent ones that have fallen quiet are polled less often, so that an idle viewer costs next to nothing.
 QUIET_POLL_S, QUIET_AFTER_S = 1.0, 10.0
 RETRY_S = 2.0
+# After a restart, the first requests are answered from the index before the scan competes with them.
+HEAD_START_S = 0.2
 
 log = logging.getLogger(__name__)
 
@@ -131,6 +133,8 @@ class Follower:
         return pipeline.catalog.sources if pipeline else {}
 
     def _run(self) -> None:
+        if not self.index.is_new:
+            self._stopped.wait(HEAD_START_S)
         while not self._stopped.is_set():
             try:
                 self._turn()

@@ -110,7 +110,9 @@ class _Reading:
             except FileNotFoundError:
                 break
             except READ_ERRORS as error:
-                notes.append(f"{printable(path)} cannot be read to its end: {getattr(error, 'strerror', error)}")
+                notes.append(
+                    f"{printable(path)} cannot be read to its end: {getattr(error, 'strerror', None) or error}"
+                )
                 break
         return self._stretch(1.0, notes)
 

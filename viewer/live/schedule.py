@@ -20,6 +20,8 @@ OWN_BYTES, OWN_CHARS = 500_000, 300_000
 # Workers take a moment to start, and are not worth it for less.
 CREW_FROM_BYTES, CREW_FROM_BLOCKS = 8_000_000, 4_000
 CREW_CHARS = 8_000_000
+# So that workers stay busy while this thread waits for the disk.
+JOBS_EACH = 8
 # Each entry into the search index costs a segment, so a session's lines are gathered for a moment.
 WORDS_EVERY_S = 0.2
 # Live sessions share a transaction for this long.
@@ -168,7 +170,7 @@ class Schedule:
         return next((key for key in pending if key not in self._away and key not in self._live), None)
 
     def _send_out(self) -> None:
-        while self._crew and len(self._away) < 3 * self._crew.size and (key := self._next()):
+        while self._crew and len(self._away) < JOBS_EACH * self._crew.size and (key := self._next()):
             self._send(key)
 
     def _send(self, key: str) -> None:
@@ -184,7 +186,9 @@ class Schedule:
         key = min(done, key=lambda key: key not in self._live, default=None)
         if key:
             job, future = self._away.pop(key)
-            with self._guarded(key):
+            # The hits can wait until a worker has the rest of a long log.
+            long = job.task.unread_bytes > job.task.most_bytes
+            with self._guarded(key), self._pipeline.together(hasty=long):
                 self._pipeline.finish(job, future.result)
             self._crew_doc = self._pipeline.store.blocks.last_doc()
             self._backlog += [key] if key in self._pipeline.pending else []

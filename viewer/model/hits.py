@@ -1,15 +1,15 @@
 """The hits that rules find."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from msgspec import Struct, to_builtins
 
 Severity = Literal["low", "medium", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high", "critical")
 
 
-class Sighting(BaseModel, frozen=True, defer_build=True):
+class Sighting(Struct, frozen=True):
     """Enough of a call to show it and link to it."""
 
     session: str
@@ -33,3 +33,7 @@ class Hit(Sighting, frozen=True):
     logged_verdict: str
     evidence: list[Evidence]
     dismissed: bool = False
+
+    def public(self) -> dict[str, Any]:
+        plain: dict[str, Any] = to_builtins(self)
+        return plain

@@ -146,7 +146,7 @@ class Moment:
         for call in sorted(calls, key=lambda call: (call.at, call.session, call.order)):
             for hit in (match.hit() for match in matcher.hits(call) if call.session in shown):
                 dismissed = store.hits.is_dismissed(Dismissal(hit.session, hit.block, hit.rule))
-                hits.append(hit.model_copy(update={"dismissed": dismissed}))
+                hits.append(replace(hit, dismissed=dismissed))
             matcher.remember(call)
         return hits
 

@@ -1,29 +1,19 @@
-"""The templates, and the few functions through which log text becomes HTML."""
+"""The templates and static files. Jinja and the renderers are imported at first use, to let the server start sooner."""
 
-import shlex
 import zlib
-from datetime import datetime
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, Undefined
-from markupsafe import Markup, escape
+from viewer.render import secrets
 
-from viewer import limits
-from viewer.agents.registry import ADAPTERS
-from viewer.model.blocks import FILTERS
-from viewer.model.calls import one_line
-from viewer.model.ids import UUID
-from viewer.model.sessions import Session, folder_name
-from viewer.render import ansi, chart, code, diff, rows, secrets, words
-from viewer.render.markdown import markdown
-from viewer.scratchpad import format as caps
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel has the templates inside the package, and a checkout has them beside it.
-_HOME = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
-STATIC = _HOME / "static"
-_EVERY_SESSION = ("base", "controls", "session")
+HOME = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+STATIC = HOME / "static"
 SHEETS = ("tokens", "frame", "transcript", "code", "panes", "notes", "controls", "digging", "timeline", "home", "rules")
 
 
@@ -40,80 +30,18 @@ def stylesheet(names: tuple[str, ...] = SHEETS) -> str:
     return "\n".join((STATIC / "css" / f"{name}.css").read_text(encoding="utf-8") for name in names)
 
 
-def _clock(time: datetime | None, form: str = "clock") -> Markup:
-    """In UTC; the page's script rewrites it in the reader's zone."""
-    if time is None:
-        return Markup()
-    shown = f"{time:%H:%M:%S}" if form == "clock" else f"{time:%Y-%m-%d %H:%M:%S}"
-    return Markup(f'<time datetime="{time.isoformat()}" data-form="{form}">{shown} UTC</time>')
+def template(name: str) -> "Template":
+    from viewer.render.environment import environment
+
+    return environment.get_template(name)
 
 
-def _resume_command(session: Session) -> str | None:
-    """It is pasted into a shell, so nothing that the log chose goes in unquoted or unprintable."""
-    command, cwd = ADAPTERS[session.agent].resume, session.cwd
-    if not command or session.owner or not UUID.fullmatch(session.native_id):
-        return None
-    move = f"cd -- {shlex.quote(cwd)} && " if cwd and cwd.isprintable() else ""
-    return f"{move}{command} {session.native_id}"
-
-
-def _printed(value: object) -> object:
-    """Whatever a template prints as text is first cleared of escapes, invisible characters and secrets."""
-    if isinstance(value, Markup | Undefined) or not isinstance(value, str):
-        return "" if value is None else value
-    return value if len(value) < 10 and value.isprintable() else ansi.plain(value)
-
-
-environment = Environment(
-    loader=FileSystemLoader(_HOME / "templates"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    finalize=_printed,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-environment.filters |= {
-    "markdown": markdown,
-    "coloured": ansi.coloured,
-    "highlighted": code.highlighted,
-    "listing": code.listing,
-    "diff_rows": diff.rows_of,
-    "clock": _clock,
-    "paired": lambda values: ((value, value) for value in values),
-    "lookup": lambda key, table: table[key],
-    # What the reader typed goes back into its field unmasked.
-    "typed": lambda text: escape("".join(filter(str.isprintable, text))),
-    "one_line": lambda text, most=limits.SUMMARY_CHARS: one_line(secrets.stood_in(text[: most * 8]), most),
-    "last_lines": lambda output: words.last_lines(secrets.stood_in(output)),
-    "resume_command": _resume_command,
-    "agent_label": lambda name: ADAPTERS[name].label,
-    "folder_name": folder_name,
-    **{name: getattr(words, name) for name in ("counted", "duration", "compact", "context_use")},
-    **{name: getattr(words, name) for name in ("gap_summary", "verdict_phrase", "masking_note", "dollars", "speaker")},
-}
-environment.globals |= {
-    "filters": FILTERS,
-    "adapters": ADAPTERS,
-    "agents": [(name, adapter.label) for name, adapter in ADAPTERS.items()],
-    "fit_to_show": ansi.plain,
-    "caps": caps,
-    "context_chart": chart.context_chart,
-    "rows": rows,
-    "limits": limits,
-    "static_prefix": static_prefix,
-}
-
-
-def render(template: str, **context: object) -> str:
-    return secrets.with_masks(environment.get_template(template).render(context))
+def render(name: str, /, **context: object) -> str:
+    return secrets.with_masks(template(name).render(context))
 
 
 def warm_up() -> None:
     """Do now what the first session's page would have to wait for."""
-    for name in environment.list_templates(filter_func=lambda name: "/" in name or name.startswith(_EVERY_SESSION)):
-        environment.get_template(name)
-    for language, path in (("bash", ""), ("json", ""), ("", "a.py")):
-        code.highlighted("a", language, path)
-    markdown("# a\n\n- *a* `token`\n\n| a |\n|-|")
-    static_prefix()
+    from viewer.render.environment import rehearse
+
+    rehearse()

@@ -3,11 +3,15 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec import json, structs
+
 from viewer.model.calls import Call
 from viewer.model.hits import Hit
 from viewer.store.personal import Dismissal
+from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed, where_all
 
+_HITS = json.Decoder(Hit)
 DISMISSED = (
     "EXISTS (SELECT 1 FROM dismissed d WHERE (d.session, d.block, d.rule) = (hits.session, hits.block, hits.rule))"
 )
@@ -47,7 +51,7 @@ class Hits(Table):
         self._db.executemany(
             "INSERT INTO hits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (
-                (call.session, call.at, call.order, rank, call.block, hit.rule, hit.severity, hit.model_dump_json())
+                (call.session, call.at, call.order, rank, call.block, hit.rule, hit.severity, json.encode(hit))
                 for call, rank, hit in hits
             ),
         )
@@ -97,4 +101,4 @@ class Hits(Table):
         where, parameters = wanted.sql()
         query = f"SELECT data, {DISMISSED} FROM hits WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?"
         rows = self._db.execute(query, [*parameters, limit, start])
-        return [Hit.model_validate_json(data).model_copy(update={"dismissed": bool(gone)}) for data, gone in rows]
+        return [structs.replace(decoded(data, _HITS), dismissed=bool(gone)) for data, gone in rows]

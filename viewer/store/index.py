@@ -74,6 +74,7 @@ class Index:
         self.path = path_for(state_dir, roots)
         self._lock = filelock.FileLock(self.path.with_suffix(".lock"), mode=0o600, thread_local=False)
         self._files = [str(self.path), str(_words_path(self.path))]
+        self.is_new = not self.path.exists()
         self._idle: list[sqlite3.Connection] = []
         self._guard = threading.Lock()
         try:

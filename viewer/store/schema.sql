@@ -80,7 +80,7 @@ CREATE INDEX anchors_by_key ON anchors (anchor);
 
 CREATE TABLE hits (
     session TEXT, at REAL, ord INTEGER, rank INTEGER, block TEXT NOT NULL, rule TEXT NOT NULL,
-    severity TEXT NOT NULL, data TEXT NOT NULL
+    severity TEXT NOT NULL, data BLOB NOT NULL
 );
 CREATE UNIQUE INDEX hits_in_time ON hits (session, at, ord, rank);
 CREATE INDEX hits_by_time ON hits (at);

@@ -79,7 +79,7 @@ def hits(request: Request) -> JSONResponse:
             listed = moment.hits(judge_of(follower_of(request)))
         else:
             listed = store.hits.in_order(store.sessions.with_descendants(found.id))
-    return JSONResponse({"hits": [hit.model_dump(mode="json") for hit in listed]})
+    return JSONResponse({"hits": [hit.public() for hit in listed]})
 
 
 def _public(store: Store, found: Session) -> dict[str, Any]:

@@ -72,7 +72,7 @@ def all_hits(request: Request) -> Response:
     limit, start = whole_number(request, "limit", 200, 1, MOST_PER_PAGE), whole_number(request, "start", 0)
     with follower_of(request).index.snapshot() as store:
         wanted = hit_filter(request.query_params, store, dismissed=None)
-        hits = [hit.model_dump(mode="json") for hit in store.hits.latest(wanted, limit, start)]
+        hits = [hit.public() for hit in store.hits.latest(wanted, limit, start)]
         return JSONResponse({"hits": hits, "total": store.hits.count(wanted)})
 
 
@@ -122,7 +122,7 @@ def _trial_json(follower: Follower, draft: str) -> dict[str, Any]:
         trial = try_rules(store, Judge(rules, follower.settings.history))
     return {
         **{name: getattr(trial, name) for name in ("calls", "sessions", "cut_short", "counts")},
-        "hits": [hit.model_dump(mode="json") for hit in trial.hits],
+        "hits": [hit.public() for hit in trial.hits],
         "warnings": rules.warnings_with(follower.settings.history) + rules.stopped,
     }
 

@@ -1,0 +1,94 @@
+"""The templates' environment, with the few functions through which log text becomes HTML."""
+
+import shlex
+from datetime import datetime
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Undefined
+from markupsafe import Markup, escape
+
+from viewer import limits
+from viewer.agents.registry import ADAPTERS
+from viewer.model.blocks import FILTERS
+from viewer.model.calls import one_line
+from viewer.model.ids import UUID
+from viewer.model.sessions import Session, folder_name
+from viewer.render import ansi, chart, code, diff, rows, secrets, words
+from viewer.render.markdown import markdown
+from viewer.render.templating import HOME, static_prefix
+from viewer.scratchpad import format as caps
+
+_EVERY_SESSION = ("base", "controls", "session")
+
+
+def _clock(time: datetime | None, form: str = "clock") -> Markup:
+    """In UTC; the page's script rewrites it in the reader's zone."""
+    if time is None:
+        return Markup()
+    shown = f"{time:%H:%M:%S}" if form == "clock" else f"{time:%Y-%m-%d %H:%M:%S}"
+    return Markup(f'<time datetime="{time.isoformat()}" data-form="{form}">{shown} UTC</time>')
+
+
+def _resume_command(session: Session) -> str | None:
+    """It is pasted into a shell, so nothing that the log chose goes in unquoted or unprintable."""
+    command, cwd = ADAPTERS[session.agent].resume, session.cwd
+    if not command or session.owner or not UUID.fullmatch(session.native_id):
+        return None
+    move = f"cd -- {shlex.quote(cwd)} && " if cwd and cwd.isprintable() else ""
+    return f"{move}{command} {session.native_id}"
+
+
+def _printed(value: object) -> object:
+    """Whatever a template prints as text is first cleared of escapes, invisible characters and secrets."""
+    if isinstance(value, Markup | Undefined) or not isinstance(value, str):
+        return "" if value is None else value
+    return value if len(value) < 10 and value.isprintable() else ansi.plain(value)
+
+
+environment = Environment(
+    loader=FileSystemLoader(HOME / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_printed,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+environment.filters |= {
+    "markdown": markdown,
+    "coloured": ansi.coloured,
+    "highlighted": code.highlighted,
+    "listing": code.listing,
+    "diff_rows": diff.rows_of,
+    "clock": _clock,
+    "paired": lambda values: ((value, value) for value in values),
+    "lookup": lambda key, table: table[key],
+    # What the reader typed goes back into its field unmasked.
+    "typed": lambda text: escape("".join(filter(str.isprintable, text))),
+    "one_line": lambda text, most=limits.SUMMARY_CHARS: one_line(secrets.stood_in(text[: most * 8]), most),
+    "last_lines": lambda output: words.last_lines(secrets.stood_in(output)),
+    "resume_command": _resume_command,
+    "agent_label": lambda name: ADAPTERS[name].label,
+    "folder_name": folder_name,
+    **{name: getattr(words, name) for name in ("counted", "duration", "compact", "context_use")},
+    **{name: getattr(words, name) for name in ("gap_summary", "verdict_phrase", "masking_note", "dollars", "speaker")},
+}
+environment.globals |= {
+    "filters": FILTERS,
+    "adapters": ADAPTERS,
+    "agents": [(name, adapter.label) for name, adapter in ADAPTERS.items()],
+    "fit_to_show": ansi.plain,
+    "caps": caps,
+    "context_chart": chart.context_chart,
+    "rows": rows,
+    "limits": limits,
+    "static_prefix": static_prefix,
+}
+
+
+def rehearse() -> None:
+    for name in environment.list_templates(filter_func=lambda name: "/" in name or name.startswith(_EVERY_SESSION)):
+        environment.get_template(name)
+    for language, path in (("bash", ""), ("json", ""), ("", "a.py")):
+        code.highlighted("a", language, path)
+    markdown("# a\n\n- *a* `token`\n\n| a |\n|-|")
+    static_prefix()
