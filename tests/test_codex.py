@@ -291,3 +291,13 @@ def test_any_chunking_with_restarts_equals_reading_whole(logs, log, tmp_path, se
     forked_child(logs, log)
     continued(logs, log)
     assert_any_chunking_equals_whole(logs, tmp_path, seed)
+
+
+def test_a_script_with_more_calls_than_are_listed_says_so(log):
+    log.call("exec", 'tools.exec_command({cmd: "ls"});' * 201)
+    script, *listed = calls_of(session_in(log.path))
+    assert (script["label"], script["effects"][0]["kind"], len(listed)) == (
+        "not all its calls are listed",
+        "unread",
+        200,
+    )

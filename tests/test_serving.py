@@ -32,6 +32,13 @@ def test_the_default_folder_is_followed_from_before_it_exists(serve, tmp_path, m
     assert "deleted or moved" in server.http.get("/").text
 
 
+from viewer.cli.arguments import parse
+from viewer.cli.serve import settings_from
+from viewer.live.follower import Follower
+from viewer.live.settings import Settings
+from viewer.web.app import create_app
+
+
 def test_only_the_given_paths_are_read(serve, home, logs, log):
     ClaudeLog(home / ".claude" / "projects" / "p").prompt("private")
     log.prompt("given")
@@ -135,10 +142,20 @@ def test_the_server_is_private(serve, logs, log, tmp_path):
     assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in state)
 
 
-def test_a_token_covers_every_route(serve, logs):
+def test_a_token_covers_every_route(serve, logs, tmp_path):
     server = serve(logs, "--token", "s3cret")
-    for path in ("/", "/api/health", "/stream", "/static/x/js/theme.js", "/api/sessions/x/events", "/?token=wrong"):
-        assert server.http.get(path).status_code == 401
+    follower = Follower(Settings([], tmp_path / "listed"))
+    routes = [
+        (method, route.path) for route in create_app(follower).routes for method in getattr(route, "methods", ["GET"])
+    ]
+    follower.stop()
+    for method, path in [*routes, ("GET", "/static/x/js/theme.js"), ("GET", "/?token=wrong")]:
+        path = re.sub(r"\{.*?\}", "1", path)
+        assert server.http.request(method, path).status_code == 401
+        if method not in ("GET", "HEAD"):
+            for origin in ("http://evil.example", "null", "http://127.0.0.1:1"):
+                headers = {"Authorization": "Bearer s3cret", "Origin": origin}
+                assert server.http.request(method, path, headers=headers).status_code == 403
     assert server.http.get("/api/health", headers={"Authorization": "Bearer s3cret"}).status_code == 200
     assert server.http.get(server.landing).headers["location"] == "/"
     assert server.http.get("/").status_code == 200
@@ -193,3 +210,27 @@ def test_each_failure_to_start_is_one_clear_message(serve, logs, tmp_path, rule_
         result = run(*arguments, "--no-open")
         assert (result.returncode, result.stderr.count("\n")) == (2, 1)
         assert cause in result.stderr
+
+
+def test_beyond_loopback_a_token_is_made(tmp_path):
+    def token(*flags):
+        return settings_from(parse(list(flags)), [], tmp_path).token
+
+    assert (token(), token("--host", "::1"), token("--host", "0.0.0.0", "--token", "mine")) == (None, None, "mine")
+    made = [token("--host", host) for host in ("0.0.0.0", "::", "", "192.0.2.1", "box.example")]
+    assert (len(set(made)), min(map(len, made))) == (5, 32)
+
+
+def test_each_flag_of_serve_has_a_variable(monkeypatch):
+    flags = vars(parse([])).keys() - {"command", "paths"}
+    for name in flags:
+        monkeypatch.setenv(f"SESSION_VIEWER_{name.upper()}", "1")
+    assert {getattr(parse([]), name) for name in flags} == {1, "1"}
+    assert parse(["--history", "7"]).history == 7
+
+
+@pytest.mark.parametrize("flag", ["--help", "--version"])
+def test_help_and_version_import_nothing_heavy(flag):
+    imported = run(flag, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "viewer.cli.main" in imported
+    assert not re.search("msgspec|pydantic|starlette|jinja2|sqlite3", imported)

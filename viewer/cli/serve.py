@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> int:
 
 def serve(arguments: Namespace, roots: list[str], state_dir: Path, landing: str = "/") -> int:
     logging.basicConfig(format="session-viewer: %(message)s", level=logging.WARNING)
-    settings = _settings(arguments, roots, state_dir.expanduser())
+    settings = settings_from(arguments, roots, state_dir.expanduser())
     with listen(settings.host, arguments.port) as listener:
         follower = Follower(settings)
         try:
@@ -66,7 +66,7 @@ def _warm_up(follower: Follower) -> None:
     warm_up()
 
 
-def _settings(arguments: Namespace, roots: list[str], state_dir: Path) -> Settings:
+def settings_from(arguments: Namespace, roots: list[str], state_dir: Path) -> Settings:
     if arguments.token is not None and not re.fullmatch(r"[!-~]+", arguments.token):
         raise InputError("--token must be ASCII text with no spaces")
     host = arguments.host.strip("[]").lower()

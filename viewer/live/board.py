@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
@@ -49,6 +49,12 @@ class Entry(NamedTuple):
 class Board(NamedTuple):
     needing: list[Entry]
     working: list[Entry]
+    # There were more candidates than were looked at.
+    capped: bool = False
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self.needing + self.working
 
 
 class Boards:
@@ -72,19 +78,21 @@ def board_of(store: Store) -> Board:
     serious = HitFilter(severities=["high", "critical"], since=(now - HIT_IS_NEW).timestamp(), dismissed=False)
     causes: dict[str, list[Cause]] = defaultdict(list)
     working: dict[str, None] = {}
-    for session in store.sessions.astir(CANDIDATES):
+    astir, hits = store.sessions.astir(CANDIDATES), store.hits.latest(serious, CANDIDATES)
+    for session in astir:
         own = _causes(store, session, now)
         if own or session.status == "working":
             top = _top(store, session.id)
             causes[top] += own
             working[top] = None
-    for hit in store.hits.latest(serious, CANDIDATES):
+    for hit in hits:
         causes[_top(store, hit.session)].append(_hit_cause(hit))
     entries = [entry_of(store, session, causes[session.id]) for session in store.sessions.several({*causes, *working})]
     # Whoever has waited longest comes first. Working sessions keep their places, so that rows do not jump about.
     needing = sorted((entry for entry in entries if entry.causes), key=_urgency)
     at_work = sorted((entry for entry in entries if not entry.causes), key=lambda entry: str(entry.session.started))
-    return Board(needing, at_work[::-1])
+    statuses = Counter(session.logged_status for session in astir)
+    return Board(needing, at_work[::-1], max([len(hits), *statuses.values()]) >= CANDIDATES)
 
 
 def entry_of(store: Store, session: Session, causes: list[Cause] | None = None) -> Entry:

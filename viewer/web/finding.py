@@ -32,7 +32,7 @@ def icon(request: Request) -> Response:
 
 def switcher(request: Request) -> Response:
     follower, words = follower_of(request), request.query_params.get("q", "")[:200].casefold().split()
-    first = [] if words else [entry.session for entries in follower.board() for entry in entries]
+    first = [] if words else [entry.session for entry in follower.board().entries]
     with follower.index.snapshot() as store:
         found = {session.id: session for session in first + store.sessions.matching(words, SWITCHER_SESSIONS + 1)}
     sessions = list(found.values())

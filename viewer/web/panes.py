@@ -141,7 +141,7 @@ def _failures(sessions: list[Session]) -> int:
 
 
 def _entries(store: Store, sessions: list[Session], listed: Board) -> list[Entry]:
-    above = {entry.session.id for entries in listed for entry in entries}
+    above = {entry.session.id for entry in listed.entries}
     return [entry_of(store, session) for session in sessions if session.id not in above]
 
 

@@ -9,7 +9,7 @@ from viewer.agents.codex.javascript import calls_in
 from viewer.agents.records import Json, embedded, mapping, text
 from viewer.agents.results import Result
 from viewer.agents.vocabulary import command_of
-from viewer.model.blocks import Block, Outcome
+from viewer.model.blocks import Block, Effect, Outcome
 from viewer.model.ids import block_id, digest
 
 CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call", "tool_search_call")
@@ -28,7 +28,9 @@ class Calls:
         args = tools.arguments_of(name, payload.get("arguments") or payload.get("input") or payload.get("action"))
         call_id = text(payload.get("call_id") or payload.get("id")) or f"r{self._adapter.state.position}"
         block = self._described(call_id, name, args)
-        written = calls_in(args["script"]) if name == "exec" and text(args.get("script")) else []
+        written, cut = calls_in(args["script"]) if name == "exec" and text(args.get("script")) else ([], False)
+        if cut:
+            block.label, block.effects = "not all its calls are listed", [Effect("unread", "the rest of the script")]
         if name == "exec":
             block.target = "script" if written else text(args.get("script"))
         block = self._adapter.start(block)

@@ -30,16 +30,17 @@ class Written(NamedTuple):
     conditional: bool
 
 
-def calls_in(source: str) -> list[Written]:
-    reader = _Reader()
-    reader.visit(Parser(_JAVASCRIPT).parse(affordable(_JAVASCRIPT, source).encode()).root_node, {}, 0)
-    return reader.calls[:MOST_CALLS]
+def calls_in(source: str) -> tuple[list[Written], bool]:
+    """The calls, and whether the script was too long or too deep to be read to its end."""
+    reader, part = _Reader(), affordable(_JAVASCRIPT, source)
+    reader.visit(Parser(_JAVASCRIPT).parse(part.encode()).root_node, {}, 0)
+    return reader.calls[:MOST_CALLS], reader.gave_up or part != source or len(reader.calls) > MOST_CALLS
 
 
 class _Reader:
     def __init__(self) -> None:
         self.calls: list[Written] = []
-        self._steps = 0
+        self.gave_up, self._steps = False, 0
 
     def visit(self, node: Node, scope: Scope, depth: int) -> None:
         if not self._may_go_on(depth):
@@ -68,13 +69,16 @@ class _Reader:
 
     def _may_go_on(self, depth: int) -> bool:
         self._steps += 1
-        return depth < _DEEPEST and self._steps < _MOST_STEPS
+        may = depth < _DEEPEST and self._steps < _MOST_STEPS
+        self.gave_up |= not may
+        return may
 
     def _loop(self, items: Node | None, pattern: Node | None, body: Node | None, scope: Scope, depth: int) -> bool:
         values = self._value(items, scope, depth)
         if not (items and body and values and isinstance(values, list)):
             return False
         self.visit(items, scope, depth + 1)
+        self.gave_up |= len(values) > MOST_CALLS
         for value in values[:MOST_CALLS]:
             inner = dict(scope)
             _bind(pattern, value, inner)
