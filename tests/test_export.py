@@ -88,3 +88,10 @@ def test_a_refusal_names_its_cause_and_spares_the_earlier_file(logs, log, story,
         assert main(["export", str(logs), "-o", str(tmp_path / out), *flags]) == 2
         assert cause in capsys.readouterr().err
     assert (tmp_path / "out.md").read_text(encoding="utf-8") == earlier
+
+
+@pytest.mark.parametrize("ending", ["html", "md"])
+def test_an_argument_is_masked_for_its_name(log, export, ending):
+    log.call("mcp__db__connect", {"password": "Hunter2Hunter2", "api_key": "value123456789", "host": "db.example"})
+    text = export(log.path, ending)
+    assert ("Hunter2" in text, "value1234" in text, "db.example" in text) == (False, False, True)

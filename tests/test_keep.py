@@ -11,7 +11,7 @@ import pytest
 from tests.support.codex import CodexLog
 from tests.support.gemini import GeminiLog
 from tests.support.logs import ClaudeLog
-from tests.support.server import until
+from tests.support.server import run, until
 from tests.test_traces import Trace
 from viewer.keep import copying
 from viewer.keep.shelf import Shelf
@@ -168,3 +168,44 @@ def test_a_session_near_its_deletion_is_warned_of_until_it_is_kept(serve, logs):
     assert warned() == ([old.id], True, True)
     server.http.put(f"/api/sessions/{old.id}/keep")
     assert warned() == ([], False, False)
+
+
+def test_a_moved_or_renamed_log_is_listed_once_and_is_not_the_last_copy(serve, logs, shelf):
+    log = ClaudeLog(logs / "one")
+    log.prompt("Hello")
+    log.say("Hello to you")
+    server = serve(logs).searchable(1)
+    server.http.put(f"/api/sessions/{log.id}/keep")
+    for moved in (logs / "two" / log.path.name, logs / "two/renamed.jsonl"):
+        moved.parent.mkdir(exist_ok=True)
+        log.path = log.path.rename(moved)
+        server.session(log.id, path=str(moved), kept="copy")
+        until(lambda: copied(shelf, log.path) and len(server.get("/api/sessions")["sessions"]) == 1)
+    until(lambda: server.http.delete(f"/api/sessions/{log.id}/keep").status_code == 204)
+    assert not list(shelf.folder.rglob("*.jsonl"))
+
+
+def test_a_document_that_is_replaced_keeps_each_version(logs, shelf):
+    path, copier = logs / "chat.json", copying.Copier(shelf)
+    shelf.folder.mkdir(parents=True)
+    texts = [
+        '[{"id": "a"}]',
+        '[{"id": "a"}, {"id": "b"}]',
+        '[{"id": "a"',
+        '[{"id": "c", "text": "another, and longer"}]',
+    ]
+    for text in texts:
+        path.write_text(text)
+        copier.update(str(path), grows=False)
+    assert [Path(copy).read_text() for copy in shelf.versions_of(str(path))] == [texts[3], texts[1]]
+
+
+def test_a_single_log_says_what_is_not_kept_and_exports_once_it_is_gone(serve, log, tmp_path):
+    log.prompt("Precious")
+    log.child("a1").say("Beside it")
+    server = serve(log.path).searchable(1)
+    server.http.put(f"/api/sessions/{log.id}/keep")
+    assert "Only the log is kept" in server.http.get(f"/sessions/{log.id}").text
+    log.path.unlink()
+    assert run("export", log.path, "-o", tmp_path / "out.md", "--state-dir", tmp_path / "state").returncode == 0
+    assert "Precious" in (tmp_path / "out.md").read_text(encoding="utf-8")

@@ -156,6 +156,8 @@ def test_the_api_and_folds_go_back_too(serve, logs, log):
 
     assert [block.get("outcome") for block in at("blocks")] == ["unfinished", None]
     assert ([call["outcome"] for call in at("tools")], at("hits"), len(at("hits", block=""))) == (["unfinished"], [], 1)
+    for block, count in (("", 1), (f"b-{said}", 0)):
+        assert len(server.get(f"/api/sessions/{log.id}/find", q="late", at=block)["matches"]) == count
     body = f"/sessions/{log.id}/blocks/b-{first}/body"
     assert "late output" in server.http.get(body).text
     assert "late output" not in server.http.get(body, params={"at": f"b-{said}"}).text

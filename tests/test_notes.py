@@ -36,8 +36,9 @@ def test_a_task_list_is_built_up_and_can_be_stepped_back(serve, logs, log):
     server = serve(logs)
     server.session(log.id)
     assert steps(notes(server, log)) == [("Look", "completed"), ("Fix", "pending")]
-    assert steps(notes(server, log, block=f"b-{made}")) == [(text, "pending") for text in ("Look", "Fix", "Boast")]
-    assert steps(notes(server, log, step=1)) == [("Look", "pending")]
+    # A task is on the list once its call has returned.
+    assert steps(notes(server, log, block=f"b-{made}")) == [("Look", "pending"), ("Fix", "pending")]
+    assert steps(notes(server, log, step=4)) == [(text, "pending") for text in ("Look", "Fix", "Boast")]
 
 
 def test_memory_files_however_they_were_written(serve, logs, log):

@@ -11,6 +11,11 @@ import pytest
 
 from tests.support.logs import PIXEL, ClaudeLog, eventful
 from tests.support.server import PATIENCE_S, run, until
+from viewer.cli.arguments import parse
+from viewer.cli.serve import settings_from
+from viewer.live.follower import Follower
+from viewer.live.settings import Settings
+from viewer.web.app import create_app
 
 
 @pytest.mark.parametrize("flags", [[], ["--poll"]])
@@ -30,13 +35,6 @@ def test_the_default_folder_is_followed_from_before_it_exists(serve, tmp_path, m
         shutil.rmtree(root)
         server.session(log.id, missing=True)
     assert "deleted or moved" in server.http.get("/").text
-
-
-from viewer.cli.arguments import parse
-from viewer.cli.serve import settings_from
-from viewer.live.follower import Follower
-from viewer.live.settings import Settings
-from viewer.web.app import create_app
 
 
 def test_only_the_given_paths_are_read(serve, home, logs, log):

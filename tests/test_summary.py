@@ -118,3 +118,35 @@ def test_a_windows_path_is_one_file_however_it_is_spelled(serve, logs):
     for path in ("C:\\work\\shop\\src\\a.py", "src\\a.py", "C:/work/shop/src/a.py"):
         log.read(path)
     assert serve(logs).searchable(1).get("/api/files", path="C:\\work\\shop\\src\\a.py")["total"] == 3
+
+
+def test_failures_are_the_same_everywhere(serve, logs, log):
+    log.run("make", error=True)
+    log.say("Overloaded", isApiErrorMessage=True)
+    codex = CodexLog(logs)
+    both = codex.call("exec", 'await tools.exec_command({cmd: "a"}); await tools.exec_command({cmd: "b"})')
+    codex.ran("a", exit_code=1)
+    codex.ran("b", exit_code=1)
+    codex.output(both, "Script completed\nOutput:\n")
+    threw = codex.call("exec", 'await tools.exec_command({cmd: "c"}); nothing()')
+    codex.ran("c")
+    codex.output(threw, "Script failed\nOutput:\nScript error:\nReferenceError: nothing")
+    server = serve(logs).searchable(2)
+    for line in server.get("/api/history")["history"]:
+        session = line["session"]["id"]
+        found = server.get("/api/search", outcome="error", session=session)["results"]
+        counts = (line["failures"], server.get(f"/api/sessions/{session}/summary")["failure_count"], len(found))
+        assert counts == (2 if session == log.id else 3,) * 3
+
+
+def test_a_command_is_a_cause_and_the_last_change_says_what_is_deleted(serve, logs, log):
+    log.say("Ready", at=0)
+    log.prompt("<command-name>/tidy</command-name>", at=5000)
+    log.run("rm back.go && gofmt -w tidy.go && gofmt -l untouched.go")
+    log.run("touch back.go; git mv old.go new.go")
+    server = serve(logs).searchable(1)
+    summary = server.get(f"/api/sessions/{log.id}/summary")
+    deleted = {file["path"].rpartition("/")[2]: file["deleted"] for file in summary["files"]}
+    assert deleted == {"back.go": False, "new.go": False, "old.go": True, "tidy.go": False}
+    assert (summary["seconds"]["waiting"], summary["seconds"]["silent"]) == (5000, 0)
+    assert server.get("/api/files", path="/work/shop/new.go")["story"][0]["prompts"][0]["text"] == "/tidy"

@@ -16,6 +16,8 @@ let at = -1;
 let within = 0;
 let busy = Promise.resolve();
 
+const version = () => `${list.dataset.event} ${list.dataset.at}`;
+
 function rangesIn(block, text) {
   const walker = document.createTreeWalker(block.querySelector(".content"), NodeFilter.SHOW_TEXT);
   const nodes = [];
@@ -57,18 +59,15 @@ async function unfold(block, whole) {
 
 async function look() {
   told.value = "Looking…";
-  const query = new URLSearchParams({ q: q.value });
-  found = { text: q.value, event: list.dataset.event, ...JSON.parse(await textAt(`/api/sessions/${list.dataset.session}/find?${query}`)) };
-  // A moment has no later blocks.
-  const last = list.dataset.at && found.matches.length && Number(document.querySelector("#moment [data-last]").dataset.last);
-  if (last) found.matches = found.matches.filter((match) => match.order <= last);
+  const query = new URLSearchParams({ q: q.value, at: list.dataset.at });
+  found = { text: q.value, version: version(), ...JSON.parse(await textAt(`/api/sessions/${list.dataset.session}/find?${query}`)) };
 }
 
 async function step(by) {
   if (!q.value) return;
   const open = found?.text === q.value && document.getElementById(found.matches[at]?.block);
   if (open && within + by >= 0 && within + by < mark(open, found.text, within)) return mark(open, found.text, (within += by));
-  if (found?.text !== q.value || found.event !== list.dataset.event) {
+  if (found?.text !== q.value || found.version !== version()) {
     await look();
     at = open ? found.matches.findIndex((match) => match.order === order(open)) : by > 0 ? -1 : 0;
   }

@@ -34,9 +34,13 @@ def test_every_page(serve, logs, tmp_path, agent, context, scheme, width):
     page.emulate_media(color_scheme=scheme)
     page.set_viewport_size({"width": width, "height": 800})
 
+    # The other rules find the same in any theme and at any width.
+    varying = {"runOnly": ["color-contrast", "scrollable-region-focusable", "link-in-text-block"]}
+    options = {"resultTypes": ["violations"]} | ({} if (scheme, width) == ("light", 1400) else varying)
+
     def check(name):
         page.wait_for_function("() => !document.querySelector('.htmx-request:not(#stream)')")
-        for violation in Axe().run(page).response["violations"]:
+        for violation in Axe().run(page, options=options).response["violations"]:
             faults.extend((name, violation["id"], node["html"][:150]) for node in violation["nodes"][:3])
         if page.evaluate("document.documentElement.scrollWidth") > width:
             faults.append((name, "too wide"))

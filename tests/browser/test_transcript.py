@@ -117,7 +117,7 @@ def test_it_follows_the_end_until_the_reader_scrolls_up(server, log, open_sessio
 def test_earlier_pages_load_without_moving_the_view(server, log, open_session):
     blocks = fill(server, log, 249)
     page = open_session(server, log.id)
-    for count, first in ((200, blocks[-100]), (250, blocks[-200])):
+    for count, first in ((140, blocks[-40]), (240, blocks[-140]), (250, blocks[-240])):
         top = page.locator(f"#{first}").evaluate(f"(block) => (transcript.scrollTop = 0, ({TOP_OF})(block))")
         expect(page.locator("[data-block]")).to_have_count(count)
         assert abs(page.locator(f"#{first}").evaluate(TOP_OF) - top) <= 1
@@ -165,6 +165,8 @@ def test_log_text_stays_text(server, page, log):
         page.evaluate("() => document.querySelectorAll('details').forEach((fold) => (fold.open = true))")
         expect(page.locator(".records[data-state=loaded]")).to_have_count(8)
         expect(page.locator(".user .verbatim").last).to_have_text(hostile)
-        expect(page.locator(".planted, body script, a[href^=javascript], img[src^=http]")).to_have_count(0)
+        expect(
+            page.locator(".planted, body script:not([src^='/static/']), a[href^=javascript], img[src^=http]")
+        ).to_have_count(0)
         assert page.evaluate("() => window.owned") is None
         page.reload()

@@ -128,10 +128,9 @@ class Draft:
 
     def _tally(self, block: Block, step: int) -> None:
         self.session.block_count += step
-        if block.is_call and block.shown_state != "inherited":
-            self.session.call_count += step
-            # A script fails with its inner call, and that is one failure.
-            self.session.failure_count += step * (block.outcome == "error" and block.parent is None)
+        if block.shown_state != "inherited":
+            self.session.call_count += step * block.is_call
+            self.session.failure_count += step * block.is_failure
 
 
 class Batch:

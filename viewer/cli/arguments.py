@@ -100,8 +100,12 @@ def _search_flags(command: ArgumentParser) -> None:
         command.add_argument(name, metavar=metavar, default="", help=f"only this: {help}")
     command.add_argument("--limit", type=_whole(1, 100_000), default=50, metavar="N", help="results (default: 50)")
     command.add_argument("--json", action="store_true", help="print JSON")
+    _state_flag(command, "the index")
+
+
+def _state_flag(command: ArgumentParser, what: str) -> None:
     preset = os.environ.get("SESSION_VIEWER_STATE_DIR")
-    command.add_argument("--state-dir", metavar="DIR", default=preset, help="folder for the index, as for serve")
+    command.add_argument("--state-dir", metavar="DIR", default=preset, help=f"the folder with {what}, as for serve")
 
 
 def _export_flags(command: ArgumentParser) -> None:
@@ -113,6 +117,7 @@ def _export_flags(command: ArgumentParser) -> None:
     command.add_argument("--hit", default="", metavar="BLOCK", help="only the hits on this call, with their evidence")
     command.add_argument("--rules", metavar="FILE", help="rule file or folder, in place of the built-in rules")
     command.add_argument("--reveal-secrets", action="store_true", help="do not mask secrets")
+    _state_flag(command, "kept logs")
 
 
 def _scratchpad_commands(command: ArgumentParser) -> None:

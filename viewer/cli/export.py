@@ -12,10 +12,12 @@ from viewer.errors import InputError
 from viewer.export.document import format_for, pieces
 from viewer.export.selection import select
 from viewer.follow.files import printable
+from viewer.keep.shelf import Shelf
 from viewer.limits import HISTORY_CALLS
 from viewer.live.judging import Judge
-from viewer.live.settings import roots_for
+from viewer.live.settings import roots_for, state_dir_for
 from viewer.model.sessions import Session
+from viewer.render.environment import environment
 from viewer.render.words import counted, masking_note
 from viewer.rules.loader import load_rules
 from viewer.store.store import Store
@@ -26,8 +28,14 @@ _NAMED_SESSIONS = 10
 def run(arguments: Namespace) -> int:
     out = Path(arguments.output).expanduser()
     format, masked = format_for(out.suffix[1:]), not arguments.reveal_secrets
-    with read_once([arguments.path], Judge(load_rules(arguments.rules), HISTORY_CALLS), families=True) as store:
-        session, places = _chosen(store, arguments.session), roots_for([arguments.path], families=True)
+    # The command leaves nothing behind.
+    environment.bytecode_cache = None
+    shelf = Shelf(state_dir_for(arguments.state_dir))
+    with read_once([arguments.path], Judge(load_rules(arguments.rules), HISTORY_CALLS), shelf) as store:
+        session, places = (
+            _chosen(store, arguments.session),
+            shelf.beside(roots_for([arguments.path], shelf, families=True)),
+        )
         selection = select(store, places, session, arguments.first, arguments.last, arguments.hit)
         size = selection.size
         _write(out, pieces(selection, format, masked=masked), size)

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from viewer.cli.terminal import Meter, warn
 from viewer.errors import InputError
 from viewer.follow.files import Listing, printable, scan
+from viewer.keep.shelf import Shelf
 from viewer.live.attendance import Attendance
 from viewer.live.catalog import Catalog
 from viewer.live.judging import Judge
@@ -18,10 +19,11 @@ _NAMED_FILES = 10
 
 
 @contextmanager
-def read_once(paths: Sequence[str], judge: Judge, *, families: bool = False) -> Iterator[Store]:
-    roots, store = roots_for(paths, families=families), temporary_store()
+def read_once(paths: Sequence[str], judge: Judge, shelf: Shelf | None = None) -> Iterator[Store]:
+    """With a shelf it reads all that belongs to the logs: their kept copies, and the folders beside them."""
+    roots, store = roots_for(paths, shelf, families=bool(shelf)), temporary_store()
     with closing(store.db):
-        listing, pipeline = scan(roots), Pipeline(store, judge)
+        listing, pipeline = scan(shelf.beside(roots) if shelf else roots), Pipeline(store, judge, shelf=shelf)
         pipeline.begin(listing.files)
         warn_of_unread(roots, listing, pipeline.catalog)
         attendance = Attendance(roots)

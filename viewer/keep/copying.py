@@ -1,6 +1,7 @@
 """Bringing a file's copy up to date. No step, finished or not, takes anything from what was copied before."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import BinaryIO
@@ -9,6 +10,7 @@ from viewer.follow.files import Stamp, stamp_of
 from viewer.follow.tail import open_plain
 from viewer.keep.shelf import Shelf
 
+_IDS = re.compile(rb'"id": ?"([^"]*)"')
 _CHUNK_BYTES = 1024 * 1024
 _SAMPLE_BYTES = 64 * 1024
 
@@ -20,14 +22,13 @@ class Copier:
         self._copied: dict[str, tuple[Stamp, str]] = {}
 
     def update(self, path: str, *, grows: bool) -> None:
-        """`grows` is for a log that is appended to. Any other file is replaced, unless by a shorter one."""
+        """`grows` is for a log that is appended to. Any other file is written anew at each change."""
         with open(path, "rb", opener=open_plain) as file:
             stamp, main = Stamp.of(os.fstat(file.fileno())), self._shelf.copy_of(path)
             if (kept := stamp_of(main)) and (kept.size, kept.modified_ns) == (stamp.size, stamp.modified_ns):
                 return
-            if not grows:
-                self._write(file, self._shelf.copy_of(path, int(bool(kept and kept.size > stamp.size))), stamp)
-            elif (copy := self._extend(file, path, stamp)) != main and _size(copy) > _size(main):
+            copy = self._extend(file, path, stamp) if grows else self._renew(file, path, stamp)
+            if copy != main and _size(copy) > _size(main):
                 self._exchange(copy, main, path)
 
     def _extend(self, file: BinaryIO, path: str, stamp: Stamp) -> str:
@@ -48,15 +49,26 @@ class Copier:
         self._copied[path] = (stamp, copy)
         return copy
 
+    def _renew(self, file: BinaryIO, path: str, stamp: Stamp) -> str:
+        """Replace a copy only with a document that is no shorter and has all its ids, or else begin another."""
+        ids, versions = set(_IDS.findall(file.read())), self._shelf.versions_of(path)
+        held = {copy: set(_IDS.findall(Path(copy).read_bytes())) for copy in versions}
+        copy = next((one for one in versions if held[one] <= ids and _size(one) <= stamp.size), None)
+        if copy is None and (fuller := next((one for one in versions if ids < held[one]), None)):
+            # It has only lost messages, or is being written just now.
+            return fuller
+        self._write(file, copy := copy or self._shelf.unused_for(path), stamp)
+        return copy
+
     def _exchange(self, longer: str, main: str, path: str) -> None:
         """The main copy is the one that opens, so it is the longest. At no moment is either content in no file."""
         with open(main, "rb") as file:
             self._write(file, self._shelf.unused_for(path), Stamp.of(os.fstat(file.fileno())))
         os.replace(longer, main)
-        del self._copied[path]
+        self._copied.pop(path, None)
 
     def _write(self, file: BinaryIO, copy: str, stamp: Stamp) -> None:
-        partial = self._shelf.folder / "partial"
+        partial = self._shelf.partial
         try:
             with partial.open("wb") as out:
                 file.seek(0)

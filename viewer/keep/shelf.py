@@ -16,6 +16,8 @@ _MAIN = "logs"
 class Shelf:
     def __init__(self, state_dir: Path) -> None:
         self.folder = Path(os.path.realpath(state_dir), "kept")
+        # A copy is written here, and moved into place once it is whole.
+        self.partial = self.folder / "partial"
         self._prefix = f"{self.folder}{os.sep}"
 
     def holds(self, path: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from viewer.agents.adapter import Claim
 from viewer.agents.recognition import Finding, recognise
 from viewer.agents.registry import ADAPTERS
-from viewer.follow.files import Stamp, printable
+from viewer.follow.files import Stamp, printable, stamp_of
 from viewer.follow.tail import OutOfFiles, open_plain
 from viewer.keep.shelf import Shelf
 from viewer.limits import SIDE_FILE_BYTES
@@ -75,7 +75,7 @@ def _recognised(path: str, original: str) -> Finding:
 
 class Catalog:
     def __init__(self, stored: Mapping[str, Any], shelf: Shelf | None = None) -> None:
-        self._shelf = shelf
+        self._shelf, self._partial = shelf, shelf and str(shelf.partial)
         self.entries: dict[str, Entry] = {}
         self.sources: dict[str, Source] = {}
         self.unsaved: dict[str, Entry | None] = dict.fromkeys(stored)
@@ -88,9 +88,10 @@ class Catalog:
     def update(self, stamps: Mapping[str, Stamp | None], *, afresh: bool = False) -> set[str]:
         """Take in files' stamps, None for one that is gone. Returns the keys of the sources that changed."""
         ids: set[str] = set()
+        renamed: set[str] = set()
         for path, stamp in stamps.items():
             old = self.entries.get(path)
-            if (old and old.stamp) == stamp and not afresh:
+            if ((old and old.stamp) == stamp and not afresh) or path == self._partial:
                 continue
             if old and old.finding.claim:
                 ids.add(old.finding.claim.id)
@@ -102,10 +103,14 @@ class Catalog:
                 self.unsaved[path] = None
             elif claim := self._enter(path, stamp, old, afresh).claim:
                 ids.add(claim.id)
+                renamed.update([] if old else [claim.id])
                 self._claims[claim.id][path] = claim
                 if claim.side:
                     self._side_users[claim.side].add(claim.id)
-        return {key for claimed in ids for key in self._regroup(claimed)}
+        # A log under a new name is no second copy if its old name is gone, though nobody has told us yet.
+        others = [path for claimed in renamed for path in self._claims[claimed] if path not in stamps]
+        gone = dict.fromkeys(path for path in others if stamp_of(path) is None)
+        return (self.update(gone) if gone else set()) | {key for claimed in ids for key in self._regroup(claimed)}
 
     def any_moved(self, stamps: Mapping[str, Stamp | None]) -> bool:
         """Whether a log is gone, or another file has taken its name as in a rotation."""
@@ -162,6 +167,8 @@ class Catalog:
                 )
             )
 
+        self._follow_renames(by_name)
+
         def precedence(key: tuple[str, str]) -> tuple[object, ...]:
             # The id stays with the file that has it, so that links keep their meaning.
             path = by_name[key][0]
@@ -174,6 +181,15 @@ class Catalog:
             if parts.setdefault(part, paths) is not paths:
                 copies.append(self._source([paths], claims, f"-{digest(name)[:6]}"))
         return [self._source(list(parts.values()), claims, ""), *copies] if parts else []
+
+    def _follow_renames(self, by_name: dict[tuple[str, str], list[str]]) -> None:
+        """A kept copy whose original now has another name still belongs to that."""
+        for key in [key for key, paths in by_name.items() if self._is_kept(paths[0])]:
+            least = self._size(by_name[key][0])
+            for (part, _), paths in by_name.items():
+                if part == key[0] and not self._is_kept(paths[0]) and self._size(paths[0]) >= least:
+                    paths += by_name.pop(key)
+                    break
 
     def _original(self, path: str) -> str:
         return self._shelf.original_of(path) if self._shelf else path

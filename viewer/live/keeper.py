@@ -16,6 +16,7 @@ from viewer.follow.files import printable, scan, stamp_of
 from viewer.keep.copying import Copier, is_in_original
 from viewer.live.catalog import Source
 from viewer.live.settings import Settings
+from viewer.model.sessions import Session
 from viewer.store.index import Index
 from viewer.store.store import Store
 
@@ -80,6 +81,12 @@ class Keeper:
             for source in family:
                 self._copy(source)
 
+    def left_out(self, session: Session) -> str | None:
+        """A folder of its side files that is not watched, and so is not kept."""
+        source = self._sources().get(session.source) if session.kept == "copy" else None
+        folder = source and ADAPTERS[source.agent].side_folder(Path(source.files[0]), source.claim.native_id)
+        return printable(str(folder)) if folder and not self._is_watched(folder) and os.path.isdir(folder) else None
+
     def unkeep(self, session: str, *, even_last: bool) -> None:
         family = self._family(session)
         if self._settings.keep_all and any(source.kept != "only" for source in family):
@@ -87,9 +94,14 @@ class Keeper:
         with self._alone():
             files = {path for source in family for path in self._files(source, copies=True)}
             copies = [(copy, path) for path in files for copy in self._shelf.versions_of(path)[::-1]]
-            logs = {self._shelf.original_of(path) for source in family for path in source.files}
+            # A log that was moved has copies under each of its paths.
+            logs = {path for source in family for path in source.files if not self._shelf.holds(path)}
+            there = (path for source in family for path in self._files(source, copies=False) if stamp_of(path))
+            sides = {os.path.basename(path): path for path in there}
             if not even_last and not all(
-                is_in_original(copy, path) if path in logs else stamp_of(path) for copy, path in copies
+                any(is_in_original(copy, one) for one in [sides.get(os.path.basename(path), path), *logs])
+                or (not _grows(path) and stamp_of(path) and not self._shelf.versions_of(path)[1:])
+                for copy, path in copies
             ):
                 raise LastCopy("Ours is the last copy of this log, or of a part of it.")
             for copy, _ in copies:
@@ -151,9 +163,7 @@ class Keeper:
         for path in paths:
             # It was deleted just now, which is what its copy is for.
             with suppress(FileNotFoundError):
-                self._copier.update(
-                    path, grows=".jsonl" in path.lower() or (path in source.files and not source.claim.whole)
-                )
+                self._copier.update(path, grows=(path in source.files and not source.claim.whole) or _grows(path))
         self._report([*paths, *map(self._shelf.copy_of, paths)])
 
     def _files(self, source: Source, *, copies: bool) -> list[str]:
@@ -161,13 +171,15 @@ class Keeper:
         logs = [self._shelf.original_of(path) for path in (*source.files, *source.copies)]
         side, native = source.claim.side, source.claim.native_id
         sides = [side] if side and (not copies or native in os.path.basename(side)) else []
-        if folder := ADAPTERS[source.agent].side_folder(Path(logs[0]), native):
+        for folder in filter(None, {ADAPTERS[source.agent].side_folder(Path(log), native) for log in logs}):
             place = self._shelf.copy_of(str(folder)) if copies else str(folder)
             # The log has a say in the folder's name, so it must not lead anywhere else.
-            if os.path.realpath(place) == place:
+            if os.path.realpath(place) == place and self._is_watched(folder):
                 sides += map(self._shelf.original_of, scan([place]).files)
-        roots = self._settings.roots
-        return list(dict.fromkeys([*(one for one in sides if any(map(Path(one).is_relative_to, roots))), *logs]))
+        return list(dict.fromkeys([*(one for one in sides if self._is_watched(Path(one))), *logs]))
+
+    def _is_watched(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self._settings.roots))
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -179,3 +191,7 @@ class Keeper:
         except OSError as error:
             where = printable(os.fsdecode(error.filename or self._shelf.folder))
             raise InputError(f"A copy could not be changed ({where}: {error.strerror}).") from None
+
+
+def _grows(path: str) -> bool:
+    return ".jsonl" in os.path.basename(path).lower()

@@ -1,7 +1,7 @@
 """What a running viewer was told to do."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -43,12 +43,16 @@ def roots_for(paths: Sequence[str], shelf: Shelf | None = None, *, families: boo
 
     With `families`, a log brings the folder beside it that has its sub-agents and saved output.
     """
+
+    def there(test: Callable[[str], bool], path: str) -> bool:
+        return any(map(test, shelf.beside([path]) if shelf else [path]))
+
     roots = [os.path.realpath(os.path.expanduser(path)) for path in paths]
     for path, root in zip(paths, roots, strict=True):
-        if not any(map(os.path.exists, shelf.beside([root]) if shelf else [root])):
+        if not there(os.path.exists, root):
             raise InputError(f"{printable(path)}: no such file or folder")
-    beside = [os.path.splitext(root)[0] for root in roots if families and os.path.isfile(root)]
-    roots += [folder for folder in beside if os.path.isdir(folder) and not os.path.islink(folder)]
+    beside = [os.path.splitext(root)[0] for root in roots if families and there(os.path.isfile, root)]
+    roots += [folder for folder in beside if there(os.path.isdir, folder) and not os.path.islink(folder)]
     return list(dict.fromkeys(roots or usual_roots()))
 
 

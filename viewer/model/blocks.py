@@ -139,6 +139,11 @@ class Block(Struct, omit_defaults=True, gc=False):
         return self.type in ("tool_call", "question")
 
     @property
+    def is_failure(self) -> bool:
+        """A script fails with its inner call, and that is one failure."""
+        return (self.outcome == "error" and not self.inner) or self.level == "error"
+
+    @property
     def is_shortened(self) -> bool:
         """Whether the log, or a file beside it, holds more than the block."""
         return bool(self.output_omitted or self.output_file or any(diff.omitted_lines for diff in self.diffs or ()))
@@ -163,15 +168,15 @@ class Block(Struct, omit_defaults=True, gc=False):
 
     @property
     def facets(self) -> list[str]:
-        """The filters that show it."""
+        """The filters that show it. `causes` are whatever sets an agent to work."""
         shown = ["thinking" if self.type == "thinking" else "no-thinking"]
         if self.type == "tool_call":
             shown.append(self.kind or "other")
         elif self.type in ("user", "assistant", "question"):
-            shown += ["prose", "prompts"] if self.type == "user" else ["prose"]
-        elif self.label == "Brief":
-            shown.append("briefs")
-        if (self.outcome == "error" and not self.inner) or self.level == "error":
+            shown += ["prose", "prompts", "causes"] if self.type == "user" else ["prose"]
+        elif self.label in ("Brief", "Command"):
+            shown.append("causes")
+        if self.is_failure:
             shown.append("failures")
         return shown
 

@@ -50,6 +50,9 @@ def searched_text(block: Block) -> str:
     parts = [block.label if block.type == "system" else None, block.text, block.target != block.text and block.target]
     if block.kind == "search":
         parts += [effect.target for effect in block.effects or ()]
+    elif block.kind == "other":
+        # A plug-in's name says what it does. The common tools have a filter, and would only crowd out their words.
+        parts.insert(0, block.tool)
     for question in block.questions or ():
         parts += [*question.options, question.answer]
     parts += [step.text for step in block.plan or ()]

@@ -10,6 +10,7 @@ from viewer.errors import InputError
 from viewer.limits import QUERY_CHARS
 from viewer.live.originals import Originals, Unavailable
 from viewer.model.words import searched_text
+from viewer.past.moment import Then
 from viewer.render.rows import SHOWN_ARGUMENT_CHARS, SHOWN_TEXT_CHARS
 from viewer.store.store import Store
 
@@ -31,11 +32,13 @@ class Found:
     cut_short: bool = False
 
 
-def find(store: Store, session: str, originals: Originals, typed: str) -> Found:
+def find(store: Store, session: str, originals: Originals, typed: str, then: Then | None = None) -> Found:
     if not 0 < len(typed) <= QUERY_CHARS:
         raise InputError(f"q must be a text of 1 to {QUERY_CHARS:,} characters.")
     found, wanted, deadline = Found(), _folded(typed), time.monotonic() + FIND_SECONDS
-    for block in store.blocks.each(session):
+    for block in (
+        map(then.undone, store.blocks.each(session, 0, then.cut.order)) if then else store.blocks.each(session)
+    ):
         if time.monotonic() > deadline:
             found.cut_short = True
             break

@@ -34,7 +34,7 @@ def loss_at(store: Store, session: Session, marker: Block) -> Loss:
     then = (block.without([one for one in block.revisions[::-1] if one.position > marker.appeared]) for block in held)
     for block in islice((block for block in then if block.state != "rewound"), gap.blocks if gap else 0):
         prompts += [block] if block.type == "user" else []
-        failures += [block] if "failures" in block.facets else []
+        failures += [block] if block.is_failure else []
         replies, calls = replies + (block.type == "assistant"), calls + block.is_call
         for touch in touches_of(block, session.cwd):
             if touch.done and block.kind != "search":

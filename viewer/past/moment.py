@@ -69,15 +69,15 @@ class Then:
     def session(self) -> Session:
         """Its counts and its latest action. Its title is today's."""
         store, revised = self._store, self._revised
-        calls, failures = store.calls.tally(self._id, self.cut.order, list(revised))
-        counted = [revised[call.order] for call in self._revised_calls]
+        calls, failures = store.outline.tally(self._id, self.cut.order, list(revised))
+        counted = [block for block in revised.values() if block.shown_state != "inherited"]
         last = next(iter(self.calls(1)), None)
         context = store.usage.context(self._id, 1, [], self.cut.position, self.cut.time)
         return replace(
             self._session,
             block_count=store.blocks.count_before(self._id, self.cut.order + 1),
-            call_count=calls + len(counted),
-            failure_count=failures + sum(block.outcome == "error" and not block.parent for block in counted),
+            call_count=calls + sum(block.is_call for block in counted),
+            failure_count=failures + sum(block.is_failure for block in counted),
             action=f"{last.tool} {last.summary}" if last and last.outcome == "unfinished" else None,
             context_tokens=context[-1][1] if context else None,
         )

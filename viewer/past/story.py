@@ -12,7 +12,7 @@ from viewer.store.touches import Touched
 
 
 class Cause(NamedTuple):
-    """A person's prompt, or a sub-agent's brief."""
+    """A person's prompt or command, or a sub-agent's brief."""
 
     session: Session
     block: Block
@@ -50,10 +50,7 @@ def chapters(store: Store, path: str, touches: list[Touched]) -> list[Chapter]:
 def causes_of(store: Store, session: Session, block: Block) -> list[Cause]:
     causes, order = [], block.order
     for above in [*store.sessions.ancestors(session.id), None]:
-        causes += [
-            Cause(session, said)
-            for said in store.blocks.before(session.id, order, 1, "briefs" if session.owner else "prompts")
-        ]
+        causes += [Cause(session, said) for said in store.blocks.before(session.id, order, 1, "causes")]
         parent = store.sessions.get(above or "")
         if not (parent and (call := store.blocks.get(parent.id, session.parent_block or ""))):
             break

@@ -99,7 +99,7 @@ def time_of(steps: list[Step]) -> Time:
         if step.at is None or not step.own:
             continue
         wait, now = max(0, step.at - (now or step.at)), max(now or step.at, step.at)
-        if step.type == "user":
+        if " causes " in step.facets:
             waiting += wait
         elif wait > WORKING_FOR.total_seconds():
             silent += wait

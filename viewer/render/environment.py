@@ -1,9 +1,11 @@
 """The templates' environment, with the few functions through which log text becomes HTML."""
 
 import shlex
+from contextlib import suppress
 from datetime import datetime
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, Undefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, Undefined
+from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
 from viewer import limits
@@ -16,8 +18,17 @@ from viewer.render import ansi, chart, code, diff, rows, secrets, words
 from viewer.render.markdown import markdown
 from viewer.render.templating import HOME, static_prefix
 from viewer.scratchpad import format as caps
+from viewer.version import __version__
 
 _EVERY_SESSION = ("base", "controls", "session")
+
+
+class _Compiled(FileSystemBytecodeCache):
+    """Compiled templates, in the user's temporary folder. Without them a first page takes half a second more."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
 
 
 def _clock(time: datetime | None, form: str = "clock") -> Markup:
@@ -53,6 +64,8 @@ environment = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+with suppress(OSError, RuntimeError):
+    environment.bytecode_cache = _Compiled(pattern=f"session-viewer-{__version__}-%s")
 environment.filters |= {
     "markdown": markdown,
     "coloured": ansi.coloured,

@@ -7,7 +7,7 @@ from viewer.model.blocks import Block
 from viewer.model.calls import one_line
 from viewer.model.sessions import Session
 from viewer.model.touches import touches_of
-from viewer.render.secrets import stood_in
+from viewer.render.secrets import stood_in, stood_in_as
 
 SHOWN_TEXT_CHARS = 20_000
 SHOWN_ARGUMENT_CHARS = 4_000
@@ -38,7 +38,7 @@ def arguments_of(block: Block) -> list[Argument]:
         if (shown and value == block.target and block.kind == "shell") or (block.diffs and name in _IN_DIFF):
             continue
         if isinstance(value, str):
-            shown.append(Argument(name, value, "javascript" if name == "script" else ""))
+            shown.append(Argument(name, stood_in_as(name, value), "javascript" if name == "script" else ""))
         else:
             shown.append(Argument(name, json.dumps(value, indent=2, ensure_ascii=False, sort_keys=True), "json"))
     return shown

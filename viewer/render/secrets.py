@@ -38,7 +38,7 @@ _SHAPES = "|".join(
         r"\\?['\"]([^\s'\"$<{\\][^\s'\"\\]{7,})\\?['\"]",
         rf"(?i:\bx-[\w-]{{0,20}}{_NAME}: |[?&-](?:api[_-]?key|(?:access_)?token|password)=|--(?:password|token) "
         r"|_authToken=|aws_secret_access_key ?= ?)((?![$<-])[\w.~+/=-]{8,})",
-        r"(?m:(?i:password|secret|api_key|token): ((?=\S*\d)(?![$<])[\w.~+/=!@#-]{8,})$)",
+        r"(?m:(?i:password|secret|api_key|token): ((?=\S*\d)(?![$<])[\w.~+/=!@#-]{8,})(?=$|, ))",
     ]
 )
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END|\Z)", re.DOTALL)
@@ -62,6 +62,13 @@ def stood_in(text: str) -> str:
     if "PRIVATE KEY" in text:
         text = _PRIVATE_KEY.sub(lambda key: _KEY_LINE.sub(_swap, key[0]), text)
     return _shapes().sub(_swap, text)
+
+
+def stood_in_as(name: str, value: str) -> str:
+    """For a value that is shown apart from its name, which may be all that marks it as a secret."""
+    lead = f'{name}: "'
+    together = stood_in(f'{lead}{value}"') if len(value) <= _KEPT_CHARS else ""
+    return together[len(lead) : -1] if together.startswith(lead) and together.endswith('"') else value
 
 
 def masked(text: str) -> str:

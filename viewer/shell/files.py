@@ -28,6 +28,11 @@ _FILTERS = {
     **dict.fromkeys(("jq", "yq"), "-f"),
 }
 _COPIERS = ("cp", "mv", "install", "ln")
+# Each with the options that make it write, if it needs one.
+_FORMATTERS = {
+    **dict.fromkeys(("gofmt", "goimports", "gofumpt", "shfmt", "prettier"), "-w --write"),
+    **{"clang-format": "-i", "black": "", "isort": "", "rustfmt": ""},
+}
 _ERASERS = ("wipefs", "mkfs", "mke2fs", "mkswap", "blkdiscard", "dropdb")
 _SYSTEM_FOLDER = re.compile(r"/\*?|(~|\$HOME|/(etc|usr|var|home|bin|lib))(/\*?)?")
 _EVERYTHING = re.compile(r"(^|/)(\*+|\*?\.\*)$")
@@ -51,6 +56,10 @@ def file_effects(program: str, words: list[str]) -> Found:
                 yield "destroy", path
     elif program in ("tee", "touch", "truncate", "sponge"):
         yield from (("write", path) for path in split(words, "-s -d -t -r").operands)
+    elif program in _FORMATTERS:
+        arguments = split(words, "-r --config --line-length --edition --style")
+        if not arguments.has("--check --diff") and (not _FORMATTERS[program] or arguments.has(_FORMATTERS[program])):
+            yield from (("write", path) for path in arguments.operands)
     elif program in ("chmod", "chown", "chattr"):
         yield from _permit(words)
     elif program.partition(".")[0] in _ERASERS:

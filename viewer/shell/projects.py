@@ -2,7 +2,7 @@
 
 import re
 
-from viewer.shell.files import Found
+from viewer.shell.files import Found, file_effects
 from viewer.shell.network import reach
 from viewer.shell.options import Arguments, split
 
@@ -69,6 +69,8 @@ def _git(words: list[str], line: str) -> Found:
         yield from (("read", name.partition(":")[2]) for name in operands if ":" in name)
     elif action == "rm" and not arguments.has("--cached"):
         yield from (("delete", path) for path in operands)
+    elif action == "mv":
+        yield from file_effects("mv", operands)
     elif action == "config" and len(operands) > 1:
         yield "configure", f"git {' '.join(operands)}"
     if _loses_work(action, arguments):

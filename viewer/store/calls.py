@@ -50,14 +50,6 @@ class Calls(Table):
         at = self._value(query, session, after, listed(others))
         return _FOREVER if at is None else float(at)
 
-    def tally(self, session: str, order: int, apart_from: list[int]) -> tuple[int, int]:
-        """The calls up to an order, and those of them that failed. A script's own calls fail with it."""
-        counted = "count(*), count(*) FILTER (WHERE outcome = 'error' AND id NOT GLOB '*--[0-9]*')"
-        where = f"session = ? AND ord <= ? AND own AND type IN ('tool_call', 'question') AND NOT ord {IN_LIST}"
-        query = f"SELECT {counted} FROM blocks WHERE {where}"
-        calls, failures = self._db.execute(query, [session, order, listed(apart_from)]).fetchone()
-        return calls, failures
-
     def newest(self, limit: int) -> list[Call]:
         """Of all sessions, newest first."""
         return list(self._select("true ORDER BY at DESC, rowid DESC LIMIT ?", [limit], False))

@@ -41,6 +41,13 @@ class Outline(Table):
         query = f"SELECT ord FROM blocks WHERE session = ? AND ord <= ? AND {changed} > ?"
         return self._column(query, session, order, after)
 
+    def tally(self, session: str, order: int, apart_from: list[int]) -> tuple[int, int]:
+        """The calls and the failures up to an order."""
+        counted = "total(type IN ('tool_call', 'question')), total(instr(facets, ' failures ') > 0)"
+        query = f"SELECT {counted} FROM blocks WHERE session = ? AND ord <= ? AND own AND NOT ord {IN_LIST}"
+        calls, failures = self._db.execute(query, [session, order, listed(apart_from)]).fetchone()
+        return int(calls), int(failures)
+
     def time_by(self, session: str, order: int) -> float | None:
         query = "SELECT at FROM blocks WHERE session = ? AND ord <= ? AND at IS NOT NULL ORDER BY ord DESC LIMIT 1"
         at: float | None = self._value(query, session, order)

@@ -61,7 +61,7 @@ def rows_of(session: Session, blocks: Iterable[Block]) -> Rows:
             args = _packed(json.encode(block.args))
             rows.calls.append((name, block.order, at, own, block.tool, bool(block.target), facts, args))
             if own and block.effects:
-                rows.touches.extend((name, block.order, *touch) for touch in touches_of(block, cwd))
+                rows.touches.extend((name, block.order, *touch, at) for touch in touches_of(block, cwd))
     return rows
 
 

@@ -52,7 +52,7 @@ CREATE INDEX calls_by_time ON calls (at) WHERE own;
 -- Each file that a call read, wrote or deleted. A path that a shell would expand is a `pattern`.
 CREATE TABLE touches (
     session TEXT, ord INTEGER, path TEXT, how TEXT, inferred INTEGER NOT NULL, pattern INTEGER NOT NULL,
-    done INTEGER NOT NULL, added INTEGER, removed INTEGER,
+    done INTEGER NOT NULL, added INTEGER, removed INTEGER, at REAL,
     PRIMARY KEY (session, ord, path, how)
 ) WITHOUT ROWID;
 CREATE INDEX touches_by_path ON touches (path);

@@ -40,7 +40,8 @@ class Search(Table):
                 # A tool goes by its name or its kind.
                 "EXISTS (SELECT 1 FROM (SELECT lower(?) AS name)"
                 " WHERE tool IS NOT NULL AND (lower(tool) = name OR instr(facets, ' ' || name || ' ')))": scope.tool,
-                "outcome = ?": scope.outcome,
+                # An error is what counts as a failure everywhere: a failed request too, and a script's only once.
+                "iif(instr(facets, ' failures '), 'error', nullif(outcome, 'error')) = ?": scope.outcome,
                 f"session {IN_LIST}": None if scope.sessions is None else listed(scope.sessions),
             }
         )

@@ -29,9 +29,11 @@ class FileUse(NamedTuple):
     sessions: int
 
 
+# Its last change, in time and then in order, says whether a file is deleted.
+_LAST = "max(iif(how = '{}', printf('%020.6f %020d', at, ord), ''))"
 _USE = (
-    "SELECT path, total(how != 'read'), total(how = 'read'), max(how = 'delete'), min(inferred OR how = 'read'),"
-    " sum(iif(how != 'read', added, NULL)), sum(iif(how != 'read', removed, NULL)),"
+    f"SELECT path, total(how != 'read'), total(how = 'read'), {_LAST.format('delete')} > {_LAST.format('write')},"
+    " min(inferred OR how = 'read'), sum(iif(how != 'read', added, NULL)), sum(iif(how != 'read', removed, NULL)),"
     " count(DISTINCT session) FROM touches"
 )
 
@@ -64,7 +66,7 @@ class Touches(Table):
             " FROM touches CROSS JOIN calls USING (session, ord) WHERE (path IN (SELECT value FROM json_each(?1))"
             " OR (how = 'delete' AND path IN (SELECT value FROM json_each(?2))))"
             " AND (?3 IS NULL OR session IN (SELECT value FROM json_each(?3)))"
-            " GROUP BY session, ord ORDER BY at DESC, session, ord DESC",
+            " GROUP BY session, ord ORDER BY calls.at DESC, session, ord DESC",
             [listed([path, *fitting]), listed(above), sessions and listed(sessions)],
         )
         return [

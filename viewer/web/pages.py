@@ -16,8 +16,6 @@ from viewer.web.requests import facet_of, follower_of, list_cursor, moment_of, s
 from viewer.web.streams import BROWSER_COOKIE
 from viewer.web.transcript import Pager, render_run
 
-# Enough to fill a window. The page fetches more as soon as it is shown.
-OPENING_BLOCKS = 40
 RAW_LINES = 200
 RAW_LINE_BYTES = 2_000
 
@@ -36,7 +34,7 @@ def session(request: Request) -> Response:
         facet, moment = facet_of(request), moment_of(request, store, found)
         if moment and target and target.order > moment.of(found).cut.order:
             moment = Moment(store, found, target)
-        run = Pager.of(store, found, facet, moment).opening(target, OPENING_BLOCKS)
+        run = Pager.of(store, found, facet, moment).opening(target)
         shown = panes.moment_panes(follower, store, moment) if moment else panes.session_panes(follower, store, found)
         if moment and "hx-request" in request.headers:
             return HTMLResponse(render_run(found, run) + render("fragments/panes.html", panes=shown))

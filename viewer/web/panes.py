@@ -130,14 +130,20 @@ def _heading(follower: Follower, store: Store, session: Session, *, past: bool) 
     problems = store.sessions.skipped(session.id, limit=SHOWN_PROBLEMS)
     return {
         "head": _pane("head", session=session, related=related, past=past),
-        "notices": _pane("notices", session=session, problems=problems, trouble=follower.trouble),
+        "notices": _pane(
+            "notices",
+            session=session,
+            problems=problems,
+            trouble=follower.trouble,
+            unkept=follower.keeper.left_out(session),
+        ),
         "keep": _pane("keep", session=session),
     }
 
 
 def _failures(sessions: list[Session]) -> int:
     """Given a sub-agent and all of its own, so that a failure deep down still shows at the top."""
-    return sum(one.failure_count + (one.status == "failed") for one in sessions)
+    return sum(max(one.failure_count, one.status == "failed") for one in sessions)
 
 
 def _entries(store: Store, sessions: list[Session], listed: Board) -> list[Entry]:

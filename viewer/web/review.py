@@ -21,7 +21,7 @@ from viewer.past.summary import summary_of
 from viewer.past.timeline import COLUMNS, LANES, timeline_of
 from viewer.render.templating import render
 from viewer.web.pages import page
-from viewer.web.requests import block_of, choice, follower_of, session_of
+from viewer.web.requests import block_of, choice, follower_of, moment_of, session_of
 
 KEPT_WAIT_S = 5
 
@@ -53,7 +53,10 @@ def timeline(request: Request) -> Response:
 def find_api(request: Request) -> Response:
     with session_of(request) as (store, session):
         originals = Originals(store, session, follower_of(request).settings.places)
-        found = find(store, session.id, originals, request.query_params.get("q", ""))
+        moment = moment_of(request, store, session)
+        found = find(
+            store, session.id, originals, request.query_params.get("q", ""), moment.of(session) if moment else None
+        )
     return JSONResponse(to_builtins(found) | {"matches": [match._asdict() for match in found.matches]})
 
 

@@ -22,6 +22,8 @@ from viewer.render.templating import render
 from viewer.store.store import Store
 from viewer.web.requests import block_of, facet_of, follower_of, moment_of, session_of, whole_number
 
+# Enough to fill a window. The page fetches more as soon as the reader nears an edge.
+OPENING_BLOCKS = 40
 RAW_CHARS = 100_000
 
 
@@ -51,9 +53,9 @@ class Pager(NamedTuple):
             return Run(mode, [])
         return Run(mode, blocks, bool(self.before(blocks[0].order, 1)), bool(self.after(blocks[-1].order, 1)))
 
-    def opening(self, around: Block | None = None, size: int = PAGE_BLOCKS) -> Run:
-        after = self.after(around.order, size // 2) if around else []
-        return self.run("reset", self.before(around.order + 1 if around else None, size - len(after)) + after)
+    def opening(self, around: Block | None = None) -> Run:
+        after = self.after(around.order, OPENING_BLOCKS // 2) if around else []
+        return self.run("reset", self.before(around.order + 1 if around else None, OPENING_BLOCKS - len(after)) + after)
 
 
 def opening_run(store: Store, session: Session, facet: str) -> Run:

@@ -166,6 +166,9 @@ class Calls:
             stopped.label = None
             self._finish(stopped, Result(cause, result.outcome), None)
         script.outcome, script.seconds = result.outcome, None
+        if result.outcome == "error" and inner and not any(block.is_failure for block in self._inner(script)):
+            # Its own code failed, so no call stands for the failure.
+            script.level = "error"
         result.outcome = self._worst([script, *inner])
         self._adapter.finish(script, result)
 
