@@ -112,8 +112,8 @@ def measure_long(logs: Path, state: Path, browser: Browser) -> Figures:
     path = next(logs.rglob("*.jsonl"))
     with closing(Run(logs, state)) as run:
         figures: Figures = {"searchable_s": run.searchable()}
-        time.sleep(3)
         address, page = f"{run.server.url}/sessions/{path.stem}", browser.new_page()
+        time.sleep(3)
 
         def opened(query: str, shown: str) -> None:
             page.goto(address + query, wait_until="commit")
@@ -125,8 +125,12 @@ def measure_long(logs: Path, state: Path, browser: Browser) -> Figures:
         figures["timeline_ms"] = round((time.perf_counter() - began) * 1000)
         marks = page.eval_on_selector_all("[data-lane=tools] [data-to]", "(all) => all.map((one) => one.dataset.to)")
         blocks = marks[:: len(marks) // LINKS][:LINKS]
-        for name, query in (("link", "block"), ("past_moment", "at")):
-            times = [timed(opened, f"?{query}={block}", f"[data-block='{block}']") for block in blocks]
+        for name, query, ready in (("link", "block", "[aria-current]"), ("past_moment", "at", "")):
+            times = []
+            for block in blocks:
+                # Until the page before has loaded all that it will.
+                time.sleep(2)
+                times.append(timed(opened, f"?{query}={block}", f"[data-block='{block}']{ready}"))
             figures[f"{name}_ms"] = f"median {statistics.median(times):.0f}, most {max(times):.0f}"
         figures["find_ms"] = round(timed(run.server.get, f"/api/sessions/{path.stem}/find", q="nothingatall"))
         opened("", "[data-connection=live]")

@@ -1,7 +1,8 @@
 // The timeline: keeping it current, showing where the reader is, and jumping to what is clicked.
+import { textAt } from "./commands.js";
 import { goBack } from "./moment.js";
 import { go } from "./selection.js";
-import { dated } from "./times.js";
+import { dated, localise } from "./times.js";
 import { address, list, order } from "./transcript.js";
 
 // It reads the whole session, so after a change it rests for this many times as long as it took, and a second at least.
@@ -22,8 +23,14 @@ async function refresh() {
   while (wanted) {
     [wanted, drawnFor] = [false, state()];
     const began = performance.now();
-    await htmx.ajax("GET", `${address}/timeline`, { source: timeline, target: timeline });
-    showWindow();
+    try {
+      // Not through htmx, whose request would not match the one that the page's head has already made.
+      timeline.innerHTML = await textAt(`${address}/timeline`);
+      localise();
+      showWindow();
+    } catch {
+      drawnFor = null;
+    }
     await new Promise((resolve) => setTimeout(resolve, Math.max(1000, REST * (performance.now() - began))));
   }
   loading = false;
@@ -70,7 +77,6 @@ timeline.addEventListener("click", (event) => {
   const block = nearest(event)?.dataset.to;
   if (block) (list.dataset.at ? goBack : go)(block);
 });
-timeline.addEventListener("htmx:error", () => (drawnFor = null));
 scroller.addEventListener("scrollend", showWindow);
 document.addEventListener("htmx:after:swap", () => state() !== drawnFor && refresh());
 refresh();

@@ -23,16 +23,19 @@ function age(time) {
 }
 
 // A morph puts the server's text back and takes the title away, so a missing title means work to do.
-function localise(selector = "time:not([title])") {
+export function localise(selector = "time:not([title])") {
   for (const element of document.querySelectorAll(selector)) {
     const time = new Date(element.dateTime);
     const text = formats[element.dataset.form].format(time);
     if (element.textContent !== text) element.textContent = text;
-    element.title ||= formats.full.format(time);
+    element.toggleAttribute("title", true);
   }
 }
 
 localise();
+document.addEventListener("pointerover", ({ target }) => {
+  if (target.matches("time")) target.title = formats.full.format(new Date(target.dateTime));
+});
 document.addEventListener("htmx:after:swap", () => localise());
 setInterval(() => document.hidden || localise("time[data-form=ago], time[data-form=for], time[data-form=since]"), 1000);
 // A date in a filter is a day of the reader's.
