@@ -6,7 +6,7 @@ import { dated, localise } from "./times.js";
 import { address, list, order } from "./transcript.js";
 
 // It reads the whole session, so after a change it rests for this many times as long as it took, and a second at least.
-const REST = 10;
+const REST = 20;
 
 const timeline = document.getElementById("timeline");
 const scroller = document.getElementById("transcript");

@@ -43,7 +43,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _print(result: Result) -> None:
-    session, block, _ = result
+    session, block = result.session, result.block
     time = f"{block.time:%Y-%m-%d %H:%M:%S}Z" if block.time else "no time"
     what = f"{block.tool} [{block.outcome}]" if block.is_call else block.type
     say(" · ".join(filter(None, [time, session.title, session.project, what])))

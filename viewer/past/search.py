@@ -19,23 +19,24 @@ NOT_INDEXED = (
 _BEFORE, _AFTER = 70, 150
 # Enough on both sides for a secret to be known by its shape.
 _MARGIN = 600
-_SPACES = re.compile(r"\s+")
 
 
 class Result(NamedTuple):
     session: Session
     block: Block
     pattern: re.Pattern[str]
+    # The first word of each phrase, in lower case.
+    leads: list[str]
 
-    def snippet(self, mask: Callable[[str], str] = str) -> list[str]:
+    def snippet(self, mask: Callable[[str], str] | None = None) -> list[str]:
         """Pieces of text, of which every second is a match. Masking comes first, as a cut can disguise a secret."""
         text = searched_text(self.block)
         at = self._first(text)
-        start, end = (0, len(text)) if "PRIVATE KEY" in text else (max(0, at - _MARGIN), at + _MARGIN)
-        near = _SPACES.sub(" ", mask(text[start:end]))
+        start, end = (0, len(text)) if mask and "PRIVATE KEY" in text else (max(0, at - _MARGIN), at + _MARGIN)
+        near = " ".join((mask(text[start:end]) if mask else text[start:end]).split())
         at = self._first(near)
         shown = near[max(0, at - _BEFORE) : at + _AFTER].strip()
-        edges = [edge for match in self.pattern.finditer(shown.translate(_unaccented())) for edge in match.span()]
+        edges = [edge for match in self.pattern.finditer(_plain(shown)) for edge in match.span()]
         pieces = [shown[left:right] for left, right in zip([0, *edges], [*edges, len(shown)], strict=True)]
         pieces[0] = f"…{pieces[0]}" if start or at > _BEFORE else pieces[0]
         pieces[-1] += "…" if end < len(text) or at + _AFTER < len(near) else ""
@@ -48,7 +49,10 @@ class Result(NamedTuple):
         return {"session": self.session.id, "block": block.id, "snippet": "".join(self.snippet())} | about | what
 
     def _first(self, text: str) -> int:
-        match = self.pattern.search(text) or self.pattern.search(text.translate(_unaccented()))
+        # The pattern is slow, so it starts where a plain search says that it could match.
+        lower = text.lower()
+        places = [at for lead in self.leads if (at := lower.find(lead)) >= 0] if len(lower) == len(text) else [0]
+        match = (self.pattern.search(text, min(places)) if places else None) or self.pattern.search(_plain(text))
         return match.start() if match else 0
 
 
@@ -68,9 +72,14 @@ def search(store: Store, typed: str, scope: Scope, limit: int, start: int = 0) -
         return Results([], None, wordless)
     found = store.search.blocks(query, scope, limit + 1, start)
     sessions = store.sessions.by_id({session for session, _ in found})
-    pattern = Query([[word.translate(_unaccented()) for word in words] for words in query.phrases]).pattern
-    results = [Result(sessions[session], block, pattern) for session, block in found[:limit]]
+    pattern = Query([[_plain(word) for word in words] for words in query.phrases]).pattern
+    leads = [words[0].lower() for words in query.phrases]
+    results = [Result(sessions[session], block, pattern, leads) for session, block in found[:limit]]
     return Results(results, start + limit if found[limit:] else None, wordless)
+
+
+def _plain(text: str) -> str:
+    return text if text.isascii() else text.translate(_unaccented())
 
 
 @cache

@@ -36,7 +36,7 @@ class Damaged(sqlite3.DatabaseError):
 
 class _Codecs(threading.local):
     def __init__(self) -> None:
-        self.pack = zstandard.ZstdCompressor(level=-1, write_checksum=True).compress
+        self.pack = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
         self.unpack = zstandard.ZstdDecompressor().decompress
 
 

@@ -34,6 +34,8 @@ CREATE TABLE blocks (
 );
 CREATE TABLE bodies (doc INTEGER PRIMARY KEY, body BLOB NOT NULL);
 CREATE TRIGGER block_removed AFTER DELETE ON blocks BEGIN DELETE FROM bodies WHERE doc = old.doc; END;
+-- A search sorts thousands of matches by time, and this is small enough to stay in the cache.
+CREATE INDEX blocks_by_doc ON blocks (doc, at);
 CREATE UNIQUE INDEX blocks_by_id ON blocks (session, id);
 CREATE INDEX blocks_in_order ON blocks (session, ord);
 CREATE INDEX blocks_noted ON blocks (session, note, ord) WHERE note IS NOT NULL;

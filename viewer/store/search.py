@@ -45,10 +45,11 @@ class Search(Table):
                 f"session {IN_LIST}": None if scope.sessions is None else listed(scope.sessions),
             }
         )
-        tables = "words CROSS JOIN blocks ON doc = words.rowid" if query.phrases else "blocks"
-        page = f"SELECT doc, session, at FROM {tables} WHERE {where} ORDER BY at DESC, doc DESC LIMIT ? OFFSET ?"
+        tables = "words CROSS JOIN blocks INDEXED BY blocks_by_doc ON doc = words.rowid" if query.phrases else "blocks"
+        page = f"SELECT doc FROM {tables} WHERE {where} ORDER BY at DESC, doc DESC LIMIT ? OFFSET ?"
         rows = self._db.execute(
-            f"SELECT session, body FROM ({page}) CROSS JOIN bodies USING (doc) ORDER BY at DESC, doc DESC",
+            f"SELECT session, body FROM ({page}) CROSS JOIN blocks USING (doc) CROSS JOIN bodies USING (doc)"
+            " ORDER BY at DESC, doc DESC",
             [*parameters, limit, start],
         )
         return [(session, block_from(body)) for session, body in rows]

@@ -70,7 +70,7 @@ def raw_record(request: Request) -> Response:
     return PlainTextResponse(originals.raw(_place(request)))
 
 
-def style(request: Request) -> Response:
+async def style(request: Request) -> Response:
     return Response(stylesheet(), media_type="text/css")
 
 

@@ -10,6 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from viewer.live.follower import Follower
 from viewer.web.courier import Courier
+from viewer.web.courtesy import giving_way
 from viewer.web.pictures import PaneSender, Picture, SessionPicture, Sidebar, marked, message_of
 
 TICK_S = 0.1
@@ -101,6 +102,7 @@ class Painter:
             await asyncio.sleep(min(left, max(QUIET_S, took)))
 
 
+@giving_way()
 def _draw(picture: Picture) -> float:
     began = time.thread_time()
     try:

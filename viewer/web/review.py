@@ -20,12 +20,14 @@ from viewer.past.loss import loss_at
 from viewer.past.summary import summary_of
 from viewer.past.timeline import COLUMNS, LANES, timeline_of
 from viewer.render.templating import render
+from viewer.web.courtesy import giving_way
 from viewer.web.pages import page
 from viewer.web.requests import block_of, choice, follower_of, moment_of, session_of
 
 KEPT_WAIT_S = 5
 
 
+@giving_way()
 def summary_page(request: Request) -> Response:
     with session_of(request) as (store, session):
         summary = summary_of(store, session)
@@ -37,6 +39,7 @@ def summary_api(request: Request) -> Response:
         return JSONResponse(summary_of(store, session).public())
 
 
+@giving_way()
 def timeline(request: Request) -> Response:
     with session_of(request) as (store, session):
         steps, hits = store.outline.steps(session.id), set(store.hits.orders(session.id))
@@ -50,6 +53,7 @@ def timeline(request: Request) -> Response:
     )
 
 
+@giving_way()
 def find_api(request: Request) -> Response:
     with session_of(request) as (store, session):
         originals = Originals(store, session, follower_of(request).settings.places)
