@@ -117,11 +117,11 @@ def measure_long(logs: Path, state: Path, browser: Browser) -> Figures:
 
         def opened(query: str, shown: str) -> None:
             page.goto(address + query, wait_until="commit")
-            page.wait_for_function("(shown) => document.querySelector(shown)", arg=shown)
+            page.wait_for_function("(shown) => document.querySelector(shown)", arg=shown, polling=20)
 
         began = time.perf_counter()
         figures["open_ms"] = round(timed(opened, "", "[data-block]"))
-        page.wait_for_function("() => document.querySelector('#timeline [data-to]')")
+        page.wait_for_function("() => document.querySelector('#timeline [data-to]')", polling=20)
         figures["timeline_ms"] = round((time.perf_counter() - began) * 1000)
         marks = page.eval_on_selector_all("[data-lane=tools] [data-to]", "(all) => all.map((one) => one.dataset.to)")
         blocks = marks[:: len(marks) // LINKS][:LINKS]

@@ -143,9 +143,7 @@ def test_the_server_is_private(serve, logs, log, tmp_path):
 def test_a_token_covers_every_route(serve, logs, tmp_path):
     server = serve(logs, "--token", "s3cret")
     follower = Follower(Settings([], tmp_path / "listed"))
-    routes = [
-        (method, route.path) for route in create_app(follower).routes for method in getattr(route, "methods", ["GET"])
-    ]
+    routes = [(method, route.path) for route in create_app(follower).routes for method in route.methods]
     follower.stop()
     for method, path in [*routes, ("GET", "/static/x/js/theme.js"), ("GET", "/?token=wrong")]:
         path = re.sub(r"\{.*?\}", "1", path)

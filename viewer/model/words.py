@@ -36,7 +36,8 @@ class Query(NamedTuple):
     @property
     def pattern(self) -> re.Pattern[str]:
         """Finds the phrases in a text, as near as may be to how the index does."""
-        edge = rf"[^\W_{_UNSPACED}]"
+        # Only ASCII, as a pattern that knows the unspaced scripts takes longer to compile than the search takes.
+        edge = "[a-z0-9]"
         sources = (
             ("" if _UNSPACED_RUN.match(words[0]) else f"(?<!{edge})")
             + r"[\W_]*".join(words)

@@ -14,14 +14,23 @@ _PACKAGE = Path(__file__).parent.parent
 # A wheel has the templates inside the package, and a checkout has them beside it.
 HOME = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 STATIC = HOME / "static"
+MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}
 SHEETS = ("tokens", "frame", "transcript", "code", "panes", "notes", "controls", "digging", "timeline", "home", "rules")
+
+
+@cache
+def static_files() -> dict[str, bytes]:
+    """They are few and small, and a page waits for some twenty."""
+    paths = sorted(path for path in STATIC.rglob("*") if path.suffix in MEDIA_TYPES)
+    return {path.relative_to(STATIC).as_posix(): path.read_bytes() for path in paths} | {
+        "style.css": stylesheet().encode()
+    }
 
 
 @cache
 def static_prefix() -> str:
     """Changes with the files, so that browsers may keep them for ever. Modules import each other under it."""
-    files = sorted(path for path in STATIC.rglob("*") if path.is_file())
-    return f"/static/{zlib.crc32(b''.join(path.read_bytes() for path in files)):08x}"
+    return f"/static/{zlib.crc32(b''.join(static_files().values())):08x}"
 
 
 @cache

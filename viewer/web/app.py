@@ -8,14 +8,12 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
-from starlette.routing import Mount
-from starlette.staticfiles import StaticFiles
 
 from viewer.errors import InputError
 from viewer.follow.tail import OutOfFiles
 from viewer.live.follower import Follower
 from viewer.live.originals import Unavailable
-from viewer.render.templating import STATIC, render
+from viewer.render.templating import render
 from viewer.store.index import is_damage
 from viewer.web import api, finding, pages, review, rules, scratchpad, search, streams, transcript
 from viewer.web.guard import Guard
@@ -23,7 +21,6 @@ from viewer.web.requests import follower_of
 
 
 def create_app(follower: Follower) -> Starlette:
-    static = Mount("/static/{build}", StaticFiles(directory=STATIC))
     app = Starlette(
         routes=[
             *pages.ROUTES,
@@ -35,7 +32,6 @@ def create_app(follower: Follower) -> Starlette:
             *scratchpad.ROUTES,
             *search.ROUTES,
             *review.ROUTES,
-            static,
         ],
         middleware=[Middleware(Guard, host=follower.settings.host, token=follower.settings.token)],
         exception_handlers=dict.fromkeys((HTTPException, InputError, Unavailable, sqlite3.DatabaseError), _explain),

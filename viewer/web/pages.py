@@ -1,7 +1,9 @@
 """Whole pages."""
 
+import posixpath
 import secrets
 
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
@@ -10,7 +12,7 @@ from viewer.limits import LINE_BYTES
 from viewer.live.originals import Originals
 from viewer.model.blocks import Place
 from viewer.past.moment import Moment
-from viewer.render.templating import render, stylesheet
+from viewer.render.templating import MEDIA_TYPES, render, static_files
 from viewer.web import panes
 from viewer.web.requests import facet_of, follower_of, list_cursor, moment_of, session_of, whole_number
 from viewer.web.streams import BROWSER_COOKIE
@@ -35,7 +37,11 @@ def session(request: Request) -> Response:
         if moment and target and target.order > moment.of(found).cut.order:
             moment = Moment(store, found, target)
         run = Pager.of(store, found, facet, moment).opening(target)
-        shown = panes.moment_panes(follower, store, moment) if moment else panes.session_panes(follower, store, found)
+        shown = (
+            panes.moment_panes(follower, store, moment)
+            if moment
+            else panes.session_panes(follower, store, found, first=True)
+        )
         if moment and "hx-request" in request.headers:
             return HTMLResponse(render_run(found, run) + render("fragments/panes.html", panes=shown))
         shown |= panes.sidebar_pane(follower, store, found.id)
@@ -70,8 +76,10 @@ def raw_record(request: Request) -> Response:
     return PlainTextResponse(originals.raw(_place(request)))
 
 
-async def style(request: Request) -> Response:
-    return Response(stylesheet(), media_type="text/css")
+async def static(request: Request) -> Response:
+    if (data := static_files().get(name := request.path_params["name"])) is None:
+        raise HTTPException(404, "There is no such file.")
+    return Response(data, media_type=MEDIA_TYPES[posixpath.splitext(name)[1]])
 
 
 def page(request: Request, template: str, status: int = 200, /, **context: object) -> Response:
@@ -88,7 +96,7 @@ def _place(request: Request) -> Place:
 
 ROUTES = [
     Route("/", home),
-    Route("/static/{build}/style.css", style),
+    Route("/static/{build}/{name:path}", static),
     Route("/sessions/{session}", session),
     Route("/sessions/{session}/raw", raw_log),
     Route("/sessions/{session}/record", raw_record),

@@ -23,23 +23,27 @@ HOME_SESSIONS = 50
 FEED_CALLS = 40
 SHOWN_HITS = 50
 SHOWN_PROBLEMS = 20
+LONG_BLOCKS, BRIEF_HITS, BRIEF_CALLS = 2_000, 4, 20
 
 # HTML by the id of the element that it fills.
 Panes = dict[str, Markup]
 
 
-def session_panes(follower: Follower, store: Store, session: Session) -> Panes:
+def session_panes(follower: Follower, store: Store, session: Session, *, first: bool = False) -> Panes:
+    """The `first` paint of a long session lists only what fits in view. Its stream brings the rest at once."""
     family, history = store.sessions.with_descendants(session.id), follower.settings.history
     children = sorted(store.sessions.children(session.id), key=lambda child: (str(child.started), child.id))
     open_hits = HitFilter(family, dismissed=False)
     counts = {"total": store.hits.count(open_hits), "dismissed": store.hits.count(HitFilter(family, dismissed=True))}
+    brief, notes = first and session.block_count > LONG_BLOCKS, notes_of(store, session)
+    hits = store.hits.latest(open_hits, BRIEF_HITS if brief else SHOWN_HITS)
+    calls = store.calls.last(session.id, min(history, BRIEF_CALLS) if brief else history)
+    notes = notes._replace(gaps=notes.gaps[:1], memories=notes.memories[:1]) if brief else notes
     failures = {one.id: _failures([one, *store.sessions.descendants(one.id)]) for one in children}
     return _heading(follower, store, session, past=False) | {
-        "hits": _pane(
-            "hits", session=session, hits=store.hits.latest(open_hits, SHOWN_HITS), follower=follower, **counts
-        ),
-        "tools": _pane("tools", session=session, calls=store.calls.last(session.id, history), size=history),
-        "notes": _pane("notes", session=session, notes=notes_of(store, session)),
+        "hits": _pane("hits", session=session, hits=hits, follower=follower, **counts),
+        "tools": _pane("tools", session=session, calls=calls, size=history),
+        "notes": _pane("notes", session=session, notes=notes),
         "agents": _pane(
             "agents", children=children, failures=failures, statuses={one.id: one.status for one in children}
         ),

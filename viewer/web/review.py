@@ -42,15 +42,20 @@ def summary_api(request: Request) -> Response:
 @giving_way()
 def timeline(request: Request) -> Response:
     with session_of(request) as (store, session):
-        steps, hits = store.outline.steps(session.id), set(store.hits.orders(session.id))
+        hits = set(store.hits.orders(session.id))
         # A sub-agent's hit is marked at the call that started it.
         for child in store.sessions.children(session.id):
             call = store.blocks.get(session.id, child.parent_block or "")
             if call and any(map(store.hits.orders, store.sessions.with_descendants(child.id))):
                 hits.add(call.order)
-    return HTMLResponse(
-        render("fragments/timeline.html", timeline=timeline_of(steps, hits), lanes=LANES, columns=COLUMNS)
-    )
+        state = (session.id, session.cursor, hits)
+        drawn_for, html = getattr(request.app.state, "timeline", (None, ""))
+        if drawn_for != state:
+            picture = timeline_of(store.outline.steps(session.id), hits)
+            html = render("fragments/timeline.html", timeline=picture, lanes=LANES, columns=COLUMNS)
+            # Whoever digs opens one session again and again.
+            request.app.state.timeline = (state, html)
+    return HTMLResponse(html)
 
 
 @giving_way()
