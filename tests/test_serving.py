@@ -5,7 +5,9 @@ import re
 import shutil
 import signal
 import socket
+import sqlite3
 import stat
+from contextlib import closing
 
 import pytest
 
@@ -184,9 +186,12 @@ def test_an_index_damaged_in_the_middle_is_rebuilt_while_serving(serve, logs, lo
     server.process.wait()
     server.kill()
     (index,) = (tmp_path / "state").rglob("*[0-9a-f].sqlite")
+    with closing(sqlite3.connect(index)) as db:
+        query = "SELECT rootpage - 1, page_size FROM sqlite_schema, pragma_page_size WHERE name = 'bodies'"
+        page, size = db.execute(query).fetchone()
     with index.open("r+b") as file:
-        file.seek(index.stat().st_size // 2)
-        file.write(b"\xff" * 50_000)
+        file.seek(page * size)
+        file.write(b"\xff" * size)
     server.start()
     until(lambda: len((server.get(f"/api/sessions/{log.id}/blocks", limit=300) or {"blocks": []})["blocks"]) == 300)
     assert "damaged" in server.errors.read_text()

@@ -21,6 +21,7 @@ from viewer.model.words import Query
 from viewer.store.index import Index, path_for, visiting
 from viewer.store.search import Scope
 from viewer.store.words import enter_words
+from viewer.web.transcript import OPENING_BLOCKS
 
 WORDS = ["apple", "birch", "cedar", "delta", "ember"]
 SESSIONS = 6
@@ -165,7 +166,8 @@ class Rounds:
     def _differences(self, client):
         """One that started over has the newest page, and whatever has changed since."""
         fresh, held = client.fresh(), dict(client.blocks)
-        found = self.server.get(f"/api/sessions/{client.session}/blocks", limit=PAGE_BLOCKS)
+        newest = OPENING_BLOCKS if isinstance(client, PageClient) else PAGE_BLOCKS
+        found = self.server.get(f"/api/sessions/{client.session}/blocks", limit=newest)
         stale = [(block, fresh.get(key)) for key, block in held.items() if block != fresh.get(key)]
         missing = [one["id"] for one in (found or {}).get("blocks", []) if one["id"] not in held]
         return stale + missing + (client.stale_panes() if found and isinstance(client, PageClient) else [])
