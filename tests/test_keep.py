@@ -1,5 +1,6 @@
 """Kept copies outlive their logs, and nothing takes from them."""
 
+import json
 import os
 import random
 import shutil
@@ -209,3 +210,15 @@ def test_a_single_log_says_what_is_not_kept_and_exports_once_it_is_gone(serve, l
     log.path.unlink()
     assert run("export", log.path, "-o", tmp_path / "out.md", "--state-dir", tmp_path / "state").returncode == 0
     assert "Precious" in (tmp_path / "out.md").read_text(encoding="utf-8")
+
+
+def test_un_keeping_asks_first_when_a_document_has_lost_messages(serve, logs):
+    log = GeminiLog(logs)
+    messages = [log.message("user", text) for text in ("One", "Two")]
+    log.path.unlink()
+    (path := log.path.with_suffix(".json")).write_text(json.dumps(log.header | {"messages": messages}))
+    server, address = serve(logs).searchable(1), f"/api/sessions/{log.id}/keep"
+    server.http.put(address)
+    path.write_text(json.dumps(log.header | {"messages": messages[:1]}))
+    server.session(log.id, block_count=1)
+    assert server.http.delete(address).status_code == 409

@@ -100,7 +100,7 @@ class Keeper:
             sides = {os.path.basename(path): path for path in there}
             if not even_last and not all(
                 any(is_in_original(copy, one) for one in [sides.get(os.path.basename(path), path), *logs])
-                or (not _grows(path) and stamp_of(path) and not self._shelf.versions_of(path)[1:])
+                or (path not in logs and not _grows(path) and stamp_of(path) and not self._shelf.versions_of(path)[1:])
                 for copy, path in copies
             ):
                 raise LastCopy("Ours is the last copy of this log, or of a part of it.")
