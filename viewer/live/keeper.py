@@ -92,23 +92,33 @@ class Keeper:
         if self._settings.keep_all and any(source.kept != "only" for source in family):
             raise InputError("This viewer runs with --keep-all, and would copy the log again.")
         with self._alone():
-            files = {path for source in family for path in self._files(source, copies=True)}
-            copies = [(copy, path) for path in files for copy in self._shelf.versions_of(path)[::-1]]
-            # A log that was moved has copies under each of its paths.
-            logs = {path for source in family for path in source.files if not self._shelf.holds(path)}
-            there = (path for source in family for path in self._files(source, copies=False) if stamp_of(path))
-            sides = {os.path.basename(path): path for path in there}
-            if not even_last and not all(
-                any(is_in_original(copy, one) for one in [sides.get(os.path.basename(path), path), *logs])
-                or (path not in logs and not _grows(path) and stamp_of(path) and not self._shelf.versions_of(path)[1:])
-                for copy, path in copies
-            ):
+            paths = {path for source in family for path in self._files(source, copies=True)}
+            if not even_last and self._has_last_copy(family, paths):
                 raise LastCopy("Ours is the last copy of this log, or of a part of it.")
-            for copy, _ in copies:
+            copies = [copy for path in paths for copy in reversed(self._shelf.versions_of(path))]
+            for copy in copies:
                 os.remove(copy)
                 with suppress(OSError):
                     os.removedirs(os.path.dirname(copy))
-            self._report(copy for copy, _ in copies)
+            self._report(copies)
+
+    def _has_last_copy(self, family: list[Source], paths: set[str]) -> bool:
+        """Whether a copy of any of these paths holds something that no original does."""
+        # A file that was moved has copies under each of its paths, so its original may lie under another.
+        logs = {path for source in family for path in source.files if not self._shelf.holds(path)}
+        present = (path for source in family for path in self._files(source, copies=False) if stamp_of(path))
+        by_name = {os.path.basename(path): path for path in present}
+        for path in paths:
+            copies = self._shelf.versions_of(path)
+            is_rewritten_side_file = path not in logs and not _grows(path)
+            if is_rewritten_side_file and stamp_of(path) and len(copies) == 1:
+                # Its one copy is at most an earlier state of it.
+                continue
+            originals = [by_name.get(os.path.basename(path), path), *logs]
+            for copy in copies:
+                if not any(is_in_original(copy, original) for original in originals):
+                    return True
+        return False
 
     def _run(self) -> None:
         while not self._stopped.wait(REST_S):
