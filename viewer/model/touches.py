@@ -24,7 +24,7 @@ class Touch(NamedTuple):
 
 
 def touches_of(block: Block, cwd: str | None) -> list[Touch]:
-    inferred, folder = block.kind == "shell", full_path(block.cwd, cwd) if block.cwd else cwd
+    inferred, folder = block.kind == "shell", folder_of(block, cwd)
     done = block.outcome != "denied" if inferred else block.outcome == "ok"
     found: dict[tuple[str, str], Touch] = {}
     lines: dict[str, tuple[int, int]] = {}
@@ -38,6 +38,11 @@ def touches_of(block: Block, cwd: str | None) -> list[Touch]:
         pattern = block.kind in ("shell", "search") and ("*" in path or "?" in path)
         found[path, effect.kind] = Touch(path, effect.kind, inferred, pattern, done, *lines.get(path, (None, None)))
     return list(found.values())
+
+
+def folder_of(call: Block, cwd: str | None) -> str | None:
+    """Where the call ran, given its session's folder."""
+    return full_path(call.cwd, cwd) if call.cwd else cwd
 
 
 def full_path(path: str, folder: str | None) -> str:

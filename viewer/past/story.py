@@ -6,7 +6,7 @@ from msgspec import to_builtins
 
 from viewer.model.blocks import Block, Diff
 from viewer.model.sessions import Session
-from viewer.model.touches import full_path
+from viewer.model.touches import folder_of, full_path
 from viewer.store.store import Store
 from viewer.store.touches import Touched
 
@@ -41,7 +41,7 @@ def chapters(store: Store, path: str, touches: list[Touched]) -> list[Chapter]:
     for touched in touches:
         session = sessions[touched.session]
         if block := store.blocks.at_order(session.id, touched.order):
-            folder = full_path(block.cwd, session.cwd) if block.cwd else session.cwd
+            folder = folder_of(block, session.cwd)
             diffs = [diff for diff in block.diffs or [] if full_path(diff.path, folder) == path]
             told.append(Chapter(session, block, touched, diffs, causes_of(store, session, block)))
     return told
