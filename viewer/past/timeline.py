@@ -8,6 +8,7 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from viewer.store.outline import Step
+from viewer.store.store import Store
 
 COLUMNS = 240
 # Each lane with the noun for what it holds.
@@ -44,6 +45,16 @@ class Timeline(NamedTuple):
     orders: list[int]
     start: datetime | None
     end: datetime | None
+
+
+def orders_with_hits(store: Store, session: str) -> set[int]:
+    """A sub-agent's hit is marked at the call that started it."""
+    orders = set(store.hits.orders(session))
+    for child in store.sessions.children(session):
+        call = store.blocks.get(session, child.parent_block or "")
+        if call and any(map(store.hits.orders, store.sessions.with_descendants(child.id))):
+            orders.add(call.order)
+    return orders
 
 
 def timeline_of(steps: list[Step], hit_orders: Collection[int]) -> Timeline:

@@ -15,16 +15,38 @@ from viewer.export.document import format_for, pieces
 from viewer.export.selection import select
 from viewer.live.keeper import LastCopy
 from viewer.live.originals import Originals
+from viewer.model.sessions import Session
 from viewer.past.find import find
 from viewer.past.loss import loss_at
 from viewer.past.summary import summary_of
-from viewer.past.timeline import COLUMNS, LANES, timeline_of
+from viewer.past.timeline import COLUMNS, LANES, orders_with_hits, timeline_of
 from viewer.render.templating import render
+from viewer.store.index import Index
+from viewer.store.store import Store
 from viewer.web.courtesy import giving_way
 from viewer.web.pages import page
 from viewer.web.requests import block_of, choice, follower_of, moment_of, session_of
 
 KEPT_WAIT_S = 5
+
+
+class _LastTimeline:
+    """Drawing one reads the whole session, and whoever digs opens the same session again and again."""
+
+    def __init__(self) -> None:
+        self._drawn: tuple[object, str] = (None, "")
+
+    def html_for(self, store: Store, session: Session) -> str:
+        hits = orders_with_hits(store, session.id)
+        state, (drawn_for, html) = (session.id, session.cursor, hits), self._drawn
+        if drawn_for != state:
+            picture = timeline_of(store.outline.steps(session.id), hits)
+            html = render("fragments/timeline.html", timeline=picture, lanes=LANES, columns=COLUMNS)
+            self._drawn = (state, html)
+        return html
+
+
+_last_timeline = _LastTimeline()
 
 
 @giving_way()
@@ -34,6 +56,7 @@ def summary_page(request: Request) -> Response:
     return page(request, "summary.html", session=session, summary=summary)
 
 
+@giving_way()
 def summary_api(request: Request) -> Response:
     with session_of(request) as (store, session):
         return JSONResponse(summary_of(store, session).public())
@@ -42,20 +65,7 @@ def summary_api(request: Request) -> Response:
 @giving_way()
 def timeline(request: Request) -> Response:
     with session_of(request) as (store, session):
-        hits = set(store.hits.orders(session.id))
-        # A sub-agent's hit is marked at the call that started it.
-        for child in store.sessions.children(session.id):
-            call = store.blocks.get(session.id, child.parent_block or "")
-            if call and any(map(store.hits.orders, store.sessions.with_descendants(child.id))):
-                hits.add(call.order)
-        state = (session.id, session.cursor, hits)
-        drawn_for, html = getattr(request.app.state, "timeline", (None, ""))
-        if drawn_for != state:
-            picture = timeline_of(store.outline.steps(session.id), hits)
-            html = render("fragments/timeline.html", timeline=picture, lanes=LANES, columns=COLUMNS)
-            # Whoever digs opens one session again and again.
-            request.app.state.timeline = (state, html)
-    return HTMLResponse(html)
+        return HTMLResponse(_last_timeline.html_for(store, session))
 
 
 @giving_way()
@@ -63,9 +73,8 @@ def find_api(request: Request) -> Response:
     with session_of(request) as (store, session):
         originals = Originals(store, session, follower_of(request).settings.places)
         moment = moment_of(request, store, session)
-        found = find(
-            store, session.id, originals, request.query_params.get("q", ""), moment.of(session) if moment else None
-        )
+        then = moment.of(session) if moment else None
+        found = find(store, session.id, originals, request.query_params.get("q", ""), then)
     return JSONResponse(to_builtins(found) | {"matches": [match._asdict() for match in found.matches]})
 
 
@@ -78,10 +87,8 @@ def lost(request: Request) -> Response:
 
 def export(request: Request) -> Response:
     query, places = request.query_params, follower_of(request).settings.places
-    format, masked = (
-        format_for(query.get("format") or "html"),
-        choice(request, "secrets", ("masked", "shown")) != "shown",
-    )
+    format = format_for(query.get("format") or "html")
+    masked = choice(request, "secrets", ("masked", "shown")) != "shown"
     with ExitStack() as stack:
         store, session = stack.enter_context(session_of(request))
         selection = select(store, places, session, *(query.get(name, "") for name in ("from", "to", "hit")))
@@ -91,28 +98,36 @@ def export(request: Request) -> Response:
         with snapshot:
             yield from pieces(selection, format, masked=masked)
 
-    disposition = f'attachment; filename="session-{session.id}{"-hit" if query.get("hit") else ""}.{format.ENDINGS[0]}"'
-    return StreamingResponse(body(), headers={"Content-Disposition": disposition}, media_type=format.MEDIA_TYPE)
+    name = f"session-{session.id}-hit" if query.get("hit") else f"session-{session.id}"
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{format.ENDINGS[0]}"'}
+    return StreamingResponse(body(), headers=headers, media_type=format.MEDIA_TYPE)
 
 
 def keep(request: Request) -> Response:
-    keeper, wanted = follower_of(request).keeper, request.method == "PUT"
+    follower, wanted = follower_of(request), request.method == "PUT"
     even_last = bool(choice(request, "last_copy", ("delete",)))
     with session_of(request) as (_, session):
-        pass
+        session_id = session.id
     try:
-        keeper.keep(session.id) if wanted else keeper.unkeep(session.id, even_last=even_last)
+        if wanted:
+            follower.keeper.keep(session_id)
+        else:
+            follower.keeper.unkeep(session_id, even_last=even_last)
     except InputError as error:
         raise HTTPException(409 if isinstance(error, LastCopy) else 503, str(error)) from None
-    # The answer waits for the index, so that whoever asks next is told the same.
-    deadline = time.monotonic() + KEPT_WAIT_S
-    while bool(session.kept) != wanted and time.monotonic() < deadline:
-        time.sleep(0.02)
-        with follower_of(request).index.snapshot() as store:
-            if (now := store.sessions.get(session.id)) is None:
-                break
-        session = now
+    _wait_for_index(follower.index, session_id, kept=wanted)
     return Response(status_code=204)
+
+
+def _wait_for_index(index: Index, session_id: str, *, kept: bool) -> None:
+    """So that whoever asks next is told the same."""
+    deadline = time.monotonic() + KEPT_WAIT_S
+    while time.monotonic() < deadline:
+        with index.snapshot() as store:
+            session = store.sessions.get(session_id)
+        if session is None or bool(session.kept) == kept:
+            return
+        time.sleep(0.02)
 
 
 ROUTES = [
