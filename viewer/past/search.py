@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+from viewer.limits import STORED_DIFF_CHARS, STORED_OUTPUT_CHARS
 from viewer.model.blocks import Block
 from viewer.model.sessions import Session
 from viewer.model.words import Query, searched_text
@@ -13,8 +14,9 @@ from viewer.store.search import Scope
 from viewer.store.store import Store
 
 NOT_INDEXED = (
-    "the middle of an output over 8,000 characters, the end of a diff over 12,000, output that the agent saved in a"
-    " file of its own, a call's arguments apart from its command, path or address, images, and bookkeeping records"
+    f"the middle of an output over {STORED_OUTPUT_CHARS:,} characters, the end of a diff over {STORED_DIFF_CHARS:,},"
+    " output that the agent saved in a file of its own, a call's arguments apart from its command, path or address,"
+    " images, and bookkeeping records"
 )
 _BEFORE, _AFTER = 70, 150
 # Enough on both sides for a secret to be known by its shape.

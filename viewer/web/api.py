@@ -17,6 +17,7 @@ from viewer.web.requests import (
     cursor_after,
     follower_of,
     judge_of,
+    limit_of,
     list_cursor,
     moment_of,
     session_of,
@@ -24,7 +25,6 @@ from viewer.web.requests import (
 )
 
 SESSIONS_PER_PAGE = 200
-MOST_PER_PAGE = 100_000
 
 
 def health(request: Request) -> JSONResponse:
@@ -41,22 +41,23 @@ def indexing_of(follower: Follower, store: Store, progress: Progress) -> dict[st
 
 
 def sessions(request: Request) -> JSONResponse:
-    limit = whole_number(request, "limit", SESSIONS_PER_PAGE, 1, MOST_PER_PAGE)
+    limit = limit_of(request, SESSIONS_PER_PAGE)
     with follower_of(request).index.snapshot() as store:
         found = store.sessions.latest(limit + 1, list_cursor(request))
         following = cursor_after(found[limit - 1]) if len(found) > limit else None
-        return JSONResponse({"sessions": [_public(store, one) for one in found[:limit]], "next": following})
+        return JSONResponse({"sessions": [public_session(store, one) for one in found[:limit]], "next": following})
 
 
 def session(request: Request) -> JSONResponse:
     with session_of(request) as (store, found):
-        return JSONResponse(_public(store, found))
+        return JSONResponse(public_session(store, found))
 
 
 def blocks(request: Request) -> JSONResponse:
-    limit, before = whole_number(request, "limit", PAGE_BLOCKS, 1, MOST_PER_PAGE), request.query_params.get("before")
+    limit, before = limit_of(request, PAGE_BLOCKS), request.query_params.get("before")
     with session_of(request) as (store, found):
-        order, moment = block_of(store, found, before).order if before else None, moment_of(request, store, found)
+        order = block_of(store, found, before).order if before else None
+        moment = moment_of(request, store, found)
         page = moment.of(found).before(order, limit) if moment else store.blocks.before(found.id, order, limit)
         earlier = store.blocks.count_before(found.id, page[0].order) if page else 0
         shown = [block.public() for block in page]
@@ -82,7 +83,7 @@ def hits(request: Request) -> JSONResponse:
     return JSONResponse({"hits": [hit.public() for hit in listed]})
 
 
-def _public(store: Store, found: Session) -> dict[str, Any]:
+def public_session(store: Store, found: Session) -> dict[str, Any]:
     return found.public(store.sessions.skipped(found.id) if found.problem_count else [])
 
 

@@ -17,6 +17,8 @@ from viewer.past.moment import Moment
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
 
+MOST_PER_PAGE = 100_000
+
 
 def follower_of(request: Request) -> Follower:
     follower: Follower = request.app.state.follower
@@ -63,6 +65,14 @@ def choice(request: Request, name: str, choices: Collection[str]) -> str:
 
 def whole_number(request: Request, name: str, default: int, least: int = 0, most: int = 2**53) -> int:
     return number_in(request.query_params, name, default, least, most)
+
+
+def limit_of(request: Request, default: int, most: int = MOST_PER_PAGE) -> int:
+    return whole_number(request, "limit", default, 1, most)
+
+
+def start_of(request: Request) -> int:
+    return whole_number(request, "start", 0)
 
 
 def number_in(query: Mapping[str, str], name: str, default: int, least: int = 0, most: int = 2**53) -> int:

@@ -19,12 +19,14 @@ from viewer.model.calls import Call
 from viewer.render.templating import render
 from viewer.rules.document import RuleError
 from viewer.rules.loader import SCHEMA, Loader
+from viewer.rules.rules import RuleSet
 from viewer.store.personal import Dismissal
 from viewer.store.store import Store
 from viewer.web import panes
-from viewer.web.api import MOST_PER_PAGE
 from viewer.web.pages import page
-from viewer.web.requests import body_of, follower_of, hit_filter, judge_of, session_of, whole_number
+from viewer.web.requests import body_of, follower_of, hit_filter, judge_of, limit_of, session_of, start_of
+
+HITS_PER_PAGE = 200
 
 
 def rules_page(request: Request) -> Response:
@@ -60,7 +62,7 @@ def loaded(request: Request) -> Response:
     listed = [
         {name: getattr(rule, name) for name in fields} | {"hits": counts.get(rule.id, 0)} for rule in rules.listed
     ]
-    warnings = rules.warnings_with(follower.settings.history) + rules.stopped
+    warnings = _warnings(rules, follower)
     return JSONResponse({"rules": listed, "warnings": warnings, "error": follower.rulebook.error})
 
 
@@ -69,7 +71,7 @@ def schema(request: Request) -> Response:
 
 
 def all_hits(request: Request) -> Response:
-    limit, start = whole_number(request, "limit", 200, 1, MOST_PER_PAGE), whole_number(request, "start", 0)
+    limit, start = limit_of(request, HITS_PER_PAGE), start_of(request)
     with follower_of(request).index.snapshot() as store:
         wanted = hit_filter(request.query_params, store, dismissed=None)
         hits = [hit.public() for hit in store.hits.latest(wanted, limit, start)]
@@ -100,6 +102,10 @@ def _call(store: Store, reference: str) -> Call | None:
     return store.calls.get(session, block) if block else None
 
 
+def _warnings(rules: RuleSet, follower: Follower) -> list[str]:
+    return rules.warnings_with(follower.settings.history) + rules.stopped
+
+
 def _trial_html(follower: Follower, draft: str, reference: str) -> str:
     try:
         judge = Judge(Loader().draft(draft), follower.settings.history)
@@ -110,7 +116,7 @@ def _trial_html(follower: Follower, draft: str, reference: str) -> str:
         explained = explain_call(store, judge, call) if call else []
         sessions = store.sessions.by_id({hit.session for hit in trial.hits})
     context = {"trial": trial, "explained": explained, "sessions": sessions, "progress": follower.progress}
-    return render("fragments/trial.html", rules=judge.rules, history=judge.history_size, **context)
+    return render("fragments/trial.html", warnings=_warnings(judge.rules, follower), **context)
 
 
 def _trial_json(follower: Follower, draft: str) -> dict[str, Any]:
@@ -123,7 +129,7 @@ def _trial_json(follower: Follower, draft: str) -> dict[str, Any]:
     return {
         **{name: getattr(trial, name) for name in ("calls", "sessions", "cut_short", "counts")},
         "hits": [hit.public() for hit in trial.hits],
-        "warnings": rules.warnings_with(follower.settings.history) + rules.stopped,
+        "warnings": _warnings(rules, follower),
     }
 
 

@@ -20,7 +20,7 @@ from viewer.scratchpad.view import View, memory_of, view_of
 from viewer.store.store import Store
 from viewer.web.feeds import ListFeed
 from viewer.web.pages import page
-from viewer.web.requests import block_of, follower_of, session_of, whole_number
+from viewer.web.requests import block_of, follower_of, session_of, start_of, whole_number
 from viewer.web.streams import page_stream
 
 
@@ -35,7 +35,7 @@ class Shown(NamedTuple):
 
 
 def scratchpad_page(request: Request) -> Response:
-    context: dict[str, Any] = _shown(request)._asdict() | {"start": whole_number(request, "start", 0)}
+    context: dict[str, Any] = _shown(request)._asdict() | {"start": start_of(request)}
     if "hx-request" in request.headers:
         return HTMLResponse(render("fragments/scratchpad.html", **context))
     return page(request, "scratchpad.html", **context)
@@ -72,9 +72,10 @@ def _shown(request: Request) -> Shown:
     budget = whole_number(request, "budget", follower_of(request).settings.budget, most=10**9)
     with session_of(request) as (store, session):
         at, block = _point(request, store, session)
-        step = store.blocks.count_before(session.id, block.order + 1) if block else 0 if at else session.block_count
-        cut = Cut(block.order if block else 0, None, at.timestamp()) if at else None
-        notes = notes_of(store, session, cut and Then(store, session, cut))
+        order = block.order if block else 0
+        step = store.blocks.count_before(session.id, order + 1) if block or at else session.block_count
+        then = Then(store, session, Cut(order, None, at.timestamp())) if at else None
+        notes = notes_of(store, session, then)
     return Shown(session, view_of(memory_of(session), budget, history=True, at=at), notes, at, block, step)
 
 
@@ -83,7 +84,9 @@ def _point(request: Request, store: Store, session: Session) -> tuple[datetime |
     if query.get("block"):
         block: Block | None = block_of(store, session, query["block"])
     elif query.get("at"):
-        if (at := moment(query["at"].replace(" ", "+") if "T" in query["at"] else query["at"])) is None:
+        # The plus of a zone that was not escaped arrives as a space.
+        typed = query["at"].replace(" ", "+") if "T" in query["at"] else query["at"]
+        if (at := moment(typed)) is None:
             raise HTTPException(400, "at must be an ISO 8601 time.")
         return at, store.blocks.last_at(session.id, at)
     else:

@@ -15,12 +15,13 @@ from viewer.past.story import chapters
 from viewer.store.history import ONLY, SORTS, Line
 from viewer.store.store import Store
 from viewer.store.touches import Touched
-from viewer.web.api import indexing_of
+from viewer.web.api import indexing_of, public_session
 from viewer.web.pages import page
-from viewer.web.requests import choice, follower_of, whole_number
+from viewer.web.requests import choice, follower_of, limit_of, start_of
 
 RESULTS, LINES, CHAPTERS = 50, 100, 30
-MOST_PER_PAGE = 1_000
+# Each row here costs far more than one of a plain list.
+MOST_ROWS = 1_000
 FILES_BESIDE_RESULTS, FILES = 5, 200
 
 
@@ -32,12 +33,12 @@ def search_page(request: Request) -> Response:
         plain = typed.strip() and not any(scope_of(query, store)) and not query.get("start")
         files = store.touches.named(typed.strip().strip('"'), FILES_BESIDE_RESULTS + 1) if plain else []
         context = _choices(request, store) | {"indexing": indexing_of(follower, store, progress)}
-    shown = {"files": files[:FILES_BESIDE_RESULTS], "more_files": files[FILES_BESIDE_RESULTS:]}
+    shown = {"files": files[:FILES_BESIDE_RESULTS], "more_files": files[FILES_BESIDE_RESULTS:], "size": RESULTS}
     return page(request, "search.html", found=found, outcomes=OUTCOMES, not_indexed=NOT_INDEXED, **shown, **context)
 
 
 def search_api(request: Request) -> Response:
-    follower, limit = follower_of(request), whole_number(request, "limit", RESULTS, 1, MOST_PER_PAGE)
+    follower, limit = follower_of(request), limit_of(request, RESULTS, MOST_ROWS)
     progress = follower.progress
     with follower.index.snapshot() as store:
         found, indexing = _search(request, store, limit), indexing_of(follower, store, progress)
@@ -50,23 +51,20 @@ def history_page(request: Request) -> Response:
         lines, total = _history(request, store, LINES)
         sessions, context = store.sessions.by_id(line.session for line in lines), _choices(request, store)
     sort, descending = _sorting(request)
-    context |= {"sort": sort, "descending": descending, "sorts": SORTS}
+    context |= {"sort": sort, "descending": descending, "sorts": SORTS, "size": LINES}
     return page(request, "history.html", lines=lines, total=total, sessions=sessions, **context)
 
 
 def history_api(request: Request) -> Response:
     with follower_of(request).index.snapshot() as store:
-        lines, total = _history(request, store, whole_number(request, "limit", LINES, 1, MOST_PER_PAGE))
+        lines, total = _history(request, store, limit_of(request, LINES, MOST_ROWS))
         sessions = store.sessions.by_id(line.session for line in lines)
-        listed = [
-            line._asdict() | {"session": sessions[line.session].public(store.sessions.skipped(line.session))}
-            for line in lines
-        ]
+        listed = [line._asdict() | {"session": public_session(store, sessions[line.session])} for line in lines]
     return JSONResponse({"history": listed, "total": total})
 
 
 def files_page(request: Request) -> Response:
-    query, start = request.query_params, whole_number(request, "start", 0)
+    query, start = request.query_params, start_of(request)
     with follower_of(request).index.snapshot() as store:
         context = _choices(request, store)
         if not query.get("path"):
@@ -74,11 +72,11 @@ def files_page(request: Request) -> Response:
             return page(request, "files.html", files=files[:FILES], more=files[FILES:], **context)
         path, touches = _touches(request, store)
         told = chapters(store, path, touches[start : start + CHAPTERS])
-    return page(request, "story.html", path=path, touches=touches, chapters=told, **context)
+    return page(request, "story.html", path=path, touches=touches, chapters=told, size=CHAPTERS, **context)
 
 
 def story_api(request: Request) -> Response:
-    start, limit = whole_number(request, "start", 0), whole_number(request, "limit", CHAPTERS, 1, MOST_PER_PAGE)
+    start, limit = start_of(request), limit_of(request, CHAPTERS, MOST_ROWS)
     with follower_of(request).index.snapshot() as store:
         path, touches = _touches(request, store)
         story = [chapter.public() for chapter in chapters(store, path, touches[start : start + limit])]
@@ -87,7 +85,7 @@ def story_api(request: Request) -> Response:
 
 def _search(request: Request, store: Store, limit: int) -> Results:
     query = request.query_params
-    return search(store, query.get("q", ""), scope_of(query, store), limit, whole_number(request, "start", 0))
+    return search(store, query.get("q", ""), scope_of(query, store), limit, start_of(request))
 
 
 def _sorting(request: Request) -> tuple[str, bool]:
@@ -97,7 +95,7 @@ def _sorting(request: Request) -> tuple[str, bool]:
 
 def _history(request: Request, store: Store, limit: int) -> tuple[list[Line], int]:
     (sort, descending), scope = _sorting(request), scope_of(request.query_params, store)
-    only, start = choice(request, "only", ONLY), whole_number(request, "start", 0)
+    only, start = choice(request, "only", ONLY), start_of(request)
     return store.history.page(scope, only, sort, descending=descending, limit=limit, start=start)
 
 
@@ -116,7 +114,7 @@ def _choices(request: Request, store: Store) -> dict[str, Any]:
     query = {name: value for name, value in request.query_params.items() if value}
     return {
         "query": query,
-        "start": whole_number(request, "start", 0),
+        "start": start_of(request),
         "projects": store.history.projects(),
         "within": store.sessions.get(query.get("session", "")),
         "progress": follower_of(request).progress,
