@@ -1,6 +1,8 @@
 """Searching all sessions, finding text in one, and the history."""
 
+import html
 import random
+import re
 from datetime import timedelta
 
 import pytest
@@ -133,6 +135,25 @@ def test_the_page_masks_a_secret_that_a_snippet_would_cut(serve, logs, log):
     log.run("cat keys", f"ghp_{'Z9' * 40} needle")
     page = serve(logs).searchable(1).http.get("/search?q=needle").text
     assert ("<mark>needle</mark>" in page, "Z9Z9" in page, "middle of an output" in page) == (True, False, True)
+
+
+def followed(server, path, link):
+    """The page that a link on another leads to."""
+    address = re.search(f'href="([^"]*)">{link}', server.http.get(path).text)[1]
+    return server.http.get(html.unescape(address)).text
+
+
+def test_a_search_for_a_secret_goes_on_past_its_first_page(serve, logs, log):
+    key = "ghp_" + "A1b2" * 9
+    for _ in range(52):
+        log.say(f"It is {key}")
+    assert followed(serve(logs).searchable(1), f"/search?q={key}", "More results").count('class="found"') == 2
+
+
+def test_more_files_are_found_for_a_quoted_search(serve, logs, log):
+    for number in range(7):
+        log.read(f"/work/shop/my docs/{number}.md")
+    assert followed(serve(logs).searchable(1), '/search?q="my docs"', "More files").count('class="path"') == 7
 
 
 def test_find_sees_any_part_of_any_text_even_where_the_index_does_not(serve, logs, log):

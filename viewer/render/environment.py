@@ -75,7 +75,7 @@ environment.filters |= {
     "clock": _clock,
     "paired": lambda values: ((value, value) for value in values),
     "lookup": lambda key, table: table[key],
-    # What the reader typed goes back into its field unmasked.
+    # What the reader typed goes back into its field, and into links that repeat it, unmasked.
     "typed": lambda text: escape("".join(filter(str.isprintable, text))),
     "one_line": lambda text, most=limits.SUMMARY_CHARS: one_line(secrets.stood_in(text[: most * 8]), most),
     "last_lines": lambda output: words.last_lines(secrets.stood_in(output)),

@@ -14,7 +14,7 @@ from viewer.past.search import NOT_INDEXED, Results, search
 from viewer.past.story import chapters
 from viewer.store.history import ONLY, SORTS, Line
 from viewer.store.store import Store
-from viewer.store.touches import Touched
+from viewer.store.touches import FileUse, Touched
 from viewer.web.api import indexing_of, public_session
 from viewer.web.pages import page
 from viewer.web.requests import choice, follower_of, limit_of, start_of
@@ -30,8 +30,8 @@ def search_page(request: Request) -> Response:
     progress, typed = follower.progress, query.get("q", "")
     with follower.index.snapshot() as store:
         found = _search(request, store, RESULTS)
-        plain = typed.strip() and not any(scope_of(query, store)) and not query.get("start")
-        files = store.touches.named(typed.strip().strip('"'), FILES_BESIDE_RESULTS + 1) if plain else []
+        with_files = typed.strip() and not any(scope_of(query, store)) and not query.get("start")
+        files = _files_named(store, typed, FILES_BESIDE_RESULTS + 1) if with_files else []
         context = _choices(request, store) | {"indexing": indexing_of(follower, store, progress)}
     shown = {"files": files[:FILES_BESIDE_RESULTS], "more_files": files[FILES_BESIDE_RESULTS:], "size": RESULTS}
     return page(request, "search.html", found=found, outcomes=OUTCOMES, not_indexed=NOT_INDEXED, **shown, **context)
@@ -68,7 +68,7 @@ def files_page(request: Request) -> Response:
     with follower_of(request).index.snapshot() as store:
         context = _choices(request, store)
         if not query.get("path"):
-            files = store.touches.named(query.get("q", "").strip()[:QUERY_CHARS], FILES + 1)
+            files = _files_named(store, query.get("q", ""), FILES + 1)
             return page(request, "files.html", files=files[:FILES], more=files[FILES:], **context)
         path, touches = _touches(request, store)
         told = chapters(store, path, touches[start : start + CHAPTERS])
@@ -86,6 +86,11 @@ def story_api(request: Request) -> Response:
 def _search(request: Request, store: Store, limit: int) -> Results:
     query = request.query_params
     return search(store, query.get("q", ""), scope_of(query, store), limit, start_of(request))
+
+
+def _files_named(store: Store, typed: str, limit: int) -> list[FileUse]:
+    """Quotes make a phrase in a search, and are no part of the path."""
+    return store.touches.named(typed.strip().strip('"')[:QUERY_CHARS], limit)
 
 
 def _sorting(request: Request) -> tuple[str, bool]:
