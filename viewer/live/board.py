@@ -76,23 +76,21 @@ class Boards:
 def board_of(store: Store) -> Board:
     now = datetime.now(UTC)
     serious = HitFilter(severities=["high", "critical"], since=(now - HIT_IS_NEW).timestamp(), dismissed=False)
+    # By the session at the top of each family. One that only works is here with none.
     causes: dict[str, list[Cause]] = defaultdict(list)
-    working: dict[str, None] = {}
     astir, hits = store.sessions.astir(CANDIDATES), store.hits.latest(serious, CANDIDATES)
     for session in astir:
         own = _causes(store, session, now)
         if own or session.status == "working":
-            top = _top(store, session.id)
-            causes[top] += own
-            working[top] = None
+            causes[_top(store, session.id)] += own
     for hit in hits:
         causes[_top(store, hit.session)].append(_hit_cause(hit))
-    entries = [entry_of(store, session, causes[session.id]) for session in store.sessions.several({*causes, *working})]
+    entries = [entry_of(store, session, causes[session.id]) for session in store.sessions.several(causes)]
     # Whoever has waited longest comes first. Working sessions keep their places, so that rows do not jump about.
     needing = sorted((entry for entry in entries if entry.causes), key=_urgency)
     at_work = sorted((entry for entry in entries if not entry.causes), key=lambda entry: str(entry.session.started))
     statuses = Counter(session.logged_status for session in astir)
-    return Board(needing, at_work[::-1], max([len(hits), *statuses.values()]) >= CANDIDATES)
+    return Board(needing, at_work[::-1], capped=max([len(hits), *statuses.values()]) >= CANDIDATES)
 
 
 def entry_of(store: Store, session: Session, causes: list[Cause] | None = None) -> Entry:
@@ -106,20 +104,26 @@ def _causes(store: Store, session: Session, now: datetime) -> list[Cause]:
     status, reason, since = session.standing
     if status == "waiting":
         return [Cause(f"{session.id} waiting", "waiting", f"Waiting {reason}", session.id, None, since)]
-    present = session.presence and session.presence.alive
-    if status == "failed" and not session.parent and (present or (since and now - since < FAILURE_IS_NEWS)):
+    if status == "failed" and not session.parent and _failure_is_news(session, since, now):
         return [Cause(f"{session.id} failed", "failed", f"Failed: {reason}", session.id, None, since)]
     if status == "working" and session.failure_count >= LOOP_FAILURES:
         return _loop(store.calls.last(session.id, LOOP_AMONG))
     return []
 
 
+def _failure_is_news(session: Session, since: datetime | None, now: datetime) -> bool:
+    alive = session.presence is not None and session.presence.alive
+    return alive or (since is not None and now - since < FAILURE_IS_NEWS)
+
+
 def _loop(calls: list[Call]) -> list[Cause]:
     """The latest failure is a loop if the same call has failed again and again, with no success between."""
     acting = [call for call in calls if call.kind != "other" and call.outcome in ("ok", "error")]
     latest = next((call for call in reversed(acting) if call.outcome == "error"), None)
-    runs = [call for call in acting if latest and (call.tool, call.target) == (latest.tool, latest.target)]
-    if latest is None or [call.outcome for call in runs[-LOOP_FAILURES:]] != ["error"] * LOOP_FAILURES:
+    if latest is None:
+        return []
+    outcomes = [call.outcome for call in acting if (call.tool, call.target) == (latest.tool, latest.target)]
+    if outcomes[-LOOP_FAILURES:] != ["error"] * LOOP_FAILURES:
         return []
     told = f"Keeps failing: {latest.tool} {latest.summary}"
     return [Cause(f"{latest.session} loop", "loop", told, latest.session, latest.block, latest.time)]

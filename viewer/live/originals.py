@@ -23,10 +23,10 @@ class Unavailable(Exception):
 
 
 class Originals:
-    def __init__(self, store: Store, session: Session, roots: list[str]) -> None:
+    def __init__(self, store: Store, session: Session, places: list[str]) -> None:
         self._checkpoint = Checkpoint.from_json(store.sources.checkpoint(session.source))
         self._adapter = ADAPTERS[session.agent]
-        self._session, self._roots = session, roots
+        self._session, self._places = session, places
         self.files = [printable(mark.path) for mark in self._checkpoint.marks]
 
     def raw(self, place: Place) -> bytes:
@@ -82,7 +82,7 @@ class Originals:
         if path is None or path.name != name or "\0" in name:
             raise Unavailable("The log names no usable file for the whole output.")
         real = Path(os.path.realpath(path))
-        if real != path or not any(real.is_relative_to(root) for root in self._roots):
+        if real != path or not any(real.is_relative_to(place) for place in self._places):
             raise Unavailable(f"The whole output is in {printable(str(path))}, which is outside the watched folders.")
         try:
             with open(real, "rb", opener=open_plain) as file:

@@ -11,6 +11,7 @@ from viewer.model.calls import Call
 from viewer.model.hits import Hit
 from viewer.rules.explanation import Explanation, explain
 from viewer.rules.matching import Match, Matcher
+from viewer.rules.rules import Rule
 from viewer.store.store import Store
 
 TRIAL_SECONDS = 20
@@ -34,7 +35,8 @@ class Trial:
 
 def try_rules(store: Store, judge: Judge) -> Trial:
     trial, began = Trial(), time.monotonic()
-    newest: list[tuple[float, int, Match]] = []
+    # A heap, by time, then by the order of judging, with a call's best hit last.
+    newest: list[tuple[float, int, int, Match]] = []
     chained = [rule for rule in judge.rules.best_first if rule.when.chain and rule.verdict != "allow"]
     for family in store.sessions.families():
         matcher = Matcher(judge.rules, judge.history_size)
@@ -47,10 +49,9 @@ def try_rules(store: Store, judge: Judge) -> Trial:
             for rank, match in enumerate(matches):
                 trial.counts[match.rule.id] += 1
                 keep = heapq.heappush if len(newest) < LISTED_HITS else heapq.heappushpop
-                keep(newest, (call.at, trial.calls * 10_000 - rank, match))
+                keep(newest, (call.at, trial.calls, -rank, match))
             if not matches and len(trial.near_misses) < LISTED_MISSES:
-                near = [rule for rule in chained if matcher.meets_own_conditions(rule, call)]
-                trial.near_misses += [(call, missed) for missed in (explain(matcher, near[:1], call) if near else [])]
+                trial.near_misses += _near_miss(matcher, chained, call)
             matcher.remember(call)
         if trial.cut_short:
             break
@@ -58,6 +59,12 @@ def try_rules(store: Store, judge: Judge) -> Trial:
     trial.hits = [match.hit() for *_, match in sorted(newest, reverse=True)]
     trial.seconds = time.monotonic() - began
     return trial
+
+
+def _near_miss(matcher: Matcher, chained: list[Rule], call: Call) -> list[tuple[Call, Explanation]]:
+    """For the first rule, if any, whose own conditions the call meets."""
+    rule = next((rule for rule in chained if matcher.meets_own_conditions(rule, call)), None)
+    return [(call, explain(matcher, [rule], call)[0])] if rule else []
 
 
 def explain_call(store: Store, judge: Judge, call: Call) -> list[Explanation]:
