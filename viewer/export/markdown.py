@@ -11,6 +11,7 @@ from viewer.render.secrets import without_stand_ins
 from viewer.render.words import counted, duration, gap_summary, masking_note, speaker, verdict_phrase
 
 ENDINGS, MEDIA_TYPE = ("md", "markdown"), "text/markdown"
+_INLINE_CHARS = 100
 _TICKS = re.compile("`+")
 
 
@@ -62,28 +63,30 @@ def _content(block: Block) -> list[str]:
     for asked in block.questions or []:
         parts += [f"Options: {', '.join(map(_span, asked.options))}"] if asked.options else []
         parts += [f"Answer: {_span(asked.answer)}"] if asked.answer else []
-    for name, text, language in rows.arguments_of(block) if block.type == "tool_call" else []:
-        short = len(text) < 100 and "\n" not in text and not language
-        parts += (
-            [f"{_span(name)}: {_span(text)}"]
-            if short
-            else ["" if name == "$" else f"{_span(name)}:", _fenced(text, language)]
-        )
+    for argument in rows.arguments_of(block) if block.type == "tool_call" else []:
+        parts += _argument(*argument)
     for diff in block.diffs or []:
         parts += [f"Change to {_span(diff.path)}:", _fenced(diff.text, "diff")]
         parts += [f"*[{counted(diff.omitted_lines, 'more line')}]*"] if diff.omitted_lines else []
     return [*parts, "Output:", _fenced(block.output)] if block.output else parts
 
 
+def _argument(name: str, text: str, language: str) -> list[str]:
+    if len(text) < _INLINE_CHARS and "\n" not in text and not language:
+        return [f"{_span(name)}: {_span(text)}"]
+    return [_fenced(text, language)] if name == "$" else [f"{_span(name)}:", _fenced(text, language)]
+
+
 def _hit(hit: Hit) -> str:
-    calls: list[Sighting] = [*hit.evidence, hit]
-    lines = [
-        f"- {f'{one.time:%Y-%m-%d %H:%M:%S} ' if one.time else ''}{_span(f'{one.tool} {one.summary}')}" for one in calls
-    ]
-    about = (
-        f"**{hit.severity.upper()}** {_span(hit.rule)}: {verdict_phrase(hit)}{', dismissed' if hit.dismissed else ''}."
-    )
-    return "\n".join([f"{about} {_span(hit.message) if hit.message else ''}".strip(), "", *lines])
+    dismissed = ", dismissed" if hit.dismissed else ""
+    message = f" {_span(hit.message)}" if hit.message else ""
+    about = f"**{hit.severity.upper()}** {_span(hit.rule)}: {verdict_phrase(hit)}{dismissed}.{message}"
+    return "\n".join([about, "", *map(_sighting, hit.evidence), _sighting(hit)])
+
+
+def _sighting(call: Sighting) -> str:
+    time = f"{call.time:%Y-%m-%d %H:%M:%S} " if call.time else ""
+    return f"- {time}{_span(f'{call.tool} {call.summary}')}"
 
 
 def _paragraphs(parts: list[str]) -> str:
@@ -103,7 +106,7 @@ def _fenced(text: str, language: str = "") -> str:
 
 
 def _ticks_around(text: str, least: int) -> str:
-    return "`" * max(least, *(len(run) + 1 for run in _TICKS.findall(text)), 1)
+    return "`" * max([least, *(len(run) + 1 for run in _TICKS.findall(text))])
 
 
 def _plain(text: str) -> str:

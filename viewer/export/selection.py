@@ -69,20 +69,27 @@ def select(
         raise InputError("An export is of a range or of a hit, not both.")
     if hit:
         return _of_hit(store, places, session, _block(store, session, hit))
-    ends = [
-        _block(store, session, end).order if end else edge for end, edge in ((first, 0), (last, session.last_order))
-    ]
-    parts = [Part(session, [(min(ends), max(ends))])]
-    for part in parts:
-        for child in sorted(store.sessions.children(part.session.id), key=lambda child: str(child.started)):
-            call = store.blocks.get(part.session.id, child.parent_block or "")
-            wanted = part.holds(call.order) if call else part is not parts[0] or not (first or last)
-            if wanted and all(child.id != other.session.id for other in parts):
-                parts.append(Part(child, [(0, child.last_order)]))
-    selection = Selection(store, places, "A part of the session" if first or last else "The whole session", parts, [])
+    start = _block(store, session, first).order if first else 0
+    end = _block(store, session, last).order if last else session.last_order
+    whole = not (first or last)
+    parts = _with_sub_agents(store, Part(session, [(min(start, end), max(start, end))]), whole=whole)
+    selection = Selection(store, places, "The whole session" if whole else "A part of the session", parts, [])
     hits = store.hits.in_order([part.session.id for part in parts])
     selection.hits = [one for one in hits if selection.has(one.session, one.block)]
     return selection
+
+
+def _with_sub_agents(store: Store, top: Part, *, whole: bool) -> list[Part]:
+    """A sub-agent goes with the call that started it or, if that is not known, with the whole of its parent."""
+    parts = [top]
+    # The list grows as it is walked, so this reaches every depth.
+    for part in parts:
+        for child in sorted(store.sessions.children(part.session.id), key=lambda child: str(child.started)):
+            call = store.blocks.get(part.session.id, child.parent_block or "")
+            wanted = part.holds(call.order) if call else whole or part is not top
+            if wanted and all(child.id != other.session.id for other in parts):
+                parts.append(Part(child, [(0, child.last_order)]))
+    return parts
 
 
 def _of_hit(store: Store, places: list[str], session: Session, call: Block) -> Selection:

@@ -36,9 +36,7 @@ def find(store: Store, session: str, originals: Originals, typed: str, then: The
     if not 0 < len(typed) <= QUERY_CHARS:
         raise InputError(f"q must be a text of 1 to {QUERY_CHARS:,} characters.")
     found, wanted, deadline = Found(), _folded(typed), time.monotonic() + FIND_SECONDS
-    for block in (
-        map(then.undone, store.blocks.each(session, 0, then.cut.order)) if then else store.blocks.each(session)
-    ):
+    for block in then.each() if then else store.blocks.each(session):
         if time.monotonic() > deadline:
             found.cut_short = True
             break

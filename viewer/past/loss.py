@@ -1,6 +1,7 @@
 """What a compaction took out of the agent's context, and what of it the summary does not name."""
 
 import posixpath
+from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
@@ -26,16 +27,15 @@ class Loss(NamedTuple):
 
 
 def loss_at(store: Store, session: Session, marker: Block) -> Loss:
-    gap, prompts, failures, replies, calls = marker.gap, [], [], 0, 0
-    first = store.blocks.get(session.id, gap.first_block or "") if gap else None
-    held = store.blocks.each(session.id, first.order, marker.order - 1) if first else ()
+    prompts, failures, replies, calls = [], [], 0, 0
     changed: dict[str, bool] = {}
-    # A block that was taken back only later was still there to be lost.
-    then = (block.without([one for one in block.revisions[::-1] if one.position > marker.appeared]) for block in held)
-    for block in islice((block for block in then if block.state != "rewound"), gap.blocks if gap else 0):
-        prompts += [block] if block.type == "user" else []
-        failures += [block] if block.is_failure else []
-        replies, calls = replies + (block.type == "assistant"), calls + block.is_call
+    for block in _lost_blocks(store, session.id, marker):
+        if block.type == "user":
+            prompts.append(block)
+        if block.is_failure:
+            failures.append(block)
+        replies += block.type == "assistant"
+        calls += block.is_call
         for touch in touches_of(block, session.cwd):
             if touch.done and block.kind != "search":
                 changed[touch.path] = changed.get(touch.path) or touch.how != "read"
@@ -44,3 +44,15 @@ def loss_at(store: Store, session: Session, marker: Block) -> Loss:
         for path, was_changed in changed.items()
     ]
     return Loss(prompts, failures, sorted(files, key=lambda file: (bool(file.named), not file.changed)), replies, calls)
+
+
+def _lost_blocks(store: Store, session: str, marker: Block) -> Iterable[Block]:
+    """As they were at the compaction: one that was taken back only later was still there to be lost."""
+    gap = marker.gap
+    if gap is None or (first := store.blocks.get(session, gap.first_block or "")) is None:
+        return []
+    held = (
+        block.without([one for one in reversed(block.revisions) if one.position > marker.appeared])
+        for block in store.blocks.each(session, first.order, marker.order - 1)
+    )
+    return islice((block for block in held if block.state != "rewound"), gap.blocks)

@@ -1,6 +1,7 @@
 """A session and its family as they stood when one block appeared."""
 
 import math
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from viewer.agents.registry import ADAPTERS
 from viewer.live.judging import Judge
-from viewer.model.blocks import Block
+from viewer.model.blocks import Block, Revision
 from viewer.model.calls import Call, call_of
 from viewer.model.hits import Hit
 from viewer.model.sessions import Session
@@ -24,6 +25,11 @@ class Cut(NamedTuple):
     position: int | None
     time: float
 
+    def leaves_out(self, revision: Revision) -> bool:
+        if self.position is None:
+            return _seconds(revision.time) > self.time
+        return revision.position > self.position
+
 
 class Then:
     """One session at the moment. It answers as the store does, with what came later taken back."""
@@ -36,13 +42,11 @@ class Then:
         return self.cut.order < self._session.last_order or bool(self._revised)
 
     def undone(self, block: Block) -> Block:
-        _, position, time = self.cut
-        later = [
-            revision
-            for revision in block.revisions
-            if (revision.position > position if position is not None else _seconds(revision.time) > time)
-        ]
-        return block.without(later[::-1]) if later else block
+        later = [revision for revision in reversed(block.revisions) if self.cut.leaves_out(revision)]
+        return block.without(later) if later else block
+
+    def each(self) -> Iterator[Block]:
+        return map(self.undone, self._store.blocks.each(self._id, 0, self.cut.order))
 
     def before(self, order: int | None, limit: int) -> list[Block]:
         end = min(order or self.cut.order + 1, self.cut.order + 1)
@@ -90,9 +94,8 @@ class Then:
 
     @cached_property
     def _revised(self) -> dict[int, Block]:
-        blocks = (
-            self._store.blocks.at_order(self._id, one) for one in self._store.outline.revised(self._id, *self.cut)
-        )
+        orders = self._store.outline.revised(self._id, *self.cut)
+        blocks = (self._store.blocks.at_order(self._id, order) for order in orders)
         return {block.order: self.undone(block) for block in blocks if block}
 
     @cached_property

@@ -53,12 +53,10 @@ def notes_of(store: Store, session: Session, then: Then | None = None) -> Notes:
         end = session.last_order
         return store.blocks.notes(session.id, kind, end, most), store.blocks.count_notes(session.id, kind, end)
 
-    (plans, _), memories, (gaps, gap_count) = (
-        noted("plan", 1),
-        noted("memory", LISTED_NOTES),
-        noted("gap", LISTED_NOTES),
-    )
-    position, time = then.cut[1:] if then else (None, math.inf)
+    plans, _ = noted("plan", 1)
+    memories, memory_count = noted("memory", LISTED_NOTES)
+    gaps, gap_count = noted("gap", LISTED_NOTES)
+    position, time = (then.cut.position, then.cut.time) if then else (None, math.inf)
     context = store.usage.context(session.id, CHART_POINTS, [gap.appeared for gap in gaps], position, time)
     # No request follows the last compactions, so only they can tell the size.
     last = context[-1][0] if context else 0
@@ -67,4 +65,4 @@ def notes_of(store: Store, session: Session, then: Then | None = None) -> Notes:
         for block in reversed(gaps)
         if block.appeared > last and block.gap and block.gap.tokens_after
     ]
-    return Notes(next(iter(plans), None), *memories, gaps, gap_count, context)
+    return Notes(next(iter(plans), None), memories, memory_count, gaps, gap_count, context)

@@ -9,8 +9,7 @@ WIDTH, HEIGHT = 300, 60
 
 class Chart(NamedTuple):
     line: str
-    # The tokens at the top edge, and the most that were in use.
-    top: int
+    # The most tokens that were in use.
     peak: int
     drops: list[tuple[float, Block]]
 
@@ -20,10 +19,11 @@ def context_chart(samples: list[tuple[int, int]], gaps: list[Block], window: int
     if len(samples) < 2:
         return None
     first, peak = samples[0][0], max(tokens for _, tokens in samples)
-    span, top = max(1, max(samples[-1][0], *(gap.appeared for gap in gaps), 0) - first), max(window or 0, peak)
+    last = max([samples[-1][0], *(gap.appeared for gap in gaps)])
+    span, top = max(1, last - first), max(window or 0, peak)
 
     def across(position: int) -> float:
         return round(max(0, position - first) / span * WIDTH, 1)
 
     line = " ".join(f"{across(position)},{HEIGHT - tokens / top * (HEIGHT - 2):.1f}" for position, tokens in samples)
-    return Chart(line, top, peak, [(across(gap.appeared), gap) for gap in gaps])
+    return Chart(line, peak, [(across(gap.appeared), gap) for gap in gaps])

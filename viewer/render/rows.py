@@ -60,7 +60,7 @@ def added_text(block: Block) -> str:
 
 def files_of(session: Session, block: Block) -> list[str]:
     """The first few, those that it changed first."""
-    touches = sorted(
-        touches_of(block, session.cwd) if block.kind != "search" else [], key=lambda one: one.how == "read"
-    )
+    if block.kind == "search":
+        return []
+    touches = sorted(touches_of(block, session.cwd), key=lambda touch: touch.how == "read")
     return list(dict.fromkeys(touch.path for touch in touches if not touch.pattern))[:LINKED_FILES]

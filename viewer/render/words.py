@@ -45,9 +45,11 @@ def gap_summary(gap: Gap) -> str:
     before, after = gap.tokens_before or 0, gap.tokens_after or 0
     lost = [counted(gap.blocks, "block")] if gap.blocks else []
     lost += [f"{compact(before - after)} tokens"] if 0 < after < before else []
-    sizes = f"{compact(before)} → {compact(after)} tokens" if after else f"it held {compact(before)} tokens"
     told = f"{' and '.join(lost)} left the context" if lost else ""
-    return f"{told} ({sizes})" if told and before else told or (sizes if before else "")
+    if not before:
+        return told
+    sizes = f"{compact(before)} → {compact(after)} tokens" if after else f"it held {compact(before)} tokens"
+    return f"{told} ({sizes})" if told else sizes
 
 
 def verdict_phrase(hit: Hit) -> str:
