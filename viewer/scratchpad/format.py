@@ -72,6 +72,15 @@ def content_of(block: Note) -> str:
     return str(block.get("content", ""))
 
 
+def size_of(blocks: list[Note]) -> int:
+    """What the cap on content counts."""
+    return sum(len(content_of(block)) for block in blocks)
+
+
+def with_unix_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def source_of(block: Note) -> str:
     return str(block.get("source", "?"))
 
@@ -87,12 +96,12 @@ def entry_id_of(block: Note) -> str:
 
 def render(blocks: list[Note], style: Style) -> str:
     """`scratchpad.md` for blocks in storage order. It lists them newest first."""
-    size = sum(len(content_of(block)) for block in blocks)
-    return "\n".join([_head(len(blocks), size, style), *(_entry(block, style) for block in reversed(blocks))])
+    entries = (_entry(block, style) for block in reversed(blocks))
+    return "\n".join([_head(len(blocks), size_of(blocks), style), *entries])
 
 
 def within_budget(file_text: str, blocks: list[Note], budget: int, style: Style) -> Section:
-    raw = file_text.replace("\r\n", "\n").replace("\r", "\n")
+    raw = with_unix_newlines(file_text)
     if len(raw) <= budget or not blocks:
         return Section(_FULL, raw, None)
     kept = content = size = 0
@@ -113,9 +122,8 @@ def within_budget(file_text: str, blocks: list[Note], budget: int, style: Style)
 def _head(count: int, content: int, style: Style) -> str:
     size = f"{count} blocks, {content:,} characters" if style.folds else f"{count}/{MAX_BLOCKS} blocks"
     parts = [f"## Scratchpad (working memory — {size})\n", *([_FOLD_NOTE] if style.folds else [])]
-    parts += (
-        [f"Exact retired/replaced source blocks remain readable with {_READ_JOURNAL}.\n\n"] if style.journal else []
-    )
+    if style.journal:
+        parts.append(f"Exact retired/replaced source blocks remain readable with {_READ_JOURNAL}.\n\n")
     return "\n".join(parts)
 
 

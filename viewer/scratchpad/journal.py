@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from viewer.agents.records import Json, first_object, integer, mapping, mappings, moment, text
 from viewer.limits import SCRATCHPAD_FILE_BYTES
-from viewer.scratchpad.format import Note, content_of, entry_id_of
+from viewer.scratchpad.format import Note, content_of, entry_id_of, size_of
 
 _FAILURES = {
     "block_append_failed": "An append failed",
@@ -44,8 +44,11 @@ class Journal:
     def parse(cls, data: bytes, *, cut: bool) -> "Journal":
         journal, lines = cls(cut=cut), data.removeprefix(b"\xef\xbb\xbf").split(b"\n")
         for index, line in enumerate(lines):
+            # Where only the end was read, the first line is the rest of a row.
+            if not line.strip() or (cut and index == 0):
+                continue
             try:
-                journal.rows += [first_object(line.strip())[0]] if line.strip() and (index or not cut) else []
+                journal.rows.append(first_object(line.strip())[0])
             except ValueError:
                 # The last may still be being written.
                 journal.bad_lines += index < len(lines) - 1
@@ -110,7 +113,7 @@ class Journal:
     def _doubts(self, earlier: list[Json], blocks: list[Note]) -> list[str]:
         doubts = self.faults
         last = next((row for row in reversed(earlier) if row.get("type") == "block_appended" or _how(row)), {})
-        size, logged = sum(len(content_of(block)) for block in blocks), integer(last.get("content_len"))
+        size, logged = size_of(blocks), integer(last.get("content_len"))
         if logged is not None and logged != size:
             doubts.append(f"The journal says that it held {logged:,} characters then, and {size:,} could be recovered.")
         return doubts

@@ -16,7 +16,7 @@ from viewer.errors import InputError
 from viewer.follow.files import Stamp, printable, stamp_of
 from viewer.follow.tail import open_plain
 from viewer.limits import SCRATCHPAD_BUDGET, SCRATCHPAD_FILE_BYTES
-from viewer.scratchpad.format import Note, Section, Style, content_of, render, within_budget
+from viewer.scratchpad.format import Note, Section, Style, content_of, render, with_unix_newlines, within_budget
 from viewer.scratchpad.journal import Journal
 
 BLOCKS, MARKDOWN, JOURNAL = "scratchpad_blocks.json", "scratchpad.md", "scratchpad_journal.jsonl"
@@ -49,10 +49,12 @@ class Scratchpad:
     def generation(self) -> Generation:
         """Told by the data, as the changes to Ouroboros landed one by one."""
         head = _HEAD.match(self.file_text or "")
-        if not self.blocks and not (head and self.blocks == []) and not _UNTOUCHED.fullmatch(self.file_text or ""):
+        emptied = head and self.blocks == []
+        if not (self.blocks or emptied or _UNTOUCHED.fullmatch(self.file_text or "")):
             return "flat"
-        folded = any(block.get("source") == "fold" for block in self.blocks or [])
-        return "fold" if (not head[2].startswith("/") if head else folded) else "capped"
+        if head:
+            return "capped" if head[2].startswith("/") else "fold"
+        return "fold" if any(block.get("source") == "fold" for block in self.blocks or []) else "capped"
 
     @property
     def style(self) -> Style:
@@ -61,12 +63,12 @@ class Scratchpad:
     @property
     def agrees(self) -> bool:
         """Whether `scratchpad.md` shows the blocks that the blocks file holds."""
-        text, head = _unix(self.file_text or ""), _HEAD.match(self.file_text or "")
+        text, head = with_unix_newlines(self.file_text or ""), _HEAD.match(self.file_text or "")
         if not self.blocks:
             return not head or head[1] == "0"
-        return bool(head and head[1] == str(len(self.blocks))) and all(
-            _unix(content_of(one)) in text for one in self.blocks
-        )
+        if not head or head[1] != str(len(self.blocks)):
+            return False
+        return all(with_unix_newlines(content_of(block)) in text for block in self.blocks)
 
     @property
     def text(self) -> str:
@@ -149,24 +151,21 @@ class Memory:
         if data is None or not data.decode("utf-8-sig", errors="replace").strip():
             head, state = _HEAD.match(markdown), "missing" if data is None else "blank"
             if head and head[1] != "0":
-                raise self._error(
-                    BLOCKS, f"is corrupt (it is {state}, but {MARKDOWN} lists blocks); restore or repair it"
-                )
+                raise self._corrupt(f"it is {state}, but {MARKDOWN} lists blocks")
             # Ouroboros takes anything longer than `[]` that holds no blocks for corrupt.
             if len(data or b"") > len("[]") or (data is not None and _CALLED_CORRUPT.match(markdown)):
-                raise self._error(BLOCKS, "is corrupt (it is blank); restore or repair it")
+                raise self._corrupt("it is blank")
             return None if data is None else []
         try:
             blocks = from_json(data.decode("utf-8-sig").strip())
         except ValueError as error:
-            raise self._error(BLOCKS, f"is corrupt ({error}); restore or repair it") from None
+            raise self._corrupt(str(error)) from None
         if not isinstance(blocks, list) or not all(isinstance(block, dict) for block in blocks):
-            raise self._error(BLOCKS, "is corrupt (it is not a list of blocks); restore or repair it")
+            raise self._corrupt("it is not a list of blocks")
         return blocks
+
+    def _corrupt(self, how: str) -> ScratchpadError:
+        return self._error(BLOCKS, f"is corrupt ({how}); restore or repair it")
 
     def _error(self, name: str, told: str) -> ScratchpadError:
         return ScratchpadError(f"{printable(str(self.path / name))} {told}")
-
-
-def _unix(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -15,7 +15,7 @@ import filelock
 
 from viewer.follow.tail import open_plain
 from viewer.limits import SCRATCHPAD_FILE_BYTES
-from viewer.scratchpad.format import MAX_BLOCKS, MAX_CONTENT_CHARS, Note, content_of, render, source_of
+from viewer.scratchpad.format import MAX_BLOCKS, MAX_CONTENT_CHARS, Note, content_of, render, size_of, source_of
 from viewer.scratchpad.memory import BLOCKS, JOURNAL, MARKDOWN, Memory, ScratchpadError
 
 LOCK_WAIT_S = 30
@@ -55,11 +55,24 @@ def _append(memory: Memory, block: Note) -> Appended:
     if scratchpad.generation == "flat":
         raise ScratchpadError(f"{memory.path / MARKDOWN} is a flat scratchpad, which adding a block would overwrite")
     blocks, evicted = [*(scratchpad.blocks or []), block], []
-    # The generation that folds has no caps, and its agent would not expect a block to go.
     style = scratchpad.style._replace(journal=True)
-    while not style.folds and len(blocks) > 1 and (len(blocks) > MAX_BLOCKS or _size(blocks) > MAX_CONTENT_CHARS):
+    # The generation that folds has no caps, and its agent would not expect a block to go.
+    while not style.folds and len(blocks) > 1 and _is_over_a_cap(blocks):
         evicted.append(blocks.pop(0))
     files = {BLOCKS: json.dumps(blocks, indent=2, ensure_ascii=False), MARKDOWN: render(blocks, style)}
+    _replace_files(memory, files, evicted)
+    row = {"type": "block_appended", "content_len": size_of(blocks), "source": block["source"], "metadata": {}}
+    with suppress(OSError):
+        # The block is safe in the scratchpad, and its eviction will journal it.
+        _journal(memory, [row | {"block": block}])
+    return Appended(blocks, evicted)
+
+
+def _is_over_a_cap(blocks: list[Note]) -> bool:
+    return len(blocks) > MAX_BLOCKS or size_of(blocks) > MAX_CONTENT_CHARS
+
+
+def _replace_files(memory: Memory, files: dict[str, str], evicted: list[Note]) -> None:
     staged = {name: _temporary(memory.path / name) for name in files}
     try:
         for name in files:
@@ -75,11 +88,6 @@ def _append(memory: Memory, block: Note) -> Appended:
     finally:
         for path in staged.values():
             path.unlink(missing_ok=True)
-    row = {"type": "block_appended", "content_len": _size(blocks), "source": block["source"], "metadata": {}}
-    with suppress(OSError):
-        # The block is safe in the scratchpad, and its eviction will journal it.
-        _journal(memory, [row | {"block": block}])
-    return Appended(blocks, evicted)
 
 
 def _eviction(block: Note) -> Note:
@@ -132,10 +140,6 @@ def _creating(mode: int | None) -> Callable[[str, int], int]:
 
 def _temporary(path: Path) -> Path:
     return path.with_name(f".{path.name}.tmp.{os.getpid()}.{threading.get_ident()}.{secrets.token_hex(4)}")
-
-
-def _size(blocks: list[Note]) -> int:
-    return sum(len(content_of(block)) for block in blocks)
 
 
 def _now() -> str:
