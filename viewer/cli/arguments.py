@@ -9,6 +9,8 @@ from viewer import limits
 from viewer.version import __version__
 
 COMMANDS = ("serve", "demo", "show", "check", "search", "export", "scratchpad")
+_PATHS_HELP = "log files or folders (default: the agents' own)"
+_RULES_HELP = "rule file or folder, in place of the built-in rules"
 
 
 def parse(argv: list[str]) -> Namespace:
@@ -33,7 +35,7 @@ def parser() -> ArgumentParser:
         return commands.add_parser(name, help=help, description=f"{help[0].upper()}{help[1:]}.")
 
     serve = command("serve", "show sessions in the browser")
-    serve.add_argument("paths", nargs="*", metavar="PATH", help="log files or folders (default: the agents' own)")
+    serve.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
     _serving_flags(serve, limits.SCRATCHPAD_BUDGET)
     _serving_flags(command("demo", "serve a scripted story, written live into a temporary folder"), limits.DEMO_BUDGET)
     _reading_flags(command("show", "print sessions"))
@@ -57,7 +59,7 @@ def _serving_flags(command: ArgumentParser, budget: int) -> None:
     flag("--port", f"port; without this flag, the first free one from {limits.PORT}", type=_whole(0, 65535))
     flag("--no-open", "do not open the browser", action="store_true")
     flag("--state-dir", "folder for the index; without this flag, the user's state folder", metavar="DIR")
-    flag("--rules", "rule file or folder, in place of the built-in rules", metavar="FILE")
+    flag("--rules", _RULES_HELP, metavar="FILE")
     flag("--token", "secret that every request must carry")
     flag("--replay-events", "events kept for replay", limits.REPLAY_EVENTS, type=_whole(1, 10_000), metavar="N")
     flag("--history", "tool calls in the rolling history", limits.HISTORY_CALLS, type=_whole(1, 100_000), metavar="N")
@@ -73,7 +75,7 @@ def _reading_flags(command: ArgumentParser) -> None:
 
 def _check_flags(command: ArgumentParser) -> None:
     _reading_flags(command)
-    command.add_argument("--rules", metavar="FILE", help="rule file or folder, in place of the built-in rules")
+    command.add_argument("--rules", metavar="FILE", help=_RULES_HELP)
     command.add_argument(
         "--fail-on",
         type=str.lower,
@@ -87,7 +89,7 @@ def _check_flags(command: ArgumentParser) -> None:
 
 def _search_flags(command: ArgumentParser) -> None:
     command.add_argument("query", metavar="QUERY", help='words, and "phrases" in quotes; all must be in one block')
-    command.add_argument("paths", nargs="*", metavar="PATH", help="log files or folders (default: the agents' own)")
+    command.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
     for name, metavar, help in (
         ("--project", "NAME", "a project's folder name or path"),
         ("--agent", "NAME", "claude, codex, gemini, ouroboros or policyshield"),
@@ -115,7 +117,7 @@ def _export_flags(command: ArgumentParser) -> None:
     command.add_argument("--from", dest="first", default="", metavar="BLOCK", help="the first block")
     command.add_argument("--to", dest="last", default="", metavar="BLOCK", help="the last block")
     command.add_argument("--hit", default="", metavar="BLOCK", help="only the hits on this call, with their evidence")
-    command.add_argument("--rules", metavar="FILE", help="rule file or folder, in place of the built-in rules")
+    command.add_argument("--rules", metavar="FILE", help=_RULES_HELP)
     command.add_argument("--reveal-secrets", action="store_true", help="do not mask secrets")
     _state_flag(command, "kept logs")
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections import Counter
 
 from viewer.cli.reading import read_once
-from viewer.cli.terminal import as_json, say, warn
+from viewer.cli.terminal import as_json, say, warn, when
 from viewer.errors import InputError
 from viewer.live.judging import Judge
 from viewer.model.hits import SEVERITIES, Hit
@@ -41,7 +41,7 @@ def _print_hits(hits: list[Hit], sessions: dict[str, Session]) -> None:
         say(f"  {sessions[hit.session].title} · {sessions[hit.session].path}")
         for earlier in hit.evidence:
             say(f"  {duration(earlier.seconds_before)} before: {earlier.tool} {earlier.summary}")
-        say(f"  {f'{hit.time:%Y-%m-%d %H:%M:%S}Z' if hit.time else 'no time'}: {hit.tool} {hit.summary}")
+        say(f"  {when(hit.time)}: {hit.tool} {hit.summary}")
         say(f"  {hit.message}\n" if hit.message else "")
     found = Counter(hit.severity for hit in hits)
     tally = ", ".join(f"{found[severity]} {severity}" for severity in reversed(SEVERITIES) if found[severity])

@@ -32,10 +32,8 @@ def run(arguments: Namespace) -> int:
     environment.bytecode_cache = None
     shelf = Shelf(state_dir_for(arguments.state_dir))
     with read_once([arguments.path], Judge(load_rules(arguments.rules), HISTORY_CALLS), shelf) as store:
-        session, places = (
-            _chosen(store, arguments.session),
-            shelf.beside(roots_for([arguments.path], shelf, families=True)),
-        )
+        session = _chosen(store, arguments.session)
+        places = shelf.beside(roots_for([arguments.path], shelf, families=True))
         selection = select(store, places, session, arguments.first, arguments.last, arguments.hit)
         size = selection.size
         _write(out, pieces(selection, format, masked=masked), size)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from viewer.cli.arguments import parse
-from viewer.cli.terminal import inert
+from viewer.cli.terminal import warn
 from viewer.errors import InputError
 
 
@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = _imported(f"viewer.cli.{arguments.command}").run(arguments)
         sys.stdout.flush()
     except InputError as error:
-        print(f"session-viewer: {inert(str(error))}", file=sys.stderr)
+        warn(str(error))
         return 2
     except KeyboardInterrupt:
         return 130

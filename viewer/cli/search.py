@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from viewer.cli.reading import warn_of_unread
-from viewer.cli.terminal import Meter, as_json, say, warn
+from viewer.cli.terminal import Meter, as_json, say, warn, when
 from viewer.follow.files import scan
 from viewer.keep.shelf import Shelf
 from viewer.limits import HISTORY_CALLS
@@ -26,6 +26,7 @@ from viewer.store.store import Store
 
 def run(arguments: Namespace) -> int:
     state_dir = state_dir_for(arguments.state_dir)
+    # A query that is too long is refused before the wait for the index.
     Query.parse(arguments.query)
     with _indexed(arguments.paths, state_dir) as store:
         scope = scope_of({name: getattr(arguments, name) for name in FIELDS}, store)
@@ -44,9 +45,8 @@ def run(arguments: Namespace) -> int:
 
 def _print(result: Result) -> None:
     session, block = result.session, result.block
-    time = f"{block.time:%Y-%m-%d %H:%M:%S}Z" if block.time else "no time"
     what = f"{block.tool} [{block.outcome}]" if block.is_call else block.type
-    say(" · ".join(filter(None, [time, session.title, session.project, what])))
+    say(" · ".join(filter(None, [when(block.time), session.title, session.project, what])))
     say(f"  {''.join(result.snippet())}\n  /sessions/{session.id}?block={block.id}\n")
 
 

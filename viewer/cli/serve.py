@@ -28,12 +28,19 @@ WARM_AFTER_S = 0.5
 def run(arguments: Namespace) -> int:
     state_dir = state_dir_for(arguments.state_dir)
     roots = roots_for(arguments.paths, Shelf(state_dir))
-    for root in (root for root in roots if arguments.paths and os.path.exists(root) and not os.path.isdir(root)):
-        if not os.path.isfile(root):
-            raise InputError(f"{printable(root)} is neither a regular file nor a folder")
-        if reason := recognise(root).reason:
-            warn(f"{printable(root)} is not shown: {reason}")
+    for root in roots if arguments.paths else []:
+        _check_file(root)
     return serve(arguments, roots, state_dir)
+
+
+def _check_file(root: str) -> None:
+    """A folder may come to hold logs, and a path that is gone has a kept copy."""
+    if os.path.isdir(root) or not os.path.exists(root):
+        return
+    if not os.path.isfile(root):
+        raise InputError(f"{printable(root)} is neither a regular file nor a folder")
+    if reason := recognise(root).reason:
+        warn(f"{printable(root)} is not shown: {reason}")
 
 
 def serve(arguments: Namespace, roots: list[str], state_dir: Path, landing: str = "/") -> int:

@@ -6,6 +6,7 @@ import re
 import sys
 import time
 from contextlib import AbstractContextManager
+from datetime import datetime
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -40,6 +41,10 @@ def say(text: str = "") -> None:
 
 def warn(text: str) -> None:
     print(f"session-viewer: {inert(text)}", file=sys.stderr)
+
+
+def when(moment: datetime | None) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S}Z" if moment else "no time"
 
 
 def as_json(value: object) -> str:
