@@ -23,6 +23,8 @@ _NOTICES: dict[str, tuple[str, Level]] = {
 # In a document a block's order comes from its message's index, and its slot in the message.
 _SLOTS = 10_000
 _COMPRESSION_TAKES = timedelta(seconds=1)
+# Fields that say where a block is, and not what it holds.
+_PLACEMENT = {"revisions", "records", "order", "appeared", "added", "changed"}
 
 
 class Compression(Struct):
@@ -86,7 +88,8 @@ class Gemini(Adapter[State]):
         self.active()
         if self.claim.whole:
             self._document(mappings(header.get("messages")))
-        self._set(header | {"messages": None} if self.claim.whole else header)
+            header = header | {"messages": None}
+        self._set(header)
 
     def _document(self, messages: list[Json]) -> None:
         """Messages are compared by id, so only what changed is sent. One that is gone or moved starts a new reading."""
@@ -150,14 +153,13 @@ class Gemini(Adapter[State]):
 
     def _user(self, native: str, message: Json, words: str) -> list[tuple[int, Block]]:
         shown = "\n\n".join(tools.texts_in(message.get("displayContent"))) or words
-        answers = any("functionResponse" in part for part in mappings(message.get("content")))
-        images = 0 if answers else len(tools.images_in(message.get("content")))
+        images = 0 if _answers_a_call(message) else len(tools.images_in(message.get("content")))
         if not shown and not images:
             return []
-        block = self.new(native, "user", text=shown, images=images or None)
         if _is_summary(words):
             return [(0, self.new(native, "gap", label="Context compressed", text=words, gap=Gap()))]
-        if answers or words.lstrip().startswith(_INJECTED):
+        block = self.new(native, "user", text=shown, images=images or None)
+        if _is_injected(message, words):
             block.type, block.label, block.level = "system", "Injected text", "info"
             return [(0, block)]
         if self.state.is_child:
@@ -238,9 +240,7 @@ class Gemini(Adapter[State]):
         if late or message.get("tokens") or message.get("type") not in ("user", "gemini"):
             self._end_compression()
             return False
-        answers = any("functionResponse" in part for part in mappings(message.get("content")))
-        typed = message.get("type") == "user" and not answers and not words.lstrip().startswith(_INJECTED)
-        running.kept_prompts += typed
+        running.kept_prompts += message.get("type") == "user" and not _is_injected(message, words)
         return True
 
     def _end_compression(self) -> None:
@@ -273,7 +273,12 @@ class Gemini(Adapter[State]):
             self.main.put(block)
 
 
-_PLACEMENT = {"revisions", "records", "order", "appeared", "added", "changed"}
+def _answers_a_call(message: Json) -> bool:
+    return any("functionResponse" in part for part in mappings(message.get("content")))
+
+
+def _is_injected(message: Json, words: str) -> bool:
+    return _answers_a_call(message) or words.lstrip().startswith(_INJECTED)
 
 
 def _is_summary(words: str) -> bool:

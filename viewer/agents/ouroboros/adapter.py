@@ -25,6 +25,8 @@ NO_TASK = "Outside any task"
 # These repeat a tool row or a round.
 _BOOKKEEPING = ("tool_error", "tool_timeout", "llm_usage")
 _TASK = block_id("task")
+# It sorts after the name of every archive.
+_LIVE_FILE = "~"
 # Within one millisecond: what was asked, commentary, calls, the answer, the end.
 _ASKED, _PROGRESS, _CALL, _ANSWER, _END = range(5)
 
@@ -122,9 +124,8 @@ class Ouroboros(Interleaved[State]):
         elif kind == "llm_api_error":
             self._note(record, time, "API error", text(record.get("error")), "warning")
         elif kind == "task_error":
-            self._note(
-                record, time, "Task failed", "\n".join(text(record.get(key)) for key in ("error", "traceback")), "error"
-            )
+            told = "\n".join(text(record.get(key)) for key in ("error", "traceback"))
+            self._note(record, time, "Task failed", told, "error")
             self._end("failed")
         elif kind == "task_done":
             status = text(record.get("status")) or "done"
@@ -188,13 +189,12 @@ class Ouroboros(Interleaved[State]):
         native = invocation or self.unique(digest(canonical(row)))
         native = digest(native) if block_id(native) == _TASK else native
         # Archives are read before the live file, and their names are in the order of time.
-        file = self.file if self.file in self._archives else "~"
+        file = self.file if self.file in self._archives else _LIVE_FILE
         block = self.draft.get(block_id(native))
         if block is None:
             block = self.place_by_time(self.new(native, "tool_call", call_id=native), time, _CALL)
             self._remember(f"first of {native}", file)
-        elif kind == "tool_call_started" and block.completed and "_" in file and file < self._first_file(native):
-            # An archive has turned up late, so the call was put in the wrong place.
+        elif kind == "tool_call_started" and block.completed and self._is_late_archive(file, native):
             raise Rewritten
         if not block.args:
             tools.describe_call(block, text(row.get("tool")), mapping(row.get("args")))
@@ -204,15 +204,18 @@ class Ouroboros(Interleaved[State]):
             self.draft.put(block)
         else:
             took = integer(row.get("elapsed_ms") or row.get("waited_ms"))
-            block.seconds, self.time = None if took is None else took / 1000, time if invocation else None
+            block.seconds = None if took is None else took / 1000
+            # A row with no invocation id is both the call and its result, so its time measures nothing.
+            self.time = time if invocation else None
             self.finish(block, tools.result_of(row))
             self.time = time
         for word in re.findall(r"[\w-]{6,}", block.output or "")[:50] if block.kind == "agent" else []:
             self.draft.link(f"agent {word}", block.id)
         self._worked(action_of(block) if block.outcome == "unfinished" else None)
 
-    def _first_file(self, call: str) -> str:
-        return self._recall(f"first of {call}") or ""
+    def _is_late_archive(self, file: str, call: str) -> bool:
+        """Whether the file is older than the one that the call was first read from, which put it in the wrong place."""
+        return "_" in file and file < (self._recall(f"first of {call}") or "")
 
     def _round(self, row: Json, time: datetime) -> None:
         session, cached = self.draft.session, count(row.get("cached_tokens"))

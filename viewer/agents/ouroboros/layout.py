@@ -31,10 +31,7 @@ def recognise(path: Path, record: Json | None) -> Claim | None:
     if record is None:
         ours = path.parent.name == "state" and path.name.removesuffix("-wal") == DATABASE
     else:
-        row = (
-            {"tool", "args"} <= record.keys() or "invocation_id" in record or {"direction", "chat_id"} <= record.keys()
-        )
-        ours = bool(text(record.get("ts"))) and (row or record.get("type") in _TASK_EVENTS)
+        ours = bool(text(record.get("ts"))) and _is_row(record)
     if not ours:
         return None
     source = printable(str(_data_folder(path)))
@@ -47,6 +44,12 @@ def archives_in(folder: str) -> set[str]:
         return set(os.listdir(os.path.join(folder, "archive")))
     except OSError:
         return set()
+
+
+def _is_row(record: Json) -> bool:
+    is_call = {"tool", "args"} <= record.keys() or "invocation_id" in record
+    is_message = {"direction", "chat_id"} <= record.keys()
+    return is_call or is_message or record.get("type") in _TASK_EVENTS
 
 
 def _data_folder(path: Path) -> Path:
