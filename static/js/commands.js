@@ -22,6 +22,22 @@ export async function textAt(address) {
   return response.text();
 }
 
+// However often it is asked for while it runs, the task runs only once more afterwards.
+export function oneAtATime(task) {
+  let wanted = false;
+  let running = false;
+  return async () => {
+    wanted = true;
+    if (running) return;
+    running = true;
+    while (wanted) {
+      wanted = false;
+      await task();
+    }
+    running = false;
+  };
+}
+
 export async function copy(what, text) {
   try {
     await navigator.clipboard.writeText(await text);

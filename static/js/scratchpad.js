@@ -1,31 +1,21 @@
 // The scratchpad page: the two sliders, keeping up with the files, and copying the exact text.
 
-import { command, copy, textAt } from "./commands.js";
+import { command, copy, oneAtATime, textAt } from "./commands.js";
 
 const form = document.getElementById("controls");
 const { at, start, step, budget } = form.elements;
 const slider = document.getElementById("budget-slider");
 const shown = document.getElementById("shown");
 let revision;
-let wanted = false;
-let loading = false;
 let now = !shown.querySelector(".point.notice");
 
-// One request at a time, and one more afterwards if anything moved meanwhile.
-async function refresh() {
-  wanted = true;
-  if (loading) return;
-  loading = true;
-  while (wanted) {
-    wanted = false;
-    const point = at.value ? { at: at.value } : now ? {} : { step: step.value };
-    const address = `${form.action}?${new URLSearchParams({ budget: budget.value, start: start.value, ...point })}`;
-    history.replaceState(null, "", address);
-    await htmx.ajax("GET", address, { source: shown, target: shown, swap: "innerMorph" });
-    fitSliders();
-  }
-  loading = false;
-}
+const refresh = oneAtATime(async () => {
+  const point = at.value ? { at: at.value } : now ? {} : { step: step.value };
+  const address = `${form.action}?${new URLSearchParams({ budget: budget.value, start: start.value, ...point })}`;
+  history.replaceState(null, "", address);
+  await htmx.ajax("GET", address, { source: shown, target: shown, swap: "innerMorph" });
+  fitSliders();
+});
 
 function fitSliders() {
   const { blocks, size } = shown.querySelector(".point")?.dataset ?? {};

@@ -2,10 +2,9 @@
 
 import { command, copy, tell, textAt } from "./commands.js";
 import { address, list, loadAround, loadEdge, order, toLatest } from "./transcript.js";
-import { toBlock, toEnd } from "./viewport.js";
+import { lowestInView, toBlock, toEnd } from "./viewport.js";
 
 const actions = document.getElementById("actions");
-const scroller = document.getElementById("transcript");
 let selectedId = null;
 
 const selected = () => (selectedId && document.getElementById(selectedId)) || null;
@@ -51,11 +50,6 @@ export async function go(id, { open = true, step = false, focus = true, query } 
 }
 
 // With nothing selected, moving starts from the lowest block in view.
-function lowestInView() {
-  const { bottom } = scroller.getBoundingClientRect();
-  return [...list.children].findLast((block) => block.getBoundingClientRect().top < bottom);
-}
-
 command("block", ["j", "k"], async (key) => {
   const beside = () => selected()?.[key === "j" ? "nextElementSibling" : "previousElementSibling"];
   if (selected() && !beside()) await loadEdge(key === "j" ? "later" : "earlier");

@@ -1,47 +1,37 @@
 // The timeline: keeping it current, showing where the reader is, and jumping to what is clicked.
-import { textAt } from "./commands.js";
+import { oneAtATime, textAt } from "./commands.js";
 import { goBack } from "./moment.js";
 import { go } from "./selection.js";
 import { dated, localise } from "./times.js";
 import { address, list, order } from "./transcript.js";
+import { highestInView, lowestInView } from "./viewport.js";
 
 // It reads the whole session, so after a change it rests for this many times as long as it took, and a second at least.
 const REST = 20;
 
 const timeline = document.getElementById("timeline");
 const scroller = document.getElementById("transcript");
-let wanted = false;
-let loading = false;
 let drawnFor;
 
 const state = () => [list.dataset.epoch, list.dataset.event, document.querySelector("#hits .count")?.textContent].join();
 
-async function refresh() {
-  wanted = true;
-  if (loading) return;
-  loading = true;
-  while (wanted) {
-    [wanted, drawnFor] = [false, state()];
-    const began = performance.now();
-    try {
-      // Not through htmx, whose request would not match the one that the page's head has already made.
-      timeline.innerHTML = await textAt(`${address}/timeline`);
-      localise();
-      showWindow();
-    } catch {
-      drawnFor = null;
-    }
-    await new Promise((resolve) => setTimeout(resolve, Math.max(1000, REST * (performance.now() - began))));
+const refresh = oneAtATime(async () => {
+  drawnFor = state();
+  const began = performance.now();
+  try {
+    // Not through htmx, whose request would not match the one that the page's head has already made.
+    timeline.innerHTML = await textAt(`${address}/timeline`);
+    localise();
+    showWindow();
+  } catch {
+    drawnFor = null;
   }
-  loading = false;
-}
+  await new Promise((resolve) => setTimeout(resolve, Math.max(1000, REST * (performance.now() - began))));
+});
 
 function showWindow() {
   const picture = timeline.querySelector("svg");
-  const { top, bottom } = scroller.getBoundingClientRect();
-  const blocks = [...list.children];
-  const first = blocks.find((block) => block.getBoundingClientRect().bottom > top);
-  const last = blocks.findLast((block) => block.getBoundingClientRect().top < bottom);
+  const [first, last] = [highestInView(), lowestInView()];
   if (!picture || !first || !last) return;
   const orders = picture.dataset.orders.split(",").map(Number);
   const [left, right] = [first, last].map((block) => Math.max(0, orders.findLastIndex((one) => one <= order(block))));

@@ -3,7 +3,7 @@
 import { command, tell } from "./commands.js";
 import { go } from "./selection.js";
 import { list, order } from "./transcript.js";
-import { steadily } from "./viewport.js";
+import { lowestInView, steadily } from "./viewport.js";
 
 const REMEMBERED_SESSIONS = 200;
 
@@ -18,8 +18,7 @@ let seen = stopped;
 let settled = false;
 
 function leave() {
-  const { bottom } = scroller.getBoundingClientRect();
-  const last = [...list.children].findLast((block) => block.getBoundingClientRect().top < bottom);
+  const last = lowestInView();
   if (!last || list.dataset.show) return;
   if (!seen || order(last) > seen.order || order(list.lastElementChild) < seen.order) seen = { id: last.id, order: order(last) };
   const all = places();

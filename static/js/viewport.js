@@ -13,6 +13,16 @@ export let following = true;
 
 const distanceToEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
 
+export function highestInView() {
+  const { top } = scroller.getBoundingClientRect();
+  return [...list.children].find((block) => block.getBoundingClientRect().bottom > top);
+}
+
+export function lowestInView() {
+  const { bottom } = scroller.getBoundingClientRect();
+  return [...list.children].findLast((block) => block.getBoundingClientRect().top < bottom);
+}
+
 // Only moving up stops the following. The end also moves away when an image loads, and that must not.
 function look() {
   if (later.hidden && distanceToEnd() <= (following ? 1 : NEAR_END_PX) && scroller.scrollTop >= lastTop) {
@@ -61,8 +71,7 @@ export function toRange(range) {
 // Run a change to the transcript without moving what the reader is looking at. It returns how many blocks are new.
 export function steadily(change) {
   look();
-  const top = scroller.getBoundingClientRect().top;
-  const anchor = following ? null : [...list.children].find((block) => block.getBoundingClientRect().bottom > top);
+  const anchor = following ? null : highestInView();
   const before = anchor?.getBoundingClientRect().top;
   unseen += change() ?? 0;
   if (following) return toEnd();
