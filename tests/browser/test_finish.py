@@ -1,17 +1,27 @@
 """Every page is accessible, fits a phone and keeps the console clear."""
 
-import pytest
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 from tests.support.logs import eventful
 from viewer.api import add_to_scratchpad
 
 OPEN_FOLDS = "document.querySelectorAll('details:not(.raw)').forEach((fold) => (fold.open = true))"
+# Each look with the rules that it is checked by. The others find the same in any theme and at any width.
+LOOKS = [
+    ("dark", 1400, {"runOnly": ["color-contrast", "link-in-text-block"]}),
+    ("light", 390, {"runOnly": ["scrollable-region-focusable", "link-in-text-block"]}),
+    ("light", 1400, {}),
+]
+FAULTS = """async ([part, options]) => {
+  const lean = { resultTypes: ["violations"], selectors: false, preload: false };
+  const { violations } = await axe.run(part, { ...lean, ...options });
+  const faults = violations.flatMap(({ id, nodes }) => nodes.slice(0, 3).map(({ html }) => [id, html.slice(0, 150)]));
+  return document.documentElement.scrollWidth > innerWidth ? [...faults, "too wide"] : faults;
+}"""
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1400), ("dark", 1400), ("light", 390)])
-def test_every_page(serve, logs, tmp_path, agent, context, scheme, width):
+def test_every_page(serve, logs, tmp_path, agent, context):
     varied = eventful(logs)
     log = agent.log(logs)
     log.envelope["cwd"] = str(tmp_path)
@@ -31,19 +41,14 @@ def test_every_page(serve, logs, tmp_path, agent, context, scheme, width):
     server.session(log.id, status="waiting")
     page, errors, faults = context.new_page(), [], []
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    page.emulate_media(color_scheme=scheme)
-    page.set_viewport_size({"width": width, "height": 800})
+    page.add_init_script(AXE_SCRIPT)
 
-    # The other rules find the same in any theme and at any width.
-    varying = {"runOnly": ["color-contrast", "scrollable-region-focusable", "link-in-text-block"]}
-    options = {"resultTypes": ["violations"]} | ({} if (scheme, width) == ("light", 1400) else varying)
-
-    def check(name):
+    def check(name, part="html"):
         page.wait_for_function("() => !document.querySelector('.htmx-request:not(#stream)')")
-        for violation in Axe().run(page, options=options).response["violations"]:
-            faults.extend((name, violation["id"], node["html"][:150]) for node in violation["nodes"][:3])
-        if page.evaluate("document.documentElement.scrollWidth") > width:
-            faults.append((name, "too wide"))
+        for scheme, width, options in LOOKS:
+            page.emulate_media(color_scheme=scheme)
+            page.set_viewport_size({"width": width, "height": 800})
+            faults.extend((name, scheme, width, fault) for fault in page.evaluate(FAULTS, [part, options]))
 
     own = f"/sessions/{log.id}"
     digging = ("/search?q=a.py", "/history", f"/files?path={tmp_path}/a.py", f"{own}/summary", f"{own}?at=b-{failed}")
@@ -51,13 +56,13 @@ def test_every_page(serve, logs, tmp_path, agent, context, scheme, width):
         page.goto(server.url + path)
         page.evaluate(OPEN_FOLDS)
         check(path)
-    for key, shown in (("Control+k", "#choices"), ("?", "#help"), ("x", "#export"), ("/", "#find")):
+    for key, shown in (("Control+k", "#switcher:has(#choices)"), ("?", "#help"), ("x", "#export"), ("/", "#find")):
         page.keyboard.press(key)
         expect(page.locator(shown)).to_be_visible()
-        check(key)
+        check(key, shown)
         page.keyboard.press("Escape")
     page.get_by_role("button", name="Settings and help").click()
-    check("menu")
+    check("menu", "#menu")
     assert errors == []
     page.goto(f"{server.url}/sessions/none")
     check("error")
