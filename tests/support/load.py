@@ -85,7 +85,7 @@ async def _write(server, logs, seconds, reading):
         "client_cores": round((time.process_time() - own) / took, 2),
         "machine_cores": round(psutil.cpu_percent() * psutil.cpu_count() / 100, 2),
         "server_mb": process.memory_info().rss // 2**20,
-        "pane_messages_a_page": round((sum(page.paintings for page in pages) - paintings) / len(pages), 1),
+        "pane_messages_a_page": round((sum(page.paintings for page in pages) - paintings) / max(1, len(pages)), 1),
     }
     indexing = (await asyncio.to_thread(server.get, "/api/health"))["indexing"]
     return figures | {"sources_read": [indexed, indexing["done"]], "sources": indexing["total"]}, written

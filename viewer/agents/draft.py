@@ -37,7 +37,7 @@ class Draft:
         """With no clock, changes come from outside the log, and hold at every moment of it."""
         self.session, self._clock = session, clock
         self._absent: set[str] = set()
-        self.changes = Changes(session, ReplayBuffer(replay_events, session.last_event))
+        self.changes = Changes(session, session.last_event, ReplayBuffer(replay_events, session.last_event))
         self._past = past if session.block_count else None
 
     def get(self, block_id: str) -> Block | None:

@@ -34,7 +34,7 @@ class Commit:
             self._news.removed.add(session.id)
             self._regrouped.update(self._store.sessions.family(session.id))
             self._owners.update(filter(None, [session.id, session.owner]))
-            self._openings.update(self._store.sessions.openings_in(session.id))
+            self._openings.update(self._store.sessions.shared_openings(session.id))
         self._store.forget(source)
 
     def apply(self, changes: Changes, rows: Rows) -> None:
@@ -49,7 +49,7 @@ class Commit:
             self._owners.update(filter(None, [session.id, session.owner]))
         self._save(changes, rows)
         if session.opening:
-            self._openings.update([session.opening, *sessions.openings_in(session.id)])
+            self._openings.update(sessions.shared_openings(session.id))
 
     def touch(self, session: str) -> None:
         self._news.sessions.add(session)
@@ -63,7 +63,7 @@ class Commit:
             link_children(store, owner)
         for opening in self._openings:
             for changes in mark_forks(store, opening, self._replay_events):
-                self._save(changes, rows_of(changes.session, changes.blocks.values()))
+                self._save(changes, rows_of(changes))
         done: set[str] = set()
         for session in self._news.sessions | self._regrouped:
             if session in done:

@@ -25,7 +25,7 @@ class Hub:
         self.closed = False
         self._size = replay_events
         self._buffers: dict[str, tuple[str, ReplayBuffer]] = {}
-        self._listeners: dict[Callable[[], None], str | None] = {}
+        self._listeners: dict[str, set[Callable[[], None]]] = {}
         self._lock = threading.Lock()
 
     def publish(self, news: News) -> None:
@@ -40,14 +40,14 @@ class Hub:
                     if first.number > buffer.last + 1:
                         buffer.clear()
                     buffer.extend(changes.events)
-            nudges = [nudge for nudge, session in self._listeners.items() if session in news.sessions]
+            nudges = [nudge for session in news.sessions for nudge in self._listeners.get(session, ())]
         for nudge in nudges:
             nudge()
 
     def nudge_all(self) -> None:
         with self._lock:
             self.revision += 1
-            nudges = list(self._listeners)
+            nudges = [nudge for listeners in self._listeners.values() for nudge in listeners]
         for nudge in nudges:
             nudge()
 
@@ -56,18 +56,20 @@ class Hub:
         self.nudge_all()
 
     @contextmanager
-    def listening(self, session: str | None, nudge: Callable[[], None]) -> Iterator[None]:
+    def listening(self, session: str, nudge: Callable[[], None]) -> Iterator[None]:
         with self._lock:
-            self._listeners[nudge] = session
+            self._listeners.setdefault(session, set()).add(nudge)
         try:
             yield
         finally:
             with self._lock:
-                del self._listeners[nudge]
+                self._listeners[session].remove(nudge)
+                if not self._listeners[session]:
+                    del self._listeners[session]
 
     def viewed(self) -> set[str]:
         with self._lock:
-            return set(filter(None, self._listeners.values()))
+            return set(self._listeners)
 
     def replay(self, store: Store, session: Session, event_id: str | None) -> Replay:
         """Ask the session's buffer, which is made on first use and may be behind the store for a moment."""

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
+
+from msgspec import structs
 
 from viewer.agents.adapter import Rewritten
 from viewer.follow.files import Stamp, stamp_of
@@ -13,7 +16,7 @@ from viewer.live.catalog import Catalog, Source
 from viewer.live.committing import Commit, News
 from viewer.live.judging import Judge
 from viewer.live.reading import Checkpoint, Stretch, Task, Truncated, read
-from viewer.model.sessions import Kept, Rewrite, Session
+from viewer.model.sessions import Kept, Rewrite, Session, Tokens
 from viewer.model.status import Presence
 from viewer.store.rows import Damaged
 from viewer.store.store import Store
@@ -25,8 +28,8 @@ _MISSING = "missing"
 class Job(NamedTuple):
     task: Task
     rewrite: Rewrite | None
-    # The source's sessions as the task found them. If something else changes one meanwhile, its result is stale.
-    sessions: list[Session]
+    # What the task takes the source's sessions to be, by id, if it is done elsewhere while the store goes on.
+    sessions: dict[str, Session] | None = None
 
 
 class Pipeline:
@@ -119,11 +122,27 @@ class Pipeline:
             del self.pending[key]
             return None
         rewrite = self.pending[key]
-        with _as_damage():
-            stored = None if rewrite else self.store.sources.checkpoint(key)
-            checkpoint = stored and Checkpoint.from_json(stored)
+        checkpoint = None if rewrite else self._checkpoint(key)
         task = Task(source, checkpoint, key not in self._watched, self._replay_events, most_bytes)
-        return Job(task, rewrite, self.store.sessions.of_source(key))
+        return Job(task, rewrite)
+
+    def for_elsewhere(self, job: Job) -> Job:
+        return job._replace(sessions=_as_read(self.store.sessions.of_source(job.task.source.key)))
+
+    def job_after(self, job: Job, stretch: Stretch, most_bytes: int) -> Job | None:
+        """The next job, to be begun before `stretch` is committed. It is of use only if it `is_current` afterwards."""
+        # Without a checkpoint, the store may still hold what an earlier log of this name left there.
+        if stretch.last or job.sessions is None or job.task.checkpoint is None:
+            return None
+        task = job.task._replace(checkpoint=replace(stretch.checkpoint), wary=False, most_bytes=most_bytes)
+        return Job(task, None, job.sessions | _as_read(changes.session for changes, _ in stretch.sessions))
+
+    def is_current(self, job: Job) -> bool:
+        """Whether the store is as the job takes it to be. Finding a fork or a parent, for one, changes a session."""
+        key, start = job.task.source.key, job.task.checkpoint
+        if start and not ((stored := self._checkpoint(key)) and stored.marks == start.marks):
+            return False
+        return key in self.pending and job.sessions == _as_read(self.store.sessions.of_source(key))
 
     def finish(self, job: Job, result: Callable[[], Stretch]) -> None:
         source = job.task.source
@@ -134,12 +153,16 @@ class Pipeline:
                 raise
             self._read_again(source, cause)
             return
-        if job.sessions == self.store.sessions.of_source(source.key):
-            self._commit(source, stretch, job.rewrite)
-            self._watched.add(source.key)
-            self.pending[source.key] = None
-            if stretch.last and self.catalog.sources.get(source.key) == source:
-                del self.pending[source.key]
+        if job.sessions is not None:
+            if not self.is_current(job):
+                return
+            if job.task.checkpoint:
+                self._take_totals(stretch)
+        self._commit(source, stretch, job.rewrite)
+        self._watched.add(source.key)
+        self.pending[source.key] = None
+        if stretch.last and self.catalog.sources.get(source.key) == source:
+            del self.pending[source.key]
 
     def judge_next(self) -> None:
         """Find one family's hits again, from the stored calls, after the rules changed."""
@@ -163,6 +186,18 @@ class Pipeline:
             self.step(next(iter(self.pending)))
         while self.unjudged:
             self.judge_next()
+
+    def _checkpoint(self, key: str) -> Checkpoint | None:
+        with _as_damage():
+            stored = self.store.sources.checkpoint(key)
+            return Checkpoint.from_json(stored) if stored else None
+
+    def _take_totals(self, stretch: Stretch) -> None:
+        """Tokens are added up as they are stored, so a stretch that was read ahead has old totals."""
+        stored = self.store.sessions.by_id(changes.session.id for changes, _ in stretch.sessions)
+        for changes, _ in stretch.sessions:
+            if known := stored.get(changes.session.id):
+                changes.session.tokens = known.tokens
 
     def _read_again(self, source: Source, cause: Rewritten) -> None:
         # The file may hold another session now.
@@ -233,6 +268,11 @@ class Pipeline:
                 db.execute("ROLLBACK TO step")
             raise
         db.execute("RELEASE step")
+
+
+def _as_read(sessions: Iterable[Session]) -> dict[str, Session]:
+    """Without what no adapter looks at."""
+    return {session.id: structs.replace(session, tokens=Tokens(), presence=None) for session in sessions}
 
 
 @contextmanager

@@ -145,7 +145,9 @@ class _Reading:
         if index < len(marks):
             self._resume(tail, marks[index])
         passed = index < len(marks) - 1 and not adapter.interleaved
-        adapter.file, stop = printable(os.path.basename(path)), tail.offset + self._bytes_left
+        adapter.file = printable(os.path.basename(path))
+        # A packed log is unpacked from its start for each stretch, so they must grow with it.
+        stop = tail.offset + max(self._bytes_left, tail.offset // 16 if tail.compressed else 0)
         try:
             for item in records_of(tail, index):
                 if passed:
@@ -196,7 +198,7 @@ class _Reading:
             if adapter.retention:
                 home.session.expires = datetime.fromtimestamp(0, UTC) + adapter.retention + _since_1970(source)
         self._checkpoint.claim, self._checkpoint.state = source.claim, to_builtins(adapter.state, str_keys=True)
-        sessions = [(draft.changes, rows_of(draft.session, draft.changes.blocks.values())) for draft in drafts]
+        sessions = [(draft.changes, rows_of(draft.changes)) for draft in drafts]
         return Stretch(sessions, adapter.batch.memos, self._checkpoint, share == 1, [*source.notes, *notes])
 
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from viewer.follow.tail import OutOfFiles
 from viewer.live import worker
@@ -24,8 +25,8 @@ CREW_CHARS = 8_000_000
 JOBS_EACH = 8
 # Each entry into the search index costs a segment, so a session's lines are gathered for a moment.
 WORDS_EVERY_S = 0.2
-# Live sessions share a transaction for this long.
-TOGETHER_S = 0.015
+# Sources share a transaction for this long, and those that workers have read are gathered for one.
+TOGETHER_S, GATHER_S = 0.03, 0.06
 # While more than a few wait at once, hits and old logs each get only a share of this thread's time.
 FEW, SHARE = 4, 0.07
 # For this long after a live session's turn, old logs come in small pieces.
@@ -34,6 +35,15 @@ LIVELY_S, LIVELY_BYTES = 1.0, 300_000
 ALONE_S = 30.0
 
 log = logging.getLogger(__name__)
+
+
+class Errand(NamedTuple):
+    job: Job
+    future: Future[Stretch]
+
+    @property
+    def is_long(self) -> bool:
+        return self.job.task.unread_bytes > self.job.task.most_bytes
 
 
 class _Share:
@@ -58,12 +68,12 @@ class Schedule:
         self._live: dict[str, None] = {}
         self._backlog: list[str] = []
         self._crew: Crew | None = None
-        self._away: dict[str, tuple[Job, Future[Stretch]]] = {}
+        self._away: dict[str, Errand] = {}
         self._words: Future[int] | None = None
         with index.snapshot() as store:
             self._reach = store.search.reach()
         self._words_at, self._has_read = 0.0, False
-        self._lively_until = self._alone_until = 0.0
+        self._lively_until = self._alone_until = self._taken_at = 0.0
         self._shares = [_Share(self._settle), _Share(lambda: self._take_back() or self._catch_up())]
         # The last block that a worker read. Those up to it may be huge, so their words are for a worker too.
         self._crew_doc = 0
@@ -174,25 +184,54 @@ class Schedule:
             self._send(key)
 
     def _send(self, key: str) -> None:
-        most = LIVELY_BYTES if time.monotonic() < self._lively_until and key not in self._live else STRETCH_BYTES
+        pipeline = self._pipeline
         with self._guarded(key):
-            if self._crew and key in self._pipeline.pending and (job := self._pipeline.job(key, most)):
-                future = self._crew.submit(worker.read_stretch, self._index.path, job.task)
-                self._away[key] = (job, future)
-                future.add_done_callback(lambda _: self._wake())
+            if self._crew and key in pipeline.pending and (job := pipeline.job(key, self._portion(key))):
+                self._away[key] = self._submit(self._crew, pipeline.for_elsewhere(job))
+
+    def _portion(self, key: str) -> int:
+        return LIVELY_BYTES if time.monotonic() < self._lively_until and key not in self._live else STRETCH_BYTES
+
+    def _submit(self, crew: Crew, job: Job, before: Stretch | None = None) -> Errand:
+        future = crew.submit(worker.read_stretch, self._index.path, job.task, before)
+        future.add_done_callback(lambda _: self._wake())
+        return Errand(job, future)
 
     def _take_back(self) -> bool:
-        done = [key for key, (_, future) in self._away.items() if future.done()]
-        key = min(done, key=lambda key: key not in self._live, default=None)
-        if key:
-            job, future = self._away.pop(key)
-            # The hits can wait until a worker has the rest of a long log.
-            long = job.task.unread_bytes > job.task.most_bytes
-            with self._guarded(key), self._pipeline.together(hasty=long):
-                self._pipeline.finish(job, future.result)
-            self._crew_doc = self._pipeline.store.blocks.last_doc()
-            self._backlog += [key] if key in self._pipeline.pending else []
-        return bool(key)
+        done = [key for key, errand in self._away.items() if errand.future.done()]
+        for key in sorted(done, key=lambda key: key not in self._live):
+            if self._away[key].is_long or key in self._live:
+                self._take_alone(key)
+                return True
+        if not done or (len(done) < len(self._away) and time.monotonic() < self._taken_at + GATHER_S):
+            return False
+        self._taken_at = time.monotonic()
+        with self._pipeline.together(hasty=False):
+            while done and time.monotonic() < self._taken_at + TOGETHER_S:
+                self._take(done.pop(0))
+        self._taken_at = 0 if done else self._taken_at
+        return True
+
+    def _take_alone(self, key: str) -> None:
+        """A worker reads a long log's next stretch while this one is stored, and the hits wait for both."""
+        pipeline, errand, following = self._pipeline, self._away[key], None
+        if self._crew and not errand.future.exception():
+            stretch = errand.future.result()
+            if job := pipeline.job_after(errand.job, stretch, self._portion(key)):
+                following = self._submit(self._crew, job, stretch)
+        with pipeline.together(hasty=errand.is_long):
+            self._take(key)
+        if following and pipeline.is_current(following.job):
+            self._away[key] = following
+        elif following:
+            following.future.cancel()
+
+    def _take(self, key: str) -> None:
+        job, future = self._away.pop(key)
+        with self._guarded(key):
+            self._pipeline.finish(job, future.result)
+        self._crew_doc = self._pipeline.store.blocks.last_doc()
+        self._backlog += [key] if key in self._pipeline.pending else []
 
     def _unsearchable(self) -> int:
         return self._pipeline.store.blocks.last_doc() - self._reach

@@ -11,19 +11,21 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+from viewer.live.ahead import Ahead
 from viewer.live.reading import Stretch, Task, read
 from viewer.model.buffer import ReplayBuffer
 from viewer.store.index import visiting
 from viewer.store.words import enter_words
 
 
-def read_stretch(index: Path, task: Task) -> Stretch:
+def read_stretch(index: Path, task: Task, before: Stretch | None) -> Stretch:
+    """`before` is the stretch before this one, if that may not have been committed yet."""
     if task.checkpoint is None:
         stretch = read(task, None)
     else:
         with visiting(index) as store:
             store.db.execute("BEGIN")
-            stretch = read(task, store)
+            stretch = read(task, Ahead(store, before) if before else store)
     for changes, _ in stretch.sessions:
         # The rows hold the blocks, and a replay buffer that misses events is filled from the store.
         changes.blocks, changes.events = {}, ReplayBuffer(1, changes.session.last_event)

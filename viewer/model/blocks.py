@@ -192,10 +192,13 @@ class Block(Struct, omit_defaults=True, gc=False):
         return structs.replace(self, **{name: getattr(one.was, name) for one in revisions for name in one.fields})
 
     def public(self) -> dict[str, Any]:
-        shown = {name: value for name, value in structs.asdict(self).items() if value is not None}
-        plain: dict[str, Any] = json.decode(json.encode({name: shown[name] for name in shown if name not in _PRIVATE}))
+        plain: dict[str, Any] = json.decode(json.encode(structs.replace(self, **_PRIVATE)))
         plain |= {"gap": {"blocks": 0} | plain["gap"]} if self.gap else {}
-        return {"time": None, "parent": None} | plain | {"state": self.shown_state}
+        return {"order": 0, "time": None, "parent": None} | plain | {"state": self.shown_state}
 
 
-_PRIVATE = {"records", "request", "copied", "appeared", "completed", "added", "changed", "revisions"}
+# With their defaults, which are left out of the JSON.
+_PRIVATE: dict[str, Any] = {
+    name: getattr(Block("", "system"), name)
+    for name in ("records", "request", "copied", "appeared", "completed", "added", "changed", "revisions")
+}

@@ -19,6 +19,8 @@ class Link(NamedTuple):
 @dataclass
 class Changes:
     session: Session
+    # The number of the last event before these changes, and the last few of their own.
+    stored_to: int
     events: ReplayBuffer
     blocks: dict[str, Block] = field(default_factory=dict)
     usage: dict[str, Usage] = field(default_factory=dict)

@@ -71,9 +71,11 @@ def html_of(spans: Spans, marked: range = range(0)) -> Markup:
     """`marked` is a range of characters to set off."""
     parts, at = [], 0
     for kind, text in spans:
-        start, stop = (min(max(edge - at, 0), len(text)) for edge in (marked.start, marked.stop))
-        html = f"{escape(text[:start])}<mark>{escape(text[start:stop])}</mark>{escape(text[stop:])}"
-        html = html if start < stop else escape(text)
+        start, stop = max(marked.start - at, 0), min(marked.stop - at, len(text))
+        if start < stop:
+            html = f"{escape(text[:start])}<mark>{escape(text[start:stop])}</mark>{escape(text[stop:])}"
+        else:
+            html = escape(text)
         parts.append(f'<span class="tok-{kind}">{html}</span>' if kind else html)
         at += len(text)
     return Markup("".join(parts))

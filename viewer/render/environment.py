@@ -3,8 +3,9 @@
 import shlex
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 
-from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, Undefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
@@ -21,6 +22,7 @@ from viewer.scratchpad import format as caps
 from viewer.version import __version__
 
 _EVERY_SESSION = ("base", "controls", "session")
+_SHORT_CHARS = 100
 
 
 class _Compiled(FileSystemBytecodeCache):
@@ -50,9 +52,15 @@ def _resume_command(session: Session) -> str | None:
 
 def _printed(value: object) -> object:
     """Whatever a template prints as text is first cleared of escapes, invisible characters and secrets."""
-    if isinstance(value, Markup | Undefined) or not isinstance(value, str):
+    if not isinstance(value, str) or isinstance(value, Markup):
         return "" if value is None else value
-    return value if len(value) < 10 and value.isprintable() else ansi.plain(value)
+    return value if len(value) < _SHORT_CHARS and _is_plain(value) else ansi.plain(value)
+
+
+@lru_cache(maxsize=1024)
+def _is_plain(text: str) -> bool:
+    """Most of what is printed is ids and labels, again and again."""
+    return text.isprintable() and not secrets.may_hold_one(text)
 
 
 environment = Environment(

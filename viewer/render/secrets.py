@@ -25,7 +25,8 @@ _PREFIXES = (
 # Every shape below holds one of these. Most text has none, and looking for them is many times faster.
 _SIGNS = (
     *(prefix.lower() for prefix in _PREFIXES),
-    *("key", "token", "secret", "pass", "credential", "bearer", "authorization", "://", "akia", "asia", "eyj"),
+    *("key", "token", "secret", "passw", "passph", "_pass=", "credential", "bearer", "authorization"),
+    *("://", "akia", "asia", "eyj"),
 )
 _SHAPES = "|".join(
     [
@@ -54,10 +55,12 @@ _lock = threading.Lock()
 _masking = ContextVar("masking", default=True)
 
 
+def may_hold_one(text: str) -> bool:
+    return len(text) >= _SHORTEST and any(map(text.casefold().__contains__, _SIGNS))
+
+
 def stood_in(text: str) -> str:
-    if len(text) < _SHORTEST or not _masking.get():
-        return text
-    if not any(map(text.casefold().__contains__, _SIGNS)):
+    if not (_masking.get() and may_hold_one(text)):
         return text
     if "PRIVATE KEY" in text:
         text = _PRIVATE_KEY.sub(lambda key: _KEY_LINE.sub(_swap, key[0]), text)
@@ -98,7 +101,7 @@ def with_masks(html: str) -> str:
             f'<span class="secret" data-secret="{key}" title="Masked, as best we can. Click to reveal.">{MASK}</span>'
         )
 
-    return _IN_HTML.sub(mask, html) if _STAND_IN.search(html) else html
+    return _IN_HTML.sub(mask, html) if not html.isascii() and _STAND_IN.search(html) else html
 
 
 def revealed(key: str) -> str | None:

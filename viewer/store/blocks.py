@@ -5,17 +5,16 @@ from datetime import datetime
 
 from viewer.model.blocks import Block
 from viewer.store.rows import Rows, block_from
-from viewer.store.table import IN_LIST, Table, listed
+from viewer.store.table import Table
 
 _END = 2**62
 
 
 class Blocks(Table):
-    def save(self, session: str, rows: Rows) -> None:
+    def save(self, rows: Rows) -> None:
         if rows.blocks:
-            ids, first = listed(row[1] for row in rows.blocks), self.last_doc() + 1
-            self._db.execute(f"DELETE FROM blocks WHERE session = ? AND id {IN_LIST}", [session, ids])
-            self._insert("INSERT INTO blocks", [(doc, *row) for doc, row in enumerate(rows.blocks, first)])
+            first = self.last_doc() + 1
+            self._insert("REPLACE INTO blocks", [(doc, *row) for doc, row in enumerate(rows.blocks, first)])
             self._insert("INSERT INTO bodies", list(enumerate(rows.bodies, first)))
 
     def last_doc(self) -> int:
@@ -31,6 +30,9 @@ class Blocks(Table):
             first = page[-1].order + 1
 
     def get(self, session: str, block: str) -> Block | None:
+        # An adapter asks for every new block, and the index alone can say that there is none.
+        if self._db.execute("SELECT 1 FROM blocks WHERE session = ? AND id = ?", (session, block)).fetchone() is None:
+            return None
         return next(iter(self._select(session, "id = ?", block)), None)
 
     def before(self, session: str, order: int | None, limit: int, facet: str = "") -> list[Block]:

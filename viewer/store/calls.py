@@ -6,25 +6,23 @@ from typing import Any
 
 from viewer.model.blocks import Block
 from viewer.model.calls import Call
-from viewer.store.rows import Row, decoded
+from viewer.store.rows import Rows, decoded
 from viewer.store.table import IN_LIST, Table, listed
 
 _FOREVER = float("inf")
 
 
 class Calls(Table):
-    def save(self, session: str, rows: list[Row]) -> list[float]:
+    def save(self, session: str, rows: Rows) -> list[float]:
         """Returns the times that they have now and had before."""
-        if not rows:
-            return []
-        orders = listed(row[1] for row in rows)
-        times = self._column(f"DELETE FROM calls WHERE session = ? AND ord {IN_LIST} RETURNING at", session, orders)
-        self._insert("INSERT INTO calls", [row for row in rows if row[2] is not None])
-        for _, order, at, *rest in rows:
+        gone = f"DELETE FROM calls WHERE session = ? AND ord {IN_LIST} RETURNING at"
+        times = self._column(gone, session, listed(rows.changed_calls)) if rows.changed_calls else []
+        self._insert("REPLACE INTO calls", [row for row in rows.calls if row[2] is not None])
+        for _, order, at, *rest in rows.calls:
             if at is None:
                 # A call with no time keeps its place behind the one before it.
                 at = self.time_before(session, order)
-                self._insert("INSERT INTO calls", [(session, order, at, *rest)])
+                self._insert("REPLACE INTO calls", [(session, order, at, *rest)])
             times.append(at)
         return times
 

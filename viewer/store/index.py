@@ -18,10 +18,11 @@ from viewer.store.store import Store
 from viewer.version import __version__
 
 # Raise this when the schema changes or an adapter reads the same log differently.
-FORMAT = 2
+FORMAT = 3
 
 _VERSION = int(digest(__version__, str(FORMAT))[:7], 16)
 _SCHEMA = Path(__file__).with_name("schema.sql")
+_TRIGGER_ON_REPLACE = "PRAGMA recursive_triggers = ON"
 # SQLite gives these no code of their own.
 _OTHER_DAMAGE = (
     "Could not decode to UTF-8",
@@ -46,6 +47,7 @@ def _code(error: Exception) -> int:
 def temporary_store() -> Store:
     """An index that leaves nothing behind."""
     db = _connect("")
+    db.execute(_TRIGGER_ON_REPLACE)
     db.executescript(_SCHEMA.read_text(encoding="utf-8"))
     return Store(db)
 
@@ -178,6 +180,7 @@ def _writer(path: Path) -> Store:
     db = _connect(path)
     # Each checkpoint waits for the disk, and writes pages that would soon have changed again.
     db.executescript("PRAGMA cache_size = -6000; PRAGMA wal_autocheckpoint = 3000;")
+    db.execute(_TRIGGER_ON_REPLACE)
     return Store(db)
 
 

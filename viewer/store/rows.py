@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import zstandard
@@ -10,7 +10,7 @@ from msgspec import DecodeError, json, structs
 
 from viewer.model.blocks import Block
 from viewer.model.calls import facts_of, verdict_of
-from viewer.model.sessions import Session
+from viewer.model.changes import Changes
 from viewer.model.touches import touches_of
 
 _PACKED_FROM_BYTES = 400
@@ -26,6 +26,8 @@ class Rows(NamedTuple):
     bodies: list[bytes]
     calls: list[Row]
     touches: list[Row]
+    # The orders of the calls that the store has already.
+    changed_calls: list[int]
 
 
 class Damaged(sqlite3.DatabaseError):
@@ -43,25 +45,26 @@ class _Codecs(threading.local):
 _codecs = _Codecs()
 
 
-def rows_of(session: Session, blocks: Iterable[Block]) -> Rows:
-    rows, name, cwd = Rows([], [], [], []), session.id, session.cwd
-    for block in sorted(blocks, key=lambda block: block.order):
-        at, own = block.time.timestamp() if block.time else None, block.shown_state != "inherited"
+def rows_of(changes: Changes) -> Rows:
+    rows, name, cwd = Rows([], [], [], [], []), changes.session.id, changes.session.cwd
+    for block in sorted(changes.blocks.values(), key=attrgetter("order")):
+        at, own = block.time and block.time.timestamp(), block.shown_state != "inherited"
         last = block.revisions[-1] if block.revisions else None
-        rows.blocks.append(
-            (
-                *(name, block.id, block.order, block.changed, block.copied, own, block.note, at),
-                *(f" {' '.join(block.facets)} ", block.type, block.tool, block.outcome, block.seconds, block.appeared),
-                *((last.position, last.time and last.time.timestamp()) if last else (None, None)),
-            )
-        )
-        rows.bodies.append(_packed(json.encode(structs.replace(block, args=None))))
+        revised, revised_at = (last.position, last.time and last.time.timestamp()) if last else (None, None)
+        facets = f" {' '.join(block.facets)} "
+        rows.blocks.append((
+            name, block.id, block.order, block.changed, block.copied, own, block.note, at, facets,
+            block.type, block.tool, block.outcome, block.seconds, block.appeared, revised, revised_at,
+        ))  # fmt: skip
+        rows.bodies.append(_packed(json.encode(block if block.args is None else structs.replace(block, args=None))))
         if block.is_call:
             facts = json.encode((block.tool, verdict_of(block), *facts_of(name, block)))
             args = _packed(json.encode(block.args))
             rows.calls.append((name, block.order, at, own, block.tool, bool(block.target), facts, args))
+            if block.added <= changes.stored_to:
+                rows.changed_calls.append(block.order)
             if own and block.effects:
-                rows.touches.extend((name, block.order, *touch, at) for touch in touches_of(block, cwd))
+                rows.touches.extend([(name, block.order, *touch, at) for touch in touches_of(block, cwd)])
     return rows
 
 

@@ -77,8 +77,10 @@ CREATE INDEX skipped_in_order ON skipped (session, kind, file, offset);
 CREATE TABLE links (session TEXT, key TEXT, block TEXT, UNIQUE (session, key, block));
 
 -- Turns at which a fork's copy may begin. A session's `opening` is its first.
-CREATE TABLE anchors (session TEXT, anchor TEXT, PRIMARY KEY (session, anchor)) WITHOUT ROWID;
+-- One is `shared` once a second session has had it, so that a new line need not look at all the others.
+CREATE TABLE anchors (session TEXT, anchor TEXT, shared INTEGER, PRIMARY KEY (session, anchor)) WITHOUT ROWID;
 CREATE INDEX anchors_by_key ON anchors (anchor);
+CREATE INDEX anchors_shared ON anchors (session) WHERE shared;
 
 CREATE TABLE hits (
     session TEXT, at REAL, ord INTEGER, rank INTEGER, block TEXT NOT NULL, rule TEXT NOT NULL,

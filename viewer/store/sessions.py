@@ -21,15 +21,15 @@ class Sessions(Table):
     def save(self, session: Session, judged: str | None = None) -> None:
         """`judged` names the rules that judge its latest calls. If others judged the rest, it is unjudged."""
         words = " ".join(filter(None, [session.title, session.cwd, session.branch, session.agent, session.id]))
-        was = self._value("SELECT judged FROM sessions WHERE id = ?", session.id)
         started, expires = (time and time.timestamp() for time in (session.started, session.expires))
         row = (
             *(session.id, session.source, session.owner, session.parent, session.opening, session.logged_status),
             *(words.casefold(), session.activity, session.agent, session.project, session.cwd, started),
             *(session.failure_count, session.kept, expires, json.encode(structs.replace(session, presence=None))),
-            was if judged is None else judged if was in (None, judged) else "",
         )
-        self._insert("REPLACE INTO sessions", [row])
+        was = "(SELECT judged FROM sessions WHERE id = ?1)"
+        now = f"CASE WHEN ?17 IS NULL THEN {was} WHEN coalesce({was}, ?17) = ?17 THEN ?17 ELSE '' END"
+        self._db.execute(f"REPLACE INTO sessions VALUES ({'?, ' * len(row)}{now})", (*row, judged))
 
     def set_presence(self, present: dict[str, Presence]) -> None:
         rows = [(session, presence.alive, json.encode(presence)) for session, presence in present.items()]
@@ -72,13 +72,16 @@ class Sessions(Table):
     def holding(self, anchor: str) -> list[Session]:
         return self._select("id IN (SELECT session FROM anchors WHERE anchor = ?)", anchor)
 
-    def openings_in(self, session: str) -> list[str]:
-        """The first turns of other sessions that this one has too."""
-        query = "SELECT anchor FROM anchors CROSS JOIN sessions ON anchor = opening WHERE session = ?1 AND id != ?1"
-        return self._column(query, session)
+    def shared_openings(self, session: str) -> list[str]:
+        """The turns that it has in common with another session, and with which one of the sessions opens."""
+        tables = "anchors INDEXED BY anchors_shared CROSS JOIN sessions ON anchor = opening"
+        return self._column(f"SELECT anchor FROM {tables} WHERE session = ? AND shared", session)
 
     def add_anchors(self, session: str, anchors: list[str]) -> None:
-        self._insert("INSERT OR IGNORE INTO anchors", [(session, anchor) for anchor in anchors])
+        if anchors:
+            self._insert("INSERT OR IGNORE INTO anchors (session, anchor)", [(session, anchor) for anchor in anchors])
+            elsewhere = f"SELECT anchor FROM anchors WHERE anchor {IN_LIST} AND session != ?"
+            self._db.execute(f"UPDATE anchors SET shared = 1 WHERE anchor IN ({elsewhere})", [listed(anchors), session])
 
     def children(self, parent: str) -> list[Session]:
         return self._select("parent = ?", parent)

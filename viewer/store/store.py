@@ -45,14 +45,14 @@ class Store:
     def apply(self, changes: Changes, rows: Rows, judged: str) -> list[float]:
         """Returns the times of the calls that changed."""
         session = changes.session
-        self.blocks.save(session.id, rows)
+        self.blocks.save(rows)
         self.touches.save(session.id, rows)
         session.tokens = session.tokens.plus(self.usage.save(session.id, changes.usage.values()))
         self.sessions.save(session, judged)
         self.sessions.add_skipped(session.id, changes.skipped)
         self.sessions.add_links(changes.links)
         self.sessions.add_anchors(session.id, changes.anchors)
-        return self.calls.save(session.id, rows.calls)
+        return self.calls.save(session.id, rows)
 
     def forget(self, source: str) -> None:
         """Remove a source and all that was read from it."""

@@ -1,6 +1,9 @@
+"""What the classes for the tables have in common."""
+
 import json
 import sqlite3
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -25,11 +28,16 @@ class Table:
     def _insert(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
         """Many rows to a statement, because after each one the thread must wait for its turn again."""
         start = 0
-        for size in _ROWS_AT_ONCE:
+        for size in _ROWS_AT_ONCE if rows else ():
             while len(rows) - start >= size:
-                marks = ",".join([f"({','.join('?' * len(rows[0]))})"] * size)
-                self._db.execute(f"{statement} VALUES {marks}", [*chain.from_iterable(rows[start : start + size])])
+                values = [*chain.from_iterable(rows[start : start + size])]
+                self._db.execute(_with_marks(statement, len(rows[0]), size), values)
                 start += size
+
+
+@cache
+def _with_marks(statement: str, columns: int, rows: int) -> str:
+    return f"{statement} VALUES " + ",".join([f"({','.join('?' * columns)})"] * rows)
 
 
 def listed(values: Iterable[str | int]) -> str:

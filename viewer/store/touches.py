@@ -40,10 +40,10 @@ _USE = (
 
 class Touches(Table):
     def save(self, session: str, rows: Rows) -> None:
-        if rows.calls:
-            orders = listed(call[1] for call in rows.calls)
+        if rows.changed_calls:
+            orders = listed(rows.changed_calls)
             self._db.execute(f"DELETE FROM touches WHERE session = ? AND ord {IN_LIST}", [session, orders])
-            self._insert("INSERT INTO touches", rows.touches)
+        self._insert("REPLACE INTO touches", rows.touches)
 
     def changed_in(self, sessions: list[str]) -> list[FileUse]:
         return self._uses(f"session {IN_LIST} AND done GROUP BY path HAVING max(how != 'read')", listed(sessions))
