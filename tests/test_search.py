@@ -195,4 +195,5 @@ def test_the_history_sorts_and_filters_with_sub_agents_counted_in(serve, logs):
     assert listed(only="hits") == listed(project="zoo") == [calm.id]
     assert listed(since="2026-03-03", zone="UTC") == listed(only="failures") == [failing.id]
     assert listed(agent="codex") == listed(start=1, limit=1) == [codex.id]
+    assert server.get("/api/history", start=99) == {"history": [], "total": 3}
     assert server.http.get("/history?sort=colour").status_code == 400

@@ -1,10 +1,12 @@
 // Hits and sub-agents change when no block does. Their marks in the transcript are drawn from the side panes,
-// which are always current.
+// which are always current. Hits that are too old for their pane are fetched.
 
+import { oneAtATime, textAt } from "./commands.js";
+import { address, list, order } from "./transcript.js";
 import { steadily } from "./viewport.js";
 
-const list = document.getElementById("blocks");
 const drawn = new WeakMap();
+let earlier = { flags: [] };
 
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
@@ -40,7 +42,7 @@ function childFold(id) {
 }
 
 function changesTo(slots, items, describe, draw) {
-  const byBlock = Map.groupBy(document.querySelectorAll(items), (item) => item.dataset.for);
+  const byBlock = Map.groupBy(items, (item) => item.dataset.for);
   return [...list.querySelectorAll(slots)].flatMap((slot) => {
     const own = byBlock.get(slot.closest("[data-block]").id) ?? [];
     const wanted = own.map(describe).join();
@@ -50,13 +52,39 @@ function changesTo(slots, items, describe, draw) {
   });
 }
 
+const fetchEarlier = oneAtATime(async () => {
+  const { until, version } = document.getElementById("earlier-hits")?.dataset ?? {};
+  if (!version || !list.firstElementChild) return;
+  const [first, last] = [list.firstElementChild, list.lastElementChild].map(order);
+  const state = [list.dataset.epoch, until, version].join();
+  if (state === earlier.state && first >= earlier.first && (first === earlier.first || last <= (earlier.last ?? last))) return;
+  try {
+    earlier = { state, first, ...JSON.parse(await textAt(`${address}/flags?first=${first}&until=${until}`)) };
+    draw();
+  } catch {
+    // The next swap asks again.
+  }
+});
+
+function hits() {
+  const fetched = document.getElementById("earlier-hits") ? earlier.flags : [];
+  const blocks = new Set(fetched.map((flag) => flag.for));
+  const listed = [...document.querySelectorAll("#hits [data-for]")].filter((hit) => !blocks.has(hit.dataset.for));
+  return [...fetched.map((dataset) => ({ dataset })), ...listed];
+}
+
 function draw() {
   const changes = [
-    ...changesTo(".flags", "#hits [data-for]", (hit) => hit.dataset.rule + hit.dataset.severity, drawFlags),
-    ...changesTo(".children", "#agents [data-for]", (child) => child.outerHTML, drawChildren),
+    ...changesTo(".flags", hits(), (hit) => hit.dataset.rule + hit.dataset.severity, drawFlags),
+    ...changesTo(".children", document.querySelectorAll("#agents [data-for]"), (child) => child.outerHTML, drawChildren),
   ];
   if (changes.length) steadily(() => changes.forEach((change) => change()));
 }
 
-draw();
-document.addEventListener("htmx:after:swap", draw);
+function update() {
+  draw();
+  fetchEarlier();
+}
+
+update();
+document.addEventListener("htmx:after:swap", update);

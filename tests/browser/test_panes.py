@@ -27,6 +27,18 @@ def test_a_hit_shows_its_evidence_and_links_into_the_transcript(serve, logs, log
     expect(page.locator(f"#b-{read}[aria-current]")).to_be_in_viewport()
 
 
+def test_a_hit_that_is_too_old_for_the_pane_keeps_its_flag(serve, logs, log, open_session):
+    pushes = [log.run(f"git push --force origin b{number}", at=number * 10) for number in range(70)]
+    server = serve(logs)
+    page = open_session(server, log.id)
+    expect(page.locator("[data-pane=hits]")).to_contain_text("20 earlier hits")
+    page.locator("#earlier").dispatch_event("click")
+    expect(page.locator(".flag")).to_have_text(["forced-push"] * 70)
+    server.http.put(f"/api/sessions/{log.id}/blocks/b-{pushes[0]}/dismissal?rule=forced-push").raise_for_status()
+    expect(page.locator(f"#b-{pushes[0]} .flag")).to_have_count(0)
+    expect(page.locator(".flag")).to_have_count(69)
+
+
 def test_the_tool_history_is_oldest_first_and_its_filter_outlasts_updates(serve, logs, log, open_session):
     log.read("old.txt", at=0)
     log.run("rm -r data", "The user doesn't want to proceed", error=True, at=100)

@@ -83,7 +83,14 @@ def with_memories(effects: list[Effect]) -> list[Effect]:
     return effects + [Effect(kind="remember", target=path) for path in files]
 
 
-def question_of(asked: Json) -> Question:
+def ask(block: Block, args: Json) -> str:
+    """Make a call a question to the user. Returns its words."""
+    block.type, block.questions = "question", [_question(asked) for asked in mappings(args.get("questions"))]
+    block.text = "\n".join(question.text for question in block.questions)
+    return block.text
+
+
+def _question(asked: Json) -> Question:
     options = [text(option) or text(mapping(option).get("label")) for option in sequence(asked.get("options"))]
     return Question(text=text(asked.get("question") or asked.get("title")), options=options)
 

@@ -10,7 +10,7 @@ from viewer.keep.shelf import Shelf
 from viewer.live.attendance import Attendance
 from viewer.live.catalog import Catalog
 from viewer.live.judging import Judge
-from viewer.live.pipeline import STRETCH_BYTES, Pipeline
+from viewer.live.pipeline import Pipeline
 from viewer.live.settings import roots_for, usual_roots
 from viewer.store.index import temporary_store
 from viewer.store.store import Store
@@ -30,7 +30,9 @@ def read_once(paths: Sequence[str], judge: Judge, shelf: Shelf | None = None) ->
         attendance.expect(pipeline.catalog.sources.values())
         attendance.look()
         pipeline.attend(attendance.present, [])
-        _drain(pipeline)
+        size = sum(source.size for source in pipeline.catalog.sources.values())
+        with Meter("Reading logs, in MB", size // 10**6) as meter:
+            pipeline.drain(lambda read: meter.show(read // 10**6))
         yield store
 
 
@@ -47,16 +49,3 @@ def warn_of_unread(roots: list[str], listing: Listing, catalog: Catalog) -> None
         warn(f"{len(passed_over) - _NAMED_FILES} more files were not read")
     if not catalog.sources:
         warn(f"no agent logs in {', '.join(map(printable, roots))}")
-
-
-def _drain(pipeline: Pipeline) -> None:
-    sources, done = pipeline.catalog.sources, 0
-    with Meter("Reading logs, in MB", sum(source.size for source in sources.values()) // 10**6) as meter:
-        while pipeline.pending:
-            key = next(iter(pipeline.pending))
-            size, read = sources[key].size if key in sources else 0, 0
-            while key in pipeline.pending:
-                pipeline.step(key)
-                read = min(size, read + STRETCH_BYTES)
-                meter.show((done + read) // 10**6)
-            done += size

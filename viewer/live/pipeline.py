@@ -181,9 +181,15 @@ class Pipeline:
             commit.touch(family[0])
             self.store.sessions.mark_judged(family, self.judge.digest)
 
-    def drain(self) -> None:
+    def drain(self, report: Callable[[int], None] = lambda read: None) -> None:
+        """Do all that is to be done, on this thread. `report` is told about how many bytes have been read."""
+        done = 0
         while self.pending:
-            self.step(next(iter(self.pending)))
+            key = next(iter(self.pending))
+            end = done + (source.size if (source := self.catalog.sources.get(key)) else 0)
+            while key in self.pending:
+                self.step(key)
+                report(done := min(end, done + STRETCH_BYTES))
         while self.unjudged:
             self.judge_next()
 

@@ -25,6 +25,8 @@ EFFECTS = (
     *("network", "fetch", "upload", "loopback"),
     *("run", "execute_download", "test", "commit", "push", "force_push", "unread"),
 )
+# Targets of effects that stand for no file.
+INLINE, FROM_INPUT = "(inline code)", "(names from standard input)"
 
 
 class Place(NamedTuple):

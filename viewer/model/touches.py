@@ -4,7 +4,7 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from viewer.model.blocks import Block
+from viewer.model.blocks import FROM_INPUT, Block
 
 HOWS = ("read", "write", "delete")
 _ROOTED = re.compile(r"[/~$]|[A-Za-z]:/")
@@ -32,7 +32,7 @@ def touches_of(block: Block, cwd: str | None) -> list[Touch]:
         added, removed = lines.get(path := full_path(diff.path, folder), (0, 0))
         lines[path] = (added + diff.added, removed + diff.removed)
     for effect in block.effects or ():
-        if effect.kind not in HOWS or not effect.target or effect.target.startswith("(names from"):
+        if effect.kind not in HOWS or not effect.target or effect.target.endswith(FROM_INPUT):
             continue
         path = full_path(effect.target, folder)
         pattern = block.kind in ("shell", "search") and ("*" in path or "?" in path)

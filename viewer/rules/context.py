@@ -11,7 +11,6 @@ from viewer.rules.document import Item, suggestion
 from viewer.rules.predicates import COMPARISONS, Warn
 
 CallTest = Callable[[Call], bool]
-CountTest = Callable[[Counter[str]], bool]
 
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _HOURS = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)\s*[-–]\s*([01]?\d|2[0-4]):([0-5]\d)")
@@ -48,7 +47,7 @@ def _between(start: int, value: int, end: int) -> bool:
     return start <= value <= end if start <= end else value >= start or value <= end
 
 
-def count_test(key: str, item: Item, warn: Warn) -> CountTest:
+def count_test(key: str, item: Item, warn: Warn) -> Callable[[Counter[str]], bool]:
     """A test of how often the session called each tool before."""
     if key == "taints":
         warn(item, "logs do not record PolicyShield's taints, so this condition never holds")

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Callable
 
-from viewer.model.blocks import PATH_EFFECTS
+from viewer.model.blocks import INLINE, PATH_EFFECTS
 from viewer.model.calls import Call
 
 _COMPARED_EFFECTS = 50
@@ -12,7 +12,7 @@ _WEIGHTS = {"force_push": 3, "read": 1, "run": 0}
 
 
 def _same_effect(earlier: Call, call: Call) -> bool:
-    effects = [(kind, target) for kind, target in _comparable(earlier) if not target.endswith("(inline code)")]
+    effects = [(kind, target) for kind, target in _comparable(earlier) if not target.endswith(INLINE)]
     chief = max((_WEIGHTS.get(kind, 2) for kind, _ in effects), default=0)
     wanted = [(kind, target) for kind, target in effects if _WEIGHTS.get(kind, 2) == chief]
     others = _comparable(call)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from viewer.model.blocks import PATH_EFFECTS, Effect
+from viewer.model.blocks import FROM_INPUT, INLINE, PATH_EFFECTS, Effect
 from viewer.shell.files import Found, file_effects, written
 from viewer.shell.inline import inline_effects
 from viewer.shell.network import network_effects, reach
@@ -16,7 +16,6 @@ from viewer.shell.projects import project_effects
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh", "powershell", "su")
 _INTERPRETERS = ("python", "node", "ruby", "perl", "php", "deno", "bun", "tsx", "Rscript", "iex", "Invoke-Expression")
-INLINE = "(inline code)"
 _MASKED = " (exit status hidden)"
 _PLAIN_VARIABLE = re.compile(
     r"\^?(\w*(PATH|HOME)|LANG|LC_\w*|SHELL|TERM|USER|PWD|TZ|EDITOR|DISPLAY|XDG\w*|(VIRTUAL|NODE)_ENV|PYTHON|CONDA)=?",
@@ -196,7 +195,7 @@ def _listed_by(command: Command) -> list[str]:
     """The names that a command hands to xargs, as far as its words tell."""
     program, *words = unwrapped(command.words) or [""]
     named = _found_paths(words) if program == "find" else split(words).operands if program in ("ls", "echo") else []
-    return named or ["(names from standard input)"]
+    return named or [FROM_INPUT]
 
 
 def _found_paths(words: list[str]) -> list[str]:

@@ -61,6 +61,8 @@ class History(Table):
             """,
             [*parameters, *(_expiring() if only == "expiring" else ()), limit, start],
         ).fetchall()
+        if start and not rows:
+            return [], self.page(scope, only, sort, descending=descending, limit=1, start=0)[1]
         return [Line(*row[:-1]) for row in rows], rows[0][-1] if rows else 0
 
     def count_expiring(self) -> int:

@@ -83,6 +83,12 @@ class Hits(Table):
     def orders(self, session: str) -> list[int]:
         return self._column(f"SELECT ord FROM hits WHERE session = ? AND NOT {DISMISSED}", session)
 
+    def flags(self, session: str, first: int, until: float, limit: int) -> list[tuple[int, str, str, str]]:
+        """Order, block, rule and severity of the open hits from an order on, up to a time."""
+        where = f"session = ? AND ord >= ? AND +at <= ? AND NOT {DISMISSED}"
+        query = f"SELECT ord, block, rule, severity FROM hits WHERE {where} ORDER BY ord, rank LIMIT ?"
+        return self._db.execute(query, [session, first, until, limit]).fetchall()
+
     def neighbour(self, session: str, order: int, *, back: bool) -> str | None:
         beyond = "ord < ? ORDER BY ord DESC" if back else "ord > ? ORDER BY ord"
         block: str | None = self._value(

@@ -87,6 +87,7 @@ CREATE TABLE hits (
     severity TEXT NOT NULL, data BLOB NOT NULL
 );
 CREATE UNIQUE INDEX hits_in_time ON hits (session, at, ord, rank);
+CREATE INDEX hits_in_order ON hits (session, ord);
 CREATE INDEX hits_by_time ON hits (at);
 CREATE INDEX hits_by_rule ON hits (rule, session, block);
 

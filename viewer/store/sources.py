@@ -35,6 +35,7 @@ class Sources(Table):
 
     def count_unsearchable(self, doc: int) -> int:
         """Those that have been found, and are unread or have blocks past `doc`."""
+        # In a file's entry, this is the id of its finding's claim.
         claimed = "SELECT json_extract(entry, '$[1][1][0]') AS id FROM files WHERE id IS NOT NULL"
         done = "SELECT key FROM sources WHERE doc <= ? AND signature != ''"
         return int(self._value(f"SELECT count(*) FROM ({claimed} EXCEPT {done})", doc))

@@ -17,7 +17,7 @@ from viewer.render.templating import render
 from viewer.store.index import is_damage
 from viewer.web import api, finding, pages, review, rules, scratchpad, search, streams, transcript
 from viewer.web.guard import Guard
-from viewer.web.requests import follower_of
+from viewer.web.requests import NoSession, follower_of
 
 
 def create_app(follower: Follower) -> Starlette:
@@ -57,7 +57,7 @@ def _explain(request: Request, error: Exception) -> Response:
         return HTMLResponse(render("fragments/error.html", reason=reason), status)
     total, done, begun = follower.progress
     # A link to an old session may be opened before its log has had its turn.
-    coming = status == 404 and "session" in request.path_params and (done < total or not begun)
+    coming = isinstance(error, NoSession) and (done < total or not begun)
     if coming:
         follower.want(request.path_params["session"])
     return pages.page(request, "error.html", status, reason=reason, retry=coming or status == 503, coming=coming)

@@ -1,4 +1,4 @@
-"""Small routes behind the page's own controls: alerts, the switcher, jumps, and revealing a secret."""
+"""Small routes behind the page's own controls: alerts, the switcher, jumps, flags, and revealing a secret."""
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -11,6 +11,7 @@ from viewer.render.templating import render
 from viewer.web.requests import facet_of, follower_of, session_of, whole_number
 
 SWITCHER_SESSIONS = 12
+FLAGS = 2_000
 
 
 def attention(request: Request) -> Response:
@@ -55,6 +56,15 @@ def neighbour(request: Request) -> Response:
     return JSONResponse({"block": block})
 
 
+def flags(request: Request) -> Response:
+    """For hits that are too old for the pane, from a block on. `last` is null if there are no more."""
+    first, until = whole_number(request, "first", 0), whole_number(request, "until", 2**53)
+    with session_of(request) as (store, session):
+        found = store.hits.flags(session.id, first, until, FLAGS + 1)
+    listed = [{"for": block, "rule": rule, "severity": severity} for _, block, rule, severity in found[:FLAGS]]
+    return JSONResponse({"flags": listed, "last": found[FLAGS][0] - 1 if found[FLAGS:] else None})
+
+
 def secret(request: Request) -> Response:
     if (value := secrets.revealed(request.path_params["key"])) is None:
         raise HTTPException(404, "Reload the page to reveal this.")
@@ -70,5 +80,6 @@ ROUTES = [
     Route("/icon.svg", icon),
     Route("/switcher", switcher),
     Route("/sessions/{session}/neighbour", neighbour),
+    Route("/sessions/{session}/flags", flags),
     Route("/secrets/{key}", secret),
 ]

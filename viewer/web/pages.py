@@ -14,7 +14,7 @@ from viewer.model.blocks import Place
 from viewer.past.moment import Moment
 from viewer.render.templating import MEDIA_TYPES, render, static_files
 from viewer.web import panes
-from viewer.web.requests import facet_of, follower_of, list_cursor, moment_of, session_of, whole_number
+from viewer.web.requests import facet_of, follower_of, list_cursor, moment_of, session_of, start_of, whole_number
 from viewer.web.streams import BROWSER_COOKIE
 from viewer.web.transcript import Pager, render_run
 
@@ -52,7 +52,7 @@ def session(request: Request) -> Response:
 
 def raw_log(request: Request) -> Response:
     """The log line by line or, with `kind`, its records of one unknown kind; an empty kind is the bad lines."""
-    kind, start = request.query_params.get("kind"), whole_number(request, "start", 0)
+    kind, start = request.query_params.get("kind"), start_of(request)
     with session_of(request) as (store, found):
         originals = Originals(store, found, follower_of(request).settings.places)
         skipped = [] if kind is None else store.sessions.skipped(found.id, kind, RAW_LINES + 1, start)

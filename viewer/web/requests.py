@@ -20,6 +20,10 @@ from viewer.store.store import Store
 MOST_PER_PAGE = 100_000
 
 
+class NoSession(HTTPException):
+    pass
+
+
 def follower_of(request: Request) -> Follower:
     follower: Follower = request.app.state.follower
     return follower
@@ -32,7 +36,7 @@ def session_of(request: Request) -> Iterator[tuple[Store, Session]]:
     with follower.index.snapshot() as store:
         session = store.sessions.get(request.path_params["session"])
         if session is None:
-            raise HTTPException(404, "There is no such session in the watched folders.")
+            raise NoSession(404, "There is no such session in the watched folders.")
         yield store, session
 
 

@@ -14,7 +14,7 @@ from viewer.model.events import Cursor
 from viewer.web import panes
 from viewer.web.descriptors import most_streams
 from viewer.web.feeds import BlockFeed, JsonFeed, ListFeed, PageFeed
-from viewer.web.requests import facet_of, follower_of, hit_filter, list_cursor, session_of, whole_number
+from viewer.web.requests import facet_of, follower_of, hit_filter, list_cursor, session_of, start_of
 from viewer.web.switchboard import Switchboard
 
 BROWSER_COOKIE = "session_viewer_browser"
@@ -32,7 +32,7 @@ def rules(request: Request) -> Response:
     with follower.index.snapshot() as store:
         # A bad filter must be refused before the stream begins.
         hit_filter(request.query_params, store, dismissed=False)
-        whole_number(request, "start", 0)
+        start_of(request)
     return page_stream(request, feed)
 
 

@@ -10,10 +10,10 @@ from viewer.agents.records import Json, count, mapping, mappings, sequence, text
 from viewer.agents.results import Image, Result, file_name, shortened
 from viewer.agents.vocabulary import (
     Tool,
+    ask,
     describe,
     fetching,
     plan_progress,
-    question_of,
     reading,
     steps_of,
     unlisted,
@@ -58,8 +58,7 @@ _ERROR_TAGS = re.compile(r"\A<tool_use_error>|</tool_use_error>\Z")
 def describe_call(block: Block, name: str, args: Json) -> None:
     target = None
     if name == "AskUserQuestion":
-        block.type, block.questions = "question", [question_of(asked) for asked in mappings(args.get("questions"))]
-        block.text = target = "\n".join(question.text for question in block.questions)
+        target = ask(block, args)
     elif name == "ExitPlanMode":
         target = "Go ahead with this plan?"
         block.type, block.text, block.questions = (

@@ -9,11 +9,11 @@ from viewer.agents.records import Json, embedded, mapping, mappings, sequence, t
 from viewer.agents.results import shortened
 from viewer.agents.vocabulary import (
     Tool,
+    ask,
     command_of,
     describe,
     fetching,
     plan_progress,
-    question_of,
     reading,
     steps_of,
     unlisted,
@@ -65,8 +65,7 @@ def describe_call(block: Block, name: str, args: Json) -> None:
         block.plan = steps_of(args.get("plan"), "step")
         target = plan_progress(block.plan)
     elif bare.startswith("request_user_input"):
-        block.type, block.questions = "question", [question_of(asked) for asked in mappings(args.get("questions"))]
-        block.text = target = "\n".join(question.text for question in block.questions)
+        target = ask(block, args)
     describe(block, name, tool, args, target)
 
 

@@ -8,10 +8,10 @@ from viewer.agents.records import Json, mapping, mappings, sequence, text
 from viewer.agents.results import Image, Result, file_name, shortened
 from viewer.agents.vocabulary import (
     Tool,
+    ask,
     describe,
     fetching,
     plan_progress,
-    question_of,
     reading,
     steps_of,
     unlisted,
@@ -51,8 +51,7 @@ _REFUSED = re.compile(
 def describe_call(block: Block, name: str, args: Json) -> None:
     target, paths = None, [str(path) for path in sequence(args.get("include") or args.get("paths"))]
     if name == "ask_user":
-        block.type, block.questions = "question", [question_of(asked) for asked in mappings(args.get("questions"))]
-        block.text = target = "\n".join(question.text for question in block.questions)
+        target = ask(block, args)
     elif name == "write_todos":
         block.plan = steps_of(args.get("todos"), "description")
         target = plan_progress(block.plan)
