@@ -65,9 +65,8 @@ class Draft:
             block.added, block.revisions = session.last_event + 1, ()
             session.last_order = max(session.last_order, block.order)
         self._tally(block, 1)
-        block.changed = session.last_event = self.changes.events.append(
-            "update_block" if old else "add_block", block
-        ).number
+        event = self.changes.events.append("update_block" if old else "add_block", block)
+        block.changed = session.last_event = event.number
         self.changes.blocks[block.id] = block
 
     def blocks_from(self, order: int) -> list[Block]:

@@ -34,8 +34,8 @@ class ReplayBuffer:
         return len(self._events)
 
     def append(self, kind: EventKind, block: Block | None = None) -> Event:
-        event = Event(self.last + 1, kind, block)
-        self.extend([event])
+        self.last += 1
+        self._events.append(event := Event(self.last, kind, block))
         return event
 
     def extend(self, events: Iterable[Event]) -> None:
