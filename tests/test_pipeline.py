@@ -2,12 +2,16 @@
 
 import os
 import shutil
+from contextlib import closing
 
 import pytest
 
 from tests.support.logs import ClaudeLog, eventful
-from tests.support.reading import assert_any_chunking_equals_whole, read_whole, tailing
+from tests.support.reading import JUDGE, assert_any_chunking_equals_whole, contents, read_whole, tailing
 from viewer.follow import tail as tail_module
+from viewer.follow.files import scan
+from viewer.live.pipeline import GLANCED_FILES, Pipeline
+from viewer.store.index import temporary_store
 
 
 @pytest.fixture
@@ -57,6 +61,27 @@ def test_a_restart_between_any_two_batches_loses_nothing(logs, tail):
         restarts += 1
     assert restarts > 20
     assert tail.contents() == whole
+
+
+def test_a_glance_at_the_newest_logs_lists_them_and_changes_no_result(logs, tmp_path):
+    eventful(logs)
+    log = ClaudeLog(logs)
+    log.prompt("First")
+    copy = shutil.copy(log.path, logs / "copy.jsonl")
+    log.prompt("Second")
+    for path in logs.rglob("*"):
+        os.utime(path, (1, 2 if path == copy else 1))
+    for number in range(GLANCED_FILES - 1):
+        ClaudeLog(logs).prompt(f"Newer {number}")
+    with closing((store := temporary_store()).db):
+        pipeline, files = Pipeline(store, JUDGE), scan([str(logs)]).files
+        pipeline.glance(files)
+        assert len(store.sessions.latest()) == GLANCED_FILES
+        assert store.sessions.get(log.id).path == str(copy)
+        pipeline.begin(files)
+        pipeline.drain()
+        assert contents(store) == read_whole(logs)
+        assert not store.sessions.get(log.id).rewrite
 
 
 def test_a_half_written_line_waits(log, tail):

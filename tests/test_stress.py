@@ -10,7 +10,7 @@ from tests.support.codex import CodexLog
 from tests.support.gemini import GeminiLog
 from tests.support.load import busy_logs, run_load
 from tests.support.logs import ClaudeLog, eventful
-from tests.support.reading import JUDGE, contents, read_whole, tailing
+from tests.support.reading import JUDGE, SHARED, contents, needs_shared, read_whole, tailing
 from tests.support.rounds import Rounds, clean_findings, findings, kill_outright, served_findings, workers_of
 from tests.support.server import until
 from viewer.follow.files import scan
@@ -52,8 +52,6 @@ def test_a_cold_index_survives_killing_its_workers_and_the_server(serve, logs, t
 
 @pytest.mark.parametrize("workers", ["sound", "dying", "missing"])
 def test_reading_through_workers_equals_reading_whole(logs, tmp_path, monkeypatch, caplog, workers):
-    for name in ("CREW_FROM_BYTES", "CREW_FROM_BLOCKS", "OWN_BYTES", "STRETCH_BYTES", "LIVELY_BYTES"):
-        monkeypatch.setattr(schedule, name, 0 if name.startswith("CREW") else 700)
     if workers != "sound":
         monkeypatch.setattr(crew.sys, "executable", "false" if workers == "dying" else str(tmp_path / "nothing"))
     eventful(logs)
@@ -67,13 +65,30 @@ def test_reading_through_workers_equals_reading_whole(logs, tmp_path, monkeypatc
         codex.prompt("An apple")
         codex.output(codex.call("exec_command", {"cmd": "pytest"}), "passed")
         gemini.call("run_shell_command", {"command": "pytest"}, "success", output="apple")
-    with tailing(logs, tmp_path / "state") as tail, closing(Schedule(tail.pipeline, tail.index, tuple)) as turns:
+    read_ahead = assert_workers_equal_reading_whole(logs, tmp_path, monkeypatch, 700)
+    assert ("Worker processes" in caplog.text) == (workers != "sound") == (not read_ahead)
+
+
+@needs_shared
+def test_reading_real_logs_through_workers_equals_reading_whole(tmp_path, monkeypatch):
+    assert assert_workers_equal_reading_whole(SHARED, tmp_path, monkeypatch, 30_000) > 100
+
+
+def assert_workers_equal_reading_whole(logs, scratch, monkeypatch, stretch):
+    """Returns how many stretches were read before the one before them was stored, and were then used."""
+    for name in ("CREW_FROM_BYTES", "CREW_FROM_BLOCKS", "OWN_BYTES", "STRETCH_BYTES", "LIVELY_BYTES"):
+        monkeypatch.setattr(schedule, name, 0 if name.startswith("CREW") else stretch)
+    ahead, finished = [], []
+    with tailing(logs, scratch / "state") as tail, closing(Schedule(tail.pipeline, tail.index, tuple)) as turns:
+        job_after, finish = tail.pipeline.job_after, tail.pipeline.finish
+        tail.pipeline.job_after = lambda *given: ahead.append(job_after(*given)) or ahead[-1]
+        tail.pipeline.finish = lambda job, result: finished.append(job) or finish(job, result)
         turns.defer(tail.pipeline.pending)
         while not turns.is_done:
             until(lambda: turns.work() or turns.is_done)
         with tail.index.snapshot() as store:
-            assert findings(store, WORDS) == clean_findings([str(logs)], tmp_path / "clean", WORDS)
-    assert ("Worker processes" in caplog.text) == (workers != "sound")
+            assert findings(store, WORDS) == clean_findings([str(logs)], scratch / "clean", WORDS)
+    return len(set(map(id, ahead)) & set(map(id, finished)))
 
 
 @pytest.mark.parametrize("restart", [False, True])

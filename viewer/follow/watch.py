@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from viewer.follow.files import Listing, scan
 
-SCAN_EVERY_S = (0.5, 10.0)
+SCAN_EVERY_S = (0.5, 30.0)
 # The pause after a scan, as a multiple of the processor time that it took.
 SCAN_REST = 400
 # Past this many a second, passing notifications on takes longer than they save, so polling works alone for a while.
@@ -45,10 +45,9 @@ class Lookout:
             self._notified = 0
             began = time.thread_time()
             before, self.listing = self.listing, scan(self._roots)
-            changed = {path for path, _ in before.files.items() ^ self.listing.files.items()}
-            changed |= before.passed_over.keys() ^ self.listing.passed_over.keys()
-            if changed:
-                self._report(changed)
+            if before != self.listing:
+                changed = {path for path, _ in before.files.items() ^ self.listing.files.items()}
+                self._report(changed | (before.passed_over.keys() ^ self.listing.passed_over.keys()))
             pause = min(longest, max(shortest, (time.thread_time() - began) * SCAN_REST))
         self._unwatch()
 

@@ -36,6 +36,7 @@ QUIET_POLL_S, QUIET_AFTER_S = 1.0, 10.0
 RETRY_S = 2.0
 # After a restart, the first requests are answered from the index before the scan competes with them.
 HEAD_START_S = 0.2
+GLANCE_FROM_FILES = 500
 
 log = logging.getLogger(__name__)
 
@@ -174,6 +175,8 @@ class Follower:
             self._lookout.start()
         judge = Judge(self.rulebook.rules, settings.history)
         pipeline = Pipeline(self.index.writer, judge, settings.replay_events, self._publish, settings.shelf)
+        if len(listing.files) > GLANCE_FROM_FILES and not self.index.writer.sources.signatures():
+            pipeline.glance(listing.files)
         pipeline.begin(listing.files)
         sources = pipeline.catalog.sources
         self._attendance.expect(sources.values())

@@ -1,7 +1,8 @@
 """The one pipeline from files to the store. The server and the commands all run it, one step at a time."""
 
+import heapq
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
@@ -22,6 +23,7 @@ from viewer.store.rows import Damaged
 from viewer.store.store import Store
 
 STRETCH_BYTES = 4_000_000
+GLANCED_FILES, GLANCED_BYTES = 20, 50_000
 _MISSING = "missing"
 
 
@@ -49,7 +51,8 @@ class Pipeline:
         self.unjudged: list[str] = []
         # The times of calls that were stored in haste and are still to be judged, by session, oldest first.
         self.debts: dict[str, list[float]] = {}
-        self._replay_events, self._publish = replay_events, publish
+        self._replay_events, self._publish, self._shelf = replay_events, publish, shelf
+        self._glanced: dict[str, Source] = {}
         # Sources that have not changed behind our back.
         self._watched: set[str] = set()
         self._missing: set[str] = set()
@@ -57,18 +60,31 @@ class Pipeline:
         self._held: list[News] | None = None
         self._hasty = False
 
+    def glance(self, files: Mapping[str, Stamp]) -> None:
+        """Before `begin`, on an empty index: list the newest logs, as looking into all the others takes time."""
+        newest = heapq.nlargest(GLANCED_FILES, files.items(), key=lambda item: item[1].modified_ns)
+        early = Pipeline(self.store, self.judge, self._replay_events, self._publish, self._shelf)
+        for key in early.notice(dict(newest)):
+            # Whatever is wrong with the log will be met again, and told, in its proper turn.
+            with suppress(Exception):
+                early.step(key, GLANCED_BYTES)
+        self._glanced = early.catalog.sources
+
     def begin(self, files: Mapping[str, Stamp]) -> None:
         """Take in the first listing. The index is a cache, so what it holds of logs that are gone is dropped."""
         signatures = self.store.sources.signatures()
         self._missing = {key for key, signature in signatures.items() if signature == _MISSING}
         self.catalog.update(files)
-        for key, source in self.catalog.sources.items():
+        sources = self.catalog.sources
+        for key, source in sources.items():
             if signatures.pop(key, None) != source.signature:
                 self.pending[key] = None
             else:
                 self._watched.add(key)
         with self._committing() as commit:
-            for key in signatures:
+            # A glance may have seen only some of a source's files, or a copy in the place of the log.
+            mistaken = [key for key, seen in self._glanced.items() if key in self.pending and seen != sources[key]]
+            for key in [*signatures, *mistaken]:
                 commit.forget(key)
         self.use(self.judge)
 

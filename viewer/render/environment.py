@@ -111,5 +111,6 @@ def rehearse() -> None:
         environment.get_template(name)
     for language, path in (("bash", ""), ("json", ""), ("", "a.py")):
         code.highlighted("a", language, path)
-    markdown("# a\n\n- *a* `token`\n\n| a |\n|-|")
+    # Each of Markdown's forms has patterns that are compiled at its first use.
+    markdown("# a\n\n- *a* `token`\n  - **a**\n\n1. [a](a)\n2. _a_\n\n> a\n\n```\na\n```\n\n| a |\n|-|\n| a |")
     static_prefix()
