@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import psutil
@@ -72,7 +73,7 @@ async def _write(server, logs, seconds, reading):
     rate, process = LINES_A_SECOND * len(logs), psutil.Process(server.process.pid)
     pages = [client for client in reading if isinstance(client, PageClient)]
     paintings, indexed = sum(page.paintings for page in pages), server.get("/api/health")["indexing"]["done"]
-    began, used, own = time.monotonic(), sum(process.cpu_times()[:2]), time.process_time()
+    began, used, own = time.monotonic(), _seconds_used(process), time.process_time()
     psutil.cpu_percent()
     for number in range(round(rate * seconds)):
         await asyncio.sleep(began + number / rate - time.monotonic())
@@ -81,7 +82,7 @@ async def _write(server, logs, seconds, reading):
     took = time.monotonic() - began
     figures = {
         "lines_a_second": round(rate * seconds / took),
-        "server_cores": round((sum(process.cpu_times()[:2]) - used) / took, 2),
+        "server_cores": round((_seconds_used(process) - used) / took, 2),
         "client_cores": round((time.process_time() - own) / took, 2),
         "machine_cores": round(psutil.cpu_percent() * psutil.cpu_count() / 100, 2),
         "server_mb": process.memory_info().rss // 2**20,
@@ -89,6 +90,15 @@ async def _write(server, logs, seconds, reading):
     }
     indexing = (await asyncio.to_thread(server.get, "/api/health"))["indexing"]
     return figures | {"sources_read": [indexed, indexing["done"]], "sources": indexing["total"]}, written
+
+
+def _seconds_used(server):
+    """With its workers, those that have ended too."""
+    seconds = sum(server.cpu_times()[:4])
+    for worker in server.children():
+        with suppress(psutil.NoSuchProcess):
+            seconds += sum(worker.cpu_times()[:2])
+    return seconds
 
 
 def _lines(log, numbers, skip):

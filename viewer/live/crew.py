@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 # With more, they would only wait for the one thread that writes.
 MOST_WORKERS = 8
+# Whatever a live session needs comes first.
+NICENESS = 10
 
 
 class WorkerLost(Exception):
@@ -23,9 +25,10 @@ class WorkerLost(Exception):
 class Crew:
     """`multiprocessing` would leave a process of its own running for good, and workers behind after `kill -9`."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, urgent: bool = False) -> None:
+        """An `urgent` crew is one worker, which does not give way to other processes and is not replaced if lost."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self.size = min(cores or 1, MOST_WORKERS)
+        self.size, self._urgent = 1 if urgent else min(cores or 1, MOST_WORKERS), urgent
         self._threads, self._own = ThreadPoolExecutor(self.size, "crew"), threading.local()
         self._workers: list[subprocess.Popen[bytes]] = []
         self._lock, self._dismissed = threading.Lock(), False
@@ -45,7 +48,7 @@ class Crew:
 
     def _call(self, function: Callable[..., Any], arguments: tuple[object, ...]) -> Any:
         # The system may have killed a worker for another program's sake, so a second one gets a try.
-        for _ in range(2):
+        for _ in range(1 if self._urgent else 2):
             worker, self._own.worker = getattr(self._own, "worker", None), None
             try:
                 worker = worker or self._hire()
@@ -69,6 +72,7 @@ class Crew:
                 raise WorkerLost("a worker process was lost")
             # It imports from where we do, and never from the working directory on its own account.
             command, pipe = [sys.executable, "-P", "-m", "viewer.live.worker"], subprocess.PIPE
+            command.append(str(0 if self._urgent else NICENESS))
             env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
             self._workers.append(subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=env))
             return self._workers[-1]

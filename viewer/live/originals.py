@@ -15,6 +15,7 @@ from viewer.limits import LINE_BYTES
 from viewer.live.reading import Checkpoint
 from viewer.model.blocks import Block, Place
 from viewer.model.sessions import Session
+from viewer.store.rows import Damaged
 from viewer.store.store import Store
 
 
@@ -24,7 +25,9 @@ class Unavailable(Exception):
 
 class Originals:
     def __init__(self, store: Store, session: Session, places: list[str]) -> None:
-        self._checkpoint = Checkpoint.from_json(store.sources.checkpoint(session.source))
+        if (checkpoint := Checkpoint.of(store, session.source)) is None:
+            raise Damaged("a session has no checkpoint")
+        self._checkpoint = checkpoint
         self._adapter = ADAPTERS[session.agent]
         self._session, self._places = session, places
         self.files = [printable(mark.path) for mark in self._checkpoint.marks]

@@ -17,9 +17,9 @@ from viewer.live.catalog import Catalog, Source
 from viewer.live.committing import Commit, News
 from viewer.live.judging import Judge
 from viewer.live.reading import Checkpoint, Stretch, Task, Truncated, read
-from viewer.model.sessions import Kept, Rewrite, Session, Tokens
+from viewer.model.sessions import Rewrite, Session, Tokens
 from viewer.model.status import Presence
-from viewer.store.rows import Damaged
+from viewer.store.rows import as_damage
 from viewer.store.store import Store
 
 STRETCH_BYTES = 4_000_000
@@ -44,14 +44,14 @@ class Pipeline:
         shelf: Shelf | None = None,
     ) -> None:
         self.store, self.judge = store, judge
-        with _as_damage():
+        with as_damage():
             self.catalog = Catalog(store.sources.files(), shelf)
         # The keys of the sources that have work to do, each with what happened to it if it must be read anew.
         self.pending: dict[str, Rewrite | None] = {}
         self.unjudged: list[str] = []
         # The times of calls that were stored in haste and are still to be judged, by session, oldest first.
         self.debts: dict[str, list[float]] = {}
-        self._replay_events, self._publish, self._shelf = replay_events, publish, shelf
+        self.replay_events, self._publish, self._shelf = replay_events, publish, shelf
         self._glanced: dict[str, Source] = {}
         # Sources that have not changed behind our back.
         self._watched: set[str] = set()
@@ -63,7 +63,7 @@ class Pipeline:
     def glance(self, files: Mapping[str, Stamp]) -> None:
         """Before `begin`, on an empty index: list the newest logs, as looking into all the others takes time."""
         newest = heapq.nlargest(GLANCED_FILES, files.items(), key=lambda item: item[1].modified_ns)
-        early = Pipeline(self.store, self.judge, self._replay_events, self._publish, self._shelf)
+        early = Pipeline(self.store, self.judge, self.replay_events, self._publish, self._shelf)
         for key in early.notice(dict(newest)):
             # Whatever is wrong with the log will be met again, and told, in its proper turn.
             with suppress(Exception):
@@ -138,8 +138,8 @@ class Pipeline:
             del self.pending[key]
             return None
         rewrite = self.pending[key]
-        checkpoint = None if rewrite else self._checkpoint(key)
-        task = Task(source, checkpoint, key not in self._watched, self._replay_events, most_bytes)
+        checkpoint = None if rewrite else Checkpoint.of(self.store, key)
+        task = Task(source, checkpoint, key not in self._watched, self.replay_events, most_bytes)
         return Job(task, rewrite)
 
     def for_elsewhere(self, job: Job) -> Job:
@@ -156,7 +156,7 @@ class Pipeline:
     def is_current(self, job: Job) -> bool:
         """Whether the store is as the job takes it to be. Finding a fork or a parent, for one, changes a session."""
         key, start = job.task.source.key, job.task.checkpoint
-        if start and not ((stored := self._checkpoint(key)) and stored.marks == start.marks):
+        if start and not ((stored := Checkpoint.of(self.store, key)) and stored.marks == start.marks):
             return False
         return key in self.pending and job.sessions == _as_read(self.store.sessions.of_source(key))
 
@@ -174,11 +174,33 @@ class Pipeline:
                 return
             if job.task.checkpoint:
                 self._take_totals(stretch)
-        self._commit(source, stretch, job.rewrite)
+        with self._committing() as commit:
+            commit.take(source, stretch, job.rewrite, found=source.key in self._missing)
+        self._missing.discard(source.key)
         self._watched.add(source.key)
         self.pending[source.key] = None
         if stretch.last and self.catalog.sources.get(source.key) == source:
             del self.pending[source.key]
+
+    def only_grown(self, keys: Iterable[str]) -> list[Source]:
+        """Those of which nothing is known but that they have changed since we last read them."""
+        usual = (key for key in keys if key in self._watched and key not in self._missing)
+        return [
+            self.catalog.sources[key]
+            for key in usual
+            if key in self.catalog.sources and key in self.pending and not self.pending[key]
+        ]
+
+    def written(self, key: str, news: News, call_times: Mapping[str, list[float]]) -> None:
+        """Another process has read a source to its end, and committed that in haste."""
+        del self.pending[key]
+        self._owe(call_times)
+        self._publish(news)
+
+    def doubt(self, keys: Iterable[str]) -> None:
+        """Another process may or may not have committed something of these sources."""
+        self.use(self.judge)
+        self._publish(News([], {session.id for key in keys for session in self.store.sessions.of_source(key)}, set()))
 
     def judge_next(self) -> None:
         """Find one family's hits again, from the stored calls, after the rules changed."""
@@ -209,11 +231,6 @@ class Pipeline:
         while self.unjudged:
             self.judge_next()
 
-    def _checkpoint(self, key: str) -> Checkpoint | None:
-        with _as_damage():
-            stored = self.store.sources.checkpoint(key)
-            return Checkpoint.from_json(stored) if stored else None
-
     def _take_totals(self, stretch: Stretch) -> None:
         """Tokens are added up as they are stored, so a stretch that was read ahead has old totals."""
         stored = self.store.sessions.by_id(changes.session.id for changes, _ in stretch.sessions)
@@ -227,80 +244,36 @@ class Pipeline:
             how: Literal["truncated", "replaced"] = "truncated" if isinstance(cause, Truncated) else "replaced"
             self.pending[source.key] = Rewrite(how=how, time=datetime.now(UTC))
 
-    def _commit(self, source: Source, stretch: Stretch, rewrite: Rewrite | None) -> None:
-        with self._committing() as commit:
-            if rewrite:
-                commit.forget(source.key)
-            for changes, rows in stretch.sessions:
-                changes.session.rewrite = rewrite or changes.session.rewrite
-                commit.apply(changes, rows)
-            noted = bool(stretch.notes or source.kept)
-            if noted or stretch.checkpoint.noted or source.key in self._missing:
-                self._annotate(commit, source.key, stretch.notes, source.kept)
-            stretch.checkpoint.noted, signature = noted, source.signature if stretch.last else ""
-            doc = self.store.blocks.last_doc()
-            self.store.sources.save(source.key, signature, doc, stretch.checkpoint.to_json(), stretch.memos)
-        self._missing.discard(source.key)
-
     def _vanish(self, key: str) -> None:
         """What was read from a deleted log stays readable until the next start."""
         with self._committing() as commit:
             if any(session.block_count for session in self.store.sessions.of_source(key)):
-                self._annotate(commit, key, [], None, missing=True)
+                commit.annotate(key, [], None, missing=True)
                 self.store.sources.mark(key, _MISSING)
                 self._missing.add(key)
             else:
                 commit.forget(key)
 
-    def _annotate(
-        self, commit: Commit, key: str, notes: list[str], kept: Kept | None, *, missing: bool = False
-    ) -> None:
-        """Say the same of all the source's sessions."""
-        for session in self.store.sessions.of_source(key):
-            if (session.file_notes, session.kept, session.missing) != (notes, kept, missing):
-                session.file_notes, session.kept, session.missing = notes, kept, missing
-                session.read_share = 1.0 if missing else session.read_share
-                self.store.sessions.save(session)
-                commit.touch(session.id)
+    def _owe(self, call_times: Mapping[str, list[float]]) -> None:
+        for session, times in call_times.items():
+            self.debts.setdefault(session, []).extend(times)
 
     @contextmanager
     def _committing(self) -> Iterator[Commit]:
-        commit = Commit(self.store, self.judge, self._replay_events, hasty=self._hasty)
-        with self.store.transaction() if self._held is None else self._savepoint():
+        commit = Commit(self.store, None if self._hasty else self.judge, self.replay_events)
+        with self.store.transaction() if self._held is None else self.store.savepoint():
             yield commit
             news = commit.finish()
             self.store.sources.save_files(self.catalog.unsaved)
         self.catalog.unsaved.clear()
-        for session, times in commit.call_times.items() if self._hasty else ():
-            self.debts.setdefault(session, []).extend(times)
+        if self._hasty:
+            self._owe(commit.call_times)
         if self._held is None:
             self._publish(news)
         else:
             self._held.append(news)
 
-    @contextmanager
-    def _savepoint(self) -> Iterator[None]:
-        db = self.store.db
-        db.execute("SAVEPOINT step")
-        try:
-            yield
-        except Exception:
-            # A full disk ends the whole transaction.
-            if db.in_transaction:
-                db.execute("ROLLBACK TO step")
-            raise
-        db.execute("RELEASE step")
-
 
 def _as_read(sessions: Iterable[Session]) -> dict[str, Session]:
     """Without what no adapter looks at."""
     return {session.id: structs.replace(session, tokens=Tokens(), presence=None) for session in sessions}
-
-
-@contextmanager
-def _as_damage() -> Iterator[None]:
-    """For reading JSON that we wrote ourselves."""
-    try:
-        yield
-    except (ValueError, TypeError) as error:
-        raise Damaged(error) from None

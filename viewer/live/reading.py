@@ -15,7 +15,8 @@ from viewer.follow.files import Stamp, printable
 from viewer.follow.tail import READ_ERRORS, Position, Tail, open_tail
 from viewer.live.catalog import Source
 from viewer.model.changes import Changes, Past
-from viewer.store.rows import Rows, rows_of
+from viewer.store.rows import Rows, as_damage, rows_of
+from viewer.store.store import Store
 
 # When a larger file grows, only the end of what was read is compared, so that cost follows the change.
 CHECKED_BYTES = 256 * 1024
@@ -40,9 +41,12 @@ class Checkpoint:
         return [self.agent, self.claim, self.marks, self.state, self.noted]
 
     @classmethod
-    def from_json(cls, stored: Any) -> "Checkpoint":
-        agent, claim, marks, *rest = stored
-        return cls(agent, Claim(*claim), [Mark(path, Stamp(*at), Position(*to)) for path, at, to in marks], *rest)
+    def of(cls, store: Store, source: str) -> "Checkpoint | None":
+        with as_damage():
+            if not (stored := store.sources.checkpoint(source)):
+                return None
+            agent, claim, marks, *rest = stored
+            return cls(agent, Claim(*claim), [Mark(path, Stamp(*at), Position(*to)) for path, at, to in marks], *rest)
 
 
 class Task(NamedTuple):

@@ -13,6 +13,7 @@ from viewer.live import worker
 from viewer.live.crew import Crew, WorkerLost
 from viewer.live.pipeline import STRETCH_BYTES, Job, Pipeline
 from viewer.live.reading import Stretch, read
+from viewer.live.scribe import Scribe
 from viewer.store.index import Index
 from viewer.store.words import enter_words
 
@@ -28,7 +29,7 @@ WORDS_EVERY_S = 0.2
 # Sources share a transaction for this long, and those that workers have read are gathered for one.
 TOGETHER_S, GATHER_S = 0.03, 0.06
 # While more than a few wait at once, hits and old logs each get only a share of this thread's time.
-FEW, SHARE = 4, 0.07
+FEW, SHARE = 4, 0.05
 # For this long after a live session's turn, old logs come in small pieces.
 LIVELY_S, LIVELY_BYTES = 1.0, 300_000
 # After workers were lost twice over, this thread does all the work for a while.
@@ -68,6 +69,7 @@ class Schedule:
         self._live: dict[str, None] = {}
         self._backlog: list[str] = []
         self._crew: Crew | None = None
+        self._scribe = Scribe(pipeline, index.path)
         self._away: dict[str, Errand] = {}
         self._words: Future[int] | None = None
         with index.snapshot() as store:
@@ -100,11 +102,15 @@ class Schedule:
         except WorkerLost:
             # All that they had is still pending.
             log.warning("Worker processes keep ending or cannot start, so logs are read more slowly for a while.")
-            self.close()
+            self._dismiss_crew()
             self._alone_until = time.monotonic() + ALONE_S
             return True
 
     def close(self) -> None:
+        self._scribe.close()
+        self._dismiss_crew()
+
+    def _dismiss_crew(self) -> None:
         if self._crew:
             self._crew.dismiss()
         self._crew, self._away, self._words = None, {}, None
@@ -117,17 +123,21 @@ class Schedule:
         self._live = {key: None for key in self._live if key in self._pipeline.pending}
         entered = self._enter_words()
         if self._crew and not (self._away or self._words or self._backlog):
-            self.close()
+            self._dismiss_crew()
         return bool(live) or any(rest) or entered
 
     def _serve(self, live: list[str]) -> None:
-        waiting, large = live[::-1], []
+        if len(live) > FEW:
+            self._scribe.write(live)
+        self._scribe.close_if_idle()
+        waiting, large = [key for key in reversed(live) if key in self._pipeline.pending], []
         while waiting:
             with self._pipeline.together(hasty=len(live) > FEW):
                 until = time.monotonic() + TOGETHER_S
                 while waiting and time.monotonic() < until:
                     if not self._read_here(key := waiting.pop()):
                         large.append(key)
+        if live:
             self._lively_until = time.monotonic() + LIVELY_S
         # Only now, as a worker sees nothing of a transaction that is still open.
         for key in large:
@@ -244,7 +254,7 @@ class Schedule:
             # Live sessions always leave a few blocks, which must not keep the workers for good.
             caught_up = self._reach >= self._crew_doc and self._unsearchable() <= CREW_FROM_BLOCKS
             if caught_up and not (self._away or self._backlog):
-                self.close()
+                self._dismiss_crew()
         behind = self._unsearchable()
         if (behind > CREW_FROM_BLOCKS or (behind and self._crew and not self._away)) and (crew := self._hire()):
             self._words = crew.submit(worker.index_words, self._index.path, CREW_CHARS)

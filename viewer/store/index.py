@@ -149,7 +149,7 @@ class Index:
                     versions = {db.execute(f"PRAGMA {one}.user_version").fetchone()[0] for one in ("main", "search")}
                     if versions == {_VERSION}:
                         words.start_over_if_stale(db)
-                        return _writer(self.path)
+                        return open_writer(self.path)
             except (sqlite3.DatabaseError, UnicodeError) as error:
                 # A new one could not be written either, and this one may be sound.
                 if _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
@@ -166,20 +166,22 @@ class Index:
             # SQLite gives its other files the mode of this one.
             os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
             with closing(_connect(path)) as db:
-                db.execute("PRAGMA page_size = 8192")
+                # A new line changes a dozen pages, and each is written whole.
+                db.execute("PRAGMA page_size = 4096")
                 db.execute("PRAGMA journal_mode = WAL")
                 db.executescript(f"BEGIN; {schema} PRAGMA user_version = {_VERSION}; COMMIT;")
-        return _writer(self.path)
+        return open_writer(self.path)
 
 
 def _words_path(path: Path) -> Path:
     return path.with_suffix(".words.sqlite")
 
 
-def _writer(path: Path) -> Store:
+def open_writer(path: Path, checkpoint_pages: int = 6000) -> Store:
+    """For the holder of the lock, or a process that it waits for."""
     db = _connect(path)
-    # Each checkpoint waits for the disk, and writes pages that would soon have changed again.
-    db.executescript("PRAGMA cache_size = -6000; PRAGMA wal_autocheckpoint = 3000;")
+    # Each checkpoint waits for the disk. Rare ones cost less in all, and frequent ones hold up a line less.
+    db.executescript(f"PRAGMA cache_size = -6000; PRAGMA wal_autocheckpoint = {checkpoint_pages};")
     db.execute(_TRIGGER_ON_REPLACE)
     return Store(db)
 

@@ -2,6 +2,8 @@
 
 import sqlite3
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -34,6 +36,15 @@ class Damaged(sqlite3.DatabaseError):
     """SQLite does not notice damage inside a value."""
 
     sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+
+
+@contextmanager
+def as_damage() -> Iterator[None]:
+    """For reading JSON that we wrote ourselves."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise Damaged(error) from None
 
 
 class _Codecs(threading.local):

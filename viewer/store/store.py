@@ -42,6 +42,19 @@ class Store:
         with self.db:
             yield
 
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """A part of a transaction that may fail by itself."""
+        self.db.execute("SAVEPOINT part")
+        try:
+            yield
+        except Exception:
+            # A full disk ends the whole transaction.
+            if self.db.in_transaction:
+                self.db.execute("ROLLBACK TO part")
+            raise
+        self.db.execute("RELEASE part")
+
     def apply(self, changes: Changes, rows: Rows, judged: str) -> list[float]:
         """Returns the times of the calls that changed."""
         session = changes.session
