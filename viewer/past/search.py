@@ -27,8 +27,8 @@ class Result(NamedTuple):
     session: Session
     block: Block
     pattern: re.Pattern[str]
-    # The first word of each phrase, in lower case.
-    leads: list[str]
+    # The first word of each phrase, in its rough form.
+    leads: list[bytes]
 
     def snippet(self, mask: Callable[[str], str] | None = None) -> list[str]:
         """Pieces of text, of which every second is a match. Masking comes first, as a cut can disguise a secret."""
@@ -52,8 +52,8 @@ class Result(NamedTuple):
 
     def _first(self, text: str) -> int:
         # The pattern is slow, so it starts where a plain search says that it could match.
-        lower = text.lower()
-        places = [at for lead in self.leads if (at := lower.find(lead)) >= 0] if len(lower) == len(text) else [0]
+        rough = _rough(text)
+        places = [at for lead in self.leads if (at := rough.find(lead)) >= 0]
         match = (self.pattern.search(text, min(places)) if places else None) or self.pattern.search(_plain(text))
         return match.start() if match else 0
 
@@ -75,9 +75,14 @@ def search(store: Store, typed: str, scope: Scope, limit: int, start: int = 0) -
     found = store.search.blocks(query, scope, limit + 1, start)
     sessions = store.sessions.by_id({session for session, _ in found})
     pattern = Query([[_plain(word) for word in words] for words in query.phrases]).pattern
-    leads = [words[0].lower() for words in query.phrases]
+    leads = [_rough(words[0]) for words in query.phrases]
     results = [Result(sessions[session], block, pattern, leads) for session, block in found[:limit]]
     return Results(results, start + limit if found[limit:] else None, wordless)
+
+
+def _rough(text: str) -> bytes:
+    """A byte for each character, in lower case. `str.lower` takes ten times as long, and may change the length."""
+    return text.encode("ascii", "replace").lower()
 
 
 def _plain(text: str) -> str:
