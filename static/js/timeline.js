@@ -19,7 +19,6 @@ const refresh = oneAtATime(async () => {
   drawnFor = state();
   const began = performance.now();
   try {
-    // Not through htmx, whose request would not match the one that the page's head has already made.
     timeline.innerHTML = await textAt(`${address}/timeline`);
     localise();
     showWindow();

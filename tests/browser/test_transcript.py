@@ -125,6 +125,17 @@ def test_earlier_pages_load_without_moving_the_view(server, log, open_session):
     expect(page.locator("#earlier")).to_be_hidden()
 
 
+def test_a_page_opens_at_its_end_with_a_full_window_even_before_its_scripts(server, log, browser):
+    for number in range(30):
+        log.say(f"Answer {number}\n\n" + "- a point\n" * 18)
+    server.session(log.id, block_count=31)
+    with browser.new_page(java_script_enabled=False) as page:
+        page.goto(f"{server.url}/sessions/{log.id}")
+        expect(page.locator("[data-block]")).to_have_count(3)
+        expect(page.locator("[data-block] li").last).to_be_in_viewport()
+        expect(page.locator("#earlier")).not_to_be_in_viewport()
+
+
 def test_a_link_opens_at_an_old_block_and_the_end_is_one_click_away(server, log, open_session):
     blocks = fill(server, log, 400)
     page = open_session(server, log.id, f"?block={blocks[120]}")

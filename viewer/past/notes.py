@@ -44,7 +44,7 @@ class Notes(NamedTuple):
         }
 
 
-def notes_of(store: Store, session: Session, then: Then | None = None) -> Notes:
+def notes_of(store: Store, session: Session, then: Then | None = None, listed: int = LISTED_NOTES) -> Notes:
     """Now, or as they were."""
 
     def noted(kind: str, most: int) -> tuple[list[Block], int]:
@@ -54,8 +54,8 @@ def notes_of(store: Store, session: Session, then: Then | None = None) -> Notes:
         return store.blocks.notes(session.id, kind, end, most), store.blocks.count_notes(session.id, kind, end)
 
     plans, _ = noted("plan", 1)
-    memories, memory_count = noted("memory", LISTED_NOTES)
-    gaps, gap_count = noted("gap", LISTED_NOTES)
+    memories, memory_count = noted("memory", listed)
+    gaps, gap_count = noted("gap", listed)
     position, time = (then.cut.position, then.cut.time) if then else (None, math.inf)
     context = store.usage.context(session.id, CHART_POINTS, [gap.appeared for gap in gaps], position, time)
     # No request follows the last compactions, so only they can tell the size.

@@ -1,24 +1,32 @@
 """A session's blocks without their text, for what must look at all of them."""
 
-from typing import NamedTuple
+from operator import attrgetter
 
+from msgspec import Struct, json
+
+from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed
 
 
-class Step(NamedTuple):
+class Step(Struct, array_like=True, gc=False):
     id: str
     order: int
     at: float | None
     type: str
     facets: str
     seconds: float | None
-    own: bool
+    own: int
+
+
+_STEPS = json.Decoder(list[Step])
 
 
 class Outline(Table):
     def steps(self, session: str) -> list[Step]:
-        query = "SELECT id, ord, at, type, facets, seconds, own FROM blocks WHERE session = ? ORDER BY ord"
-        return list(map(Step._make, self._db.execute(query, [session])))
+        # As one value. Each row would let go of the interpreter, and a busy server is slow to hand it back.
+        steps = "CAST(json_group_array(json_array(id, ord, at, type, facets, seconds, own)) AS BLOB)"
+        found: list[Step] = decoded(self._value(f"SELECT {steps} FROM blocks WHERE session = ?", session), _STEPS)
+        return sorted(found, key=attrgetter("order"))
 
     def slowest(self, sessions: list[str], limit: int) -> list[tuple[str, str]]:
         """Sessions and blocks. A script takes as long as its calls, which are listed in its place."""

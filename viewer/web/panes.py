@@ -11,7 +11,7 @@ from viewer.live.board import Board, Entry, entry_of
 from viewer.live.follower import Follower
 from viewer.model.sessions import Session
 from viewer.past.moment import Moment
-from viewer.past.notes import notes_of
+from viewer.past.notes import LISTED_NOTES, notes_of
 from viewer.render.templating import render
 from viewer.scratchpad.view import memory_of, view_of
 from viewer.store.hits import HitFilter
@@ -35,10 +35,10 @@ def session_panes(follower: Follower, store: Store, session: Session, *, first: 
     children = sorted(store.sessions.children(session.id), key=lambda child: (str(child.started), child.id))
     open_hits = HitFilter(family, dismissed=False)
     counts = {"total": store.hits.count(open_hits), "dismissed": store.hits.count(HitFilter(family, dismissed=True))}
-    brief, notes = first and session.block_count > LONG_BLOCKS, notes_of(store, session)
+    brief = first and session.block_count > LONG_BLOCKS
     hits = store.hits.latest(open_hits, BRIEF_HITS if brief else SHOWN_HITS)
     calls = store.calls.last(session.id, min(history, BRIEF_CALLS) if brief else history)
-    notes = notes._replace(gaps=notes.gaps[:1], memories=notes.memories[:1]) if brief else notes
+    notes = notes_of(store, session, listed=1 if brief else LISTED_NOTES)
     failures = {one.id: _failures([one, *store.sessions.descendants(one.id)]) for one in children}
     return _heading(follower, store, session, past=False) | {
         "hits": _pane("hits", session=session, hits=hits, follower=follower, **counts),

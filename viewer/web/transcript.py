@@ -22,8 +22,9 @@ from viewer.render.templating import render
 from viewer.store.store import Store
 from viewer.web.requests import block_of, facet_of, follower_of, moment_of, session_of, whole_number
 
-# Enough to fill a window. The page fetches more as soon as the reader nears an edge.
-OPENING_BLOCKS = 40
+# Either is enough to fill a window. The page fetches more as soon as the reader nears an edge.
+OPENING_BLOCKS, OPENING_LINES = 40, 60
+LINE_CHARS = 120
 RAW_CHARS = 100_000
 
 
@@ -54,8 +55,19 @@ class Pager(NamedTuple):
         return Run(mode, blocks, bool(self.before(blocks[0].order, 1)), bool(self.after(blocks[-1].order, 1)))
 
     def opening(self, around: Block | None = None) -> Run:
-        after = self.after(around.order, OPENING_BLOCKS // 2) if around else []
-        return self.run("reset", self.before(around.order + 1 if around else None, OPENING_BLOCKS - len(after)) + after)
+        if around is None:
+            return self.run("reset", _last_window(self.before(None, OPENING_BLOCKS)))
+        after = self.after(around.order, OPENING_BLOCKS // 2)
+        return self.run("reset", self.before(around.order + 1, OPENING_BLOCKS - len(after)) + after)
+
+
+def _last_window(blocks: list[Block]) -> list[Block]:
+    lines, start = 0, len(blocks)
+    while start and lines < OPENING_LINES:
+        block = blocks[start := start - 1]
+        prose = (block.text or "") if block.type in ("user", "assistant") else ""
+        lines += 1 + max(prose.count("\n"), len(prose) // LINE_CHARS)
+    return blocks[start:]
 
 
 def opening_run(store: Store, session: Session, facet: str) -> Run:
