@@ -7,22 +7,15 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from viewer.agents.adapter import Rewritten
 from viewer.live.ahead import Ahead
-from viewer.live.catalog import Source
-from viewer.live.committing import Commit, News
-from viewer.live.reading import Checkpoint, Stretch, Task, read
+from viewer.live.reading import Stretch, Task, read
 from viewer.model.buffer import ReplayBuffer
-from viewer.store.index import open_writer, visiting
+from viewer.store.index import visiting
 from viewer.store.words import enter_words
-
-_writer = cache(partial(open_writer, checkpoint_pages=1500))
 
 
 def read_stretch(index: Path, task: Task, before: Stretch | None) -> Stretch:
@@ -37,23 +30,6 @@ def read_stretch(index: Path, task: Task, before: Stretch | None) -> Stretch:
         # The rows hold the blocks, and a replay buffer that misses events is filled from the store.
         changes.blocks, changes.events = {}, ReplayBuffer(1, changes.session.last_event)
     return stretch
-
-
-def write_lines(
-    index: Path, replay_events: int, most_bytes: int, sources: list[Source]
-) -> list[tuple[str, News, dict[str, list[float]]]]:
-    """Read and commit what was appended to some sources. Returns those for which that was all there was to do."""
-    store, written = _writer(index), []
-    with store.transaction():
-        for source in sources:
-            task = Task(source, Checkpoint.of(store, source.key), False, replay_events, most_bytes)
-            # Anything out of the ordinary is left for the server, which meets it again and deals with it.
-            with suppress(Rewritten):
-                if task.checkpoint and task.unread_bytes <= most_bytes and (stretch := read(task, store)).last:
-                    commit = Commit(store, None, replay_events)
-                    commit.take(source, stretch)
-                    written.append((source.key, commit.finish(), commit.call_times))
-    return written
 
 
 def index_words(index: Path, most_chars: int) -> int:
