@@ -93,20 +93,14 @@ class Catalog:
             old = self.entries.get(path)
             if ((old and old.stamp) == stamp and not afresh) or path == self._partial:
                 continue
-            if old and old.finding.claim:
-                ids.add(old.finding.claim.id)
-                del self._claims[old.finding.claim.id][path]
-            self._sides.pop(path, None)
-            ids |= self._side_users.get(self._original(path), set())
+            ids |= self._release(path, old)
             if stamp is None:
                 self.entries.pop(path, None)
                 self.unsaved[path] = None
             elif claim := self._enter(path, stamp, old, afresh).claim:
+                self._claim(path, claim)
                 ids.add(claim.id)
                 renamed.update([] if old else [claim.id])
-                self._claims[claim.id][path] = claim
-                if claim.side:
-                    self._side_users[claim.side].add(claim.id)
         # A log under a new name is no second copy if its old name is gone, though nobody has told us yet.
         others = [path for claimed in renamed for path in self._claims[claimed] if path not in stamps]
         gone = dict.fromkeys(path for path in others if stamp_of(path) is None)
@@ -125,6 +119,20 @@ class Catalog:
     def passed_over(self) -> dict[str, str]:
         """Files that look like logs and are not read, each with the reason."""
         return {path: entry.finding.reason for path, entry in list(self.entries.items()) if entry.finding.surprising}
+
+    def _release(self, path: str, old: Entry | None) -> set[str]:
+        """Forget what a file was. Returns the ids of the logs that it was part of, or a side file to."""
+        self._sides.pop(path, None)
+        ids = set(self._side_users.get(self._original(path), ()))
+        if old and (claim := old.finding.claim):
+            del self._claims[claim.id][path]
+            ids.add(claim.id)
+        return ids
+
+    def _claim(self, path: str, claim: Claim) -> None:
+        self._claims[claim.id][path] = claim
+        if claim.side:
+            self._side_users[claim.side].add(claim.id)
 
     def _enter(self, path: str, stamp: Stamp, old: Entry | None, afresh: bool) -> Finding:
         stored = self._stored.pop(path, None)

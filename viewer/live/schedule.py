@@ -247,16 +247,13 @@ class Schedule:
         return self._pipeline.store.blocks.last_doc() - self._reach
 
     def _enter_words(self) -> bool:
+        if self._words and not self._words.done():
+            return False
         if self._words:
-            if not self._words.done():
-                return False
-            self._reach, self._words = self._words.result(), None
-            # Live sessions always leave a few blocks, which must not keep the workers for good.
-            caught_up = self._reach >= self._crew_doc and self._unsearchable() <= CREW_FROM_BLOCKS
-            if caught_up and not (self._away or self._backlog):
-                self._dismiss_crew()
+            self._take_words(self._words.result())
         behind = self._unsearchable()
-        if (behind > CREW_FROM_BLOCKS or (behind and self._crew and not self._away)) and (crew := self._hire()):
+        crew_is_idle = self._crew is not None and not self._away
+        if behind > (0 if crew_is_idle else CREW_FROM_BLOCKS) and (crew := self._hire()):
             self._words = crew.submit(worker.index_words, self._index.path, CREW_CHARS)
             self._words.add_done_callback(lambda _: self._wake())
         elif behind and not self._crew and time.monotonic() - self._words_at > WORDS_EVERY_S:
@@ -265,6 +262,13 @@ class Schedule:
             self._words_at = 0 if self._unsearchable() else time.monotonic()
             return True
         return False
+
+    def _take_words(self, reach: int) -> None:
+        self._reach, self._words = reach, None
+        # Live sessions always leave a few blocks, which must not keep the workers for good.
+        caught_up = reach >= self._crew_doc and self._unsearchable() <= CREW_FROM_BLOCKS
+        if caught_up and not (self._away or self._backlog):
+            self._dismiss_crew()
 
     @contextmanager
     def _guarded(self, key: str) -> Iterator[None]:
