@@ -8,6 +8,7 @@ const formats = {
   day: new Intl.DateTimeFormat(undefined, day),
   full: new Intl.DateTimeFormat(undefined, { ...day, ...clock }),
   ago: { format: (time) => (Date.now() - time < 60000 ? "now" : Date.now() - time < FORTNIGHT_MS ? age(time) : formats.day.format(time)) },
+  earlier: { format: (time) => (formats.day.format(time) === formats.day.format(Date.now()) ? "" : formats.day.format(time)) },
   for: { format: age },
   since: { format: (time) => (Date.now() - time < FORTNIGHT_MS ? `for ${age(time)}` : `since ${formats.day.format(time)}`) },
   dated: new Intl.DateTimeFormat(undefined, { ...day, ...clock, second: undefined }),
@@ -37,6 +38,6 @@ document.addEventListener("pointerover", ({ target }) => {
   if (target.matches("time")) target.title = formats.full.format(new Date(target.dateTime));
 });
 document.addEventListener("htmx:after:swap", () => localise());
-setInterval(() => document.hidden || localise("time[data-form=ago], time[data-form=for], time[data-form=since]"), 1000);
+setInterval(() => document.hidden || localise("time:is([data-form=ago], [data-form=earlier], [data-form=for], [data-form=since])"), 1000);
 // A date in a filter is a day of the reader's.
 for (const field of document.querySelectorAll("input[name=zone]")) field.value = formats.day.resolvedOptions().timeZone;

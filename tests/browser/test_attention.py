@@ -99,3 +99,14 @@ def test_a_secret_is_not_in_the_page_until_it_is_clicked(serve, logs, log, open_
     expect(page.locator("#blocks > *").first).to_contain_text(secret)
     page.keyboard.press("s")
     expect(page.locator("body")).not_to_contain_text(secret)
+
+
+def test_the_feed_dates_only_the_calls_of_other_days(serve, logs, context):
+    for day in (1, 2):
+        log = ClaudeLog(logs, start=datetime(2026, 3, day, 12, tzinfo=UTC))
+        log.prompt("Ship it")
+        log.run("make release")
+    page = context.new_page()
+    page.clock.set_fixed_time(datetime(2026, 3, 2, 12, 5, tzinfo=UTC))
+    page.goto(serve(logs).url)
+    expect(page.locator("#feed .from time")).to_have_text(["", "Mar 1, 2026"])
