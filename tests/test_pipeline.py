@@ -63,12 +63,14 @@ def test_a_restart_between_any_two_batches_loses_nothing(logs, tail):
     assert tail.contents() == whole
 
 
-def test_a_glance_at_the_newest_logs_lists_them_and_changes_no_result(logs, tmp_path):
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_glance_at_the_newest_logs_lists_them_and_changes_no_result(logs, restart):
     eventful(logs)
     log = ClaudeLog(logs)
     log.prompt("First")
     copy = shutil.copy(log.path, logs / "copy.jsonl")
     log.prompt("Second")
+    copy.write_bytes(copy.read_bytes() + b'{"type": "ai-title", "aiTitle": "A copy"}\n')
     for path in logs.rglob("*"):
         os.utime(path, (1, 2 if path == copy else 1))
     for number in range(GLANCED_FILES - 1):
@@ -78,6 +80,7 @@ def test_a_glance_at_the_newest_logs_lists_them_and_changes_no_result(logs, tmp_
         pipeline.glance(files)
         assert len(store.sessions.latest()) == GLANCED_FILES
         assert store.sessions.get(log.id).path == str(copy)
+        pipeline = Pipeline(store, JUDGE) if restart else pipeline
         pipeline.begin(files)
         pipeline.drain()
         assert contents(store) == read_whole(logs)

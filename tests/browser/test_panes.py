@@ -39,6 +39,20 @@ def test_a_hit_that_is_too_old_for_the_pane_keeps_its_flag(serve, logs, log, ope
     expect(page.locator(".flag")).to_have_count(69)
 
 
+def test_old_flags_follow_a_rule_edit_that_takes_a_while_to_reach_them(serve, logs, log, rule_file, open_session):
+    rule = "rules: [{{id: {}, when: {{tool: Bash}}, then: block}}]"
+    for number in range(70):
+        log.run(f"echo {number}", at=number * 10)
+    for newer in [ClaudeLog(logs, start=datetime.now(UTC)) for _ in range(60)]:
+        for number in range(100):
+            newer.run(f"echo {number}")
+    page = open_session(serve(logs, "--rules", rule_file(rule.format("before"))).searchable(61), log.id)
+    page.locator("#earlier").dispatch_event("click")
+    expect(page.locator(".flag")).to_have_text(["before"] * 70)
+    rule_file(rule.format("afterwards"))
+    expect(page.locator(".flag")).to_have_text(["afterwards"] * 70)
+
+
 def test_the_tool_history_is_oldest_first_and_its_filter_outlasts_updates(serve, logs, log, open_session):
     log.read("old.txt", at=0)
     log.run("rm -r data", "The user doesn't want to proceed", error=True, at=100)

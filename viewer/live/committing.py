@@ -92,6 +92,7 @@ class Commit:
         if self._judge is None:
             if regrouped:
                 self.call_times[family[0]] += [0, math.inf]
+                self._store.sessions.mark_judged(family, "")
         elif regrouped:
             self._judge.judge_all(self._store, family)
         elif times := [time for one in family for time in self.call_times.get(one, ())]:

@@ -118,7 +118,7 @@ class Follower:
 
     def is_judging(self) -> bool:
         pipeline = self._pipeline
-        return bool(pipeline and (pipeline.unjudged or pipeline.debts))
+        return bool(pipeline and pipeline.unjudged)
 
     def report_damage(self) -> None:
         self._damaged.set()

@@ -24,7 +24,8 @@ from viewer.store.store import Store
 
 STRETCH_BYTES = 4_000_000
 GLANCED_FILES, GLANCED_BYTES = 20, 50_000
-_MISSING = "missing"
+# Signatures that no files have.
+_MISSING, _GLANCED = "missing", "glanced"
 
 
 class Job(NamedTuple):
@@ -66,14 +67,16 @@ class Pipeline:
         early = Pipeline(self.store, self.judge, self.replay_events, self._publish, self._shelf)
         for key in early.notice(dict(newest)):
             # Whatever is wrong with the log will be met again, and told, in its proper turn.
-            with suppress(Exception):
+            with suppress(Exception), early.together(hasty=False):
                 early.step(key, GLANCED_BYTES)
+                self.store.sources.mark(key, _GLANCED)
         self._glanced = early.catalog.sources
 
     def begin(self, files: Mapping[str, Stamp]) -> None:
         """Take in the first listing. The index is a cache, so what it holds of logs that are gone is dropped."""
         signatures = self.store.sources.signatures()
         self._missing = {key for key, signature in signatures.items() if signature == _MISSING}
+        glanced = [key for key, signature in signatures.items() if signature == _GLANCED]
         self.catalog.update(files)
         sources = self.catalog.sources
         for key, source in sources.items():
@@ -83,7 +86,7 @@ class Pipeline:
                 self._watched.add(key)
         with self._committing() as commit:
             # A glance may have seen only some of a source's files, or a copy in the place of the log.
-            mistaken = [key for key, seen in self._glanced.items() if key in self.pending and seen != sources[key]]
+            mistaken = [key for key in glanced if self._glanced.get(key) != sources.get(key)]
             for key in [*signatures, *mistaken]:
                 commit.forget(key)
         self.use(self.judge)

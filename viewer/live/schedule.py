@@ -210,7 +210,8 @@ class Schedule:
     def _take_back(self) -> bool:
         done = [key for key, errand in self._away.items() if errand.future.done()]
         for key in sorted(done, key=lambda key: key not in self._live):
-            if self._away[key].is_long or key in self._live:
+            # The loss of a worker ends the transaction, and would take with it the others that were read well.
+            if self._away[key].is_long or key in self._live or self._away[key].future.exception():
                 self._take_alone(key)
                 return True
         if not done or (len(done) < len(self._away) and time.monotonic() < self._taken_at + GATHER_S):

@@ -7,6 +7,7 @@ from msgspec import json, structs
 
 from viewer.model.calls import Call
 from viewer.model.hits import Hit
+from viewer.model.ids import digest
 from viewer.store.personal import Dismissal
 from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed, where_all
@@ -99,6 +100,12 @@ class Hits(Table):
     def count(self, wanted: HitFilter) -> int:
         where, parameters = wanted.sql()
         return int(self._value(f"SELECT count(*) FROM hits WHERE {where}", *parameters))
+
+    def version(self, wanted: HitFilter) -> str:
+        """Changes when the hits do."""
+        where, parameters = wanted.sql()
+        query = f"SELECT rule, severity, count(*), total(ord) FROM hits WHERE {where} GROUP BY rule, severity"
+        return digest(str(self._db.execute(query, parameters).fetchall()))
 
     def count_by_rule(self) -> dict[str, int]:
         return dict(self._db.execute(f"SELECT rule, count(*) FROM hits WHERE NOT {DISMISSED} GROUP BY rule"))

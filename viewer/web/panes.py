@@ -37,11 +37,12 @@ def session_panes(follower: Follower, store: Store, session: Session, *, first: 
     counts = {"total": store.hits.count(open_hits), "dismissed": store.hits.count(HitFilter(family, dismissed=True))}
     brief = first and session.block_count > LONG_BLOCKS
     hits = store.hits.latest(open_hits, BRIEF_HITS if brief else SHOWN_HITS)
+    version = store.hits.version(open_hits) if counts["total"] > len(hits) else ""
     calls = store.calls.last(session.id, min(history, BRIEF_CALLS) if brief else history)
     notes = notes_of(store, session, listed=1 if brief else LISTED_NOTES)
     failures = {one.id: _failures([one, *store.sessions.descendants(one.id)]) for one in children}
     return _heading(follower, store, session, past=False) | {
-        "hits": _pane("hits", session=session, hits=hits, follower=follower, **counts),
+        "hits": _pane("hits", session=session, hits=hits, follower=follower, version=version, **counts),
         "tools": _pane("tools", session=session, calls=calls, size=history),
         "notes": _pane("notes", session=session, notes=notes),
         "agents": _pane(
@@ -56,7 +57,8 @@ def moment_panes(follower: Follower, store: Store, moment: Moment) -> Panes:
     # Newest call first, and one call's hits still best first.
     calls = [list(same) for _, same in groupby(hits, lambda hit: (hit.session, hit.block))]
     open_hits = [hit for same in reversed(calls) for hit in same if not hit.dismissed]
-    counts = {"total": len(open_hits), "dismissed": len(hits) - len(open_hits)}
+    version = f"{len(open_hits)} {judge_of(follower).digest}"
+    counts = {"total": len(open_hits), "dismissed": len(hits) - len(open_hits), "version": version}
     children = [one for one in store.sessions.children(session.id) if moment.of(one).cut.order]
     children.sort(key=lambda child: (str(child.started), child.id))
     agents = {
