@@ -16,7 +16,7 @@ from viewer.live.pipeline import Pipeline
 from viewer.rules.loader import load_rules
 from viewer.store.index import Index, temporary_store
 
-SHARED = Path(__file__).resolve().parents[3] / "shared" / "data"
+SHARED = (Path(__file__).resolve().parents[3] / "shared" / "data").resolve()
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real logs in ../shared/data are not here")
 JUDGE = Judge(load_rules(), 100)
 
