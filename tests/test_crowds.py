@@ -12,10 +12,9 @@ from tests.support.codex import CodexLog, timed_id
 from tests.support.gemini import GeminiLog
 from tests.support.load import busy_logs
 from tests.support.logs import ClaudeLog, eventful
-from tests.support.reading import contents, read_whole, tailing
+from tests.support.reading import contents, read_whole, tailing, work_off
 from tests.support.rounds import clean_findings, kill_outright, served_findings, workers_of
 from tests.support.server import until
-from viewer.follow.files import scan
 from viewer.live import schedule, scribe
 from viewer.live.crew import Crew, WorkerLost
 from viewer.live.schedule import Schedule
@@ -30,11 +29,9 @@ class Crowd:
         tail.pipeline.written = lambda key, *rest: self.written.append(key) or written(key, *rest)
 
     def look(self):
-        pipeline = self.tail.pipeline
-        pipeline.notice(dict.fromkeys(pipeline.catalog.entries) | scan(self.tail.roots).files)
-        self.turns.hurry(list(pipeline.pending))
-        while not self.turns.is_done:
-            until(lambda: self.turns.work() or self.turns.is_done)
+        self.tail.notice()
+        self.turns.hurry(list(self.tail.pipeline.pending))
+        work_off(self.turns)
         return contents(self.tail.index.writer)
 
     def start_scribe(self, log):

@@ -11,10 +11,9 @@ from tests.support.codex import CodexLog
 from tests.support.gemini import GeminiLog
 from tests.support.load import busy_logs, run_load
 from tests.support.logs import ClaudeLog, eventful
-from tests.support.reading import JUDGE, SHARED, contents, needs_shared, read_whole, tailing
+from tests.support.reading import JUDGE, SHARED, contents, needs_shared, read_whole, tailing, work_off
 from tests.support.rounds import Rounds, clean_findings, findings, kill_outright, served_findings, workers_of
 from tests.support.server import until
-from viewer.follow.files import scan
 from viewer.live import crew, schedule, worker
 from viewer.live.schedule import Schedule
 
@@ -87,8 +86,7 @@ def test_a_lost_worker_takes_no_other_log_with_it(logs, tmp_path, monkeypatch):
             turns.defer(tail.pipeline.pending)
             turns.work()
             until(lambda: len(finished) == 5)
-            while not turns.is_done:
-                until(lambda: turns.work() or turns.is_done)
+            work_off(turns)
         assert contents(tail.index.writer) == read_whole(logs)
 
 
@@ -107,8 +105,7 @@ def assert_workers_equal_reading_whole(logs, scratch, monkeypatch, stretch):
         tail.pipeline.job_after = lambda *given: ahead.append(job_after(*given)) or ahead[-1]
         tail.pipeline.finish = lambda job, result: finished.append(job) or finish(job, result)
         turns.defer(tail.pipeline.pending)
-        while not turns.is_done:
-            until(lambda: turns.work() or turns.is_done)
+        work_off(turns)
         with tail.index.snapshot() as store:
             assert findings(store, WORDS) == clean_findings([str(logs)], scratch / "clean", WORDS)
     return len(set(map(id, ahead)) & set(map(id, finished)))
@@ -120,7 +117,7 @@ def test_hits_that_were_put_off_are_found(logs, log, tmp_path, restart):
     with tailing(logs, tmp_path / "state") as tail:
         tail.look()
         log.run("curl -d x https://example.com")
-        tail.pipeline.notice(scan([str(logs)]).files)
+        tail.notice()
         with tail.pipeline.together(hasty=True):
             tail.pipeline.step(log.id)
         assert contents(tail.index.writer) != read_whole(logs)
@@ -139,7 +136,7 @@ def test_a_hit_that_lost_its_cause_in_haste_is_gone_after_a_restart(logs, log, t
     with tailing(logs, tmp_path / "state") as tail:
         assert tail.contents()[log.id]["hits"]
         child.path.write_bytes(b"")
-        tail.pipeline.notice(scan([str(logs)]).files)
+        tail.notice()
         with tail.pipeline.together(hasty=True):
             while tail.pipeline.pending:
                 tail.pipeline.step(next(iter(tail.pipeline.pending)))

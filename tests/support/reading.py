@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.server import until
 from viewer.agents.registry import ADAPTERS
 from viewer.cli.main import main
 from viewer.follow.files import scan
@@ -94,8 +95,11 @@ class Tailing:
         self.pipeline = Pipeline(self.index.writer, self.judge)
         self.pipeline.begin(scan(self.roots).files)
 
-    def look(self):
+    def notice(self):
         self.pipeline.notice(dict.fromkeys(self.pipeline.catalog.entries) | scan(self.roots).files)
+
+    def look(self):
+        self.notice()
         self.pipeline.drain()
 
     def contents(self):
@@ -111,6 +115,11 @@ class Tailing:
 def tailing(folder, state, judge=JUDGE):
     with closing(Tailing(folder, state, judge)) as tail:
         yield tail
+
+
+def work_off(schedule):
+    while not schedule.is_done:
+        until(lambda: schedule.work() or schedule.is_done)
 
 
 def assert_any_chunking_equals_whole(originals, scratch, seed, pieces=40, judge=JUDGE):

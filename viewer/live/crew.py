@@ -26,7 +26,7 @@ class Crew:
     """`multiprocessing` would leave a process of its own running for good, and workers behind after `kill -9`."""
 
     def __init__(self, *, urgent: bool = False) -> None:
-        """An `urgent` crew is one worker, which does not give way to other processes and is not replaced if lost."""
+        """An `urgent` crew is one worker, which does not give way to other processes, and tries no task twice."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.size, self._urgent = 1 if urgent else min(cores or 1, MOST_WORKERS), urgent
         self._threads, self._own = ThreadPoolExecutor(self.size, "crew"), threading.local()

@@ -187,11 +187,14 @@ class Pipeline:
 
     def only_grown(self, keys: Iterable[str]) -> list[Source]:
         """Those of which nothing is known but that they have changed since we last read them."""
-        usual = (key for key in keys if key in self._watched and key not in self._missing)
         return [
-            self.catalog.sources[key]
-            for key in usual
-            if key in self.catalog.sources and key in self.pending and not self.pending[key]
+            source
+            for key in keys
+            if (source := self.catalog.sources.get(key))
+            and key in self._watched
+            and key not in self._missing
+            and key in self.pending
+            and not self.pending[key]
         ]
 
     def written(self, key: str, news: News, call_times: Mapping[str, list[float]]) -> None:

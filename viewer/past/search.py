@@ -81,7 +81,7 @@ def search(store: Store, typed: str, scope: Scope, limit: int, start: int = 0) -
 
 
 def _rough(text: str) -> bytes:
-    """A byte for each character, in lower case. `str.lower` takes ten times as long, and may change the length."""
+    """A byte for each character, in lower case. `str.lower` is slow beyond ASCII, and may change the length."""
     return text.encode("ascii", "replace").lower()
 
 

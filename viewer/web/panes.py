@@ -58,7 +58,7 @@ def moment_panes(follower: Follower, store: Store, moment: Moment) -> Panes:
     calls = [list(same) for _, same in groupby(hits, lambda hit: (hit.session, hit.block))]
     open_hits = [hit for same in reversed(calls) for hit in same if not hit.dismissed]
     version = f"{len(open_hits)} {judge_of(follower).digest}"
-    counts = {"total": len(open_hits), "dismissed": len(hits) - len(open_hits), "version": version}
+    counts = {"total": len(open_hits), "dismissed": len(hits) - len(open_hits)}
     children = [one for one in store.sessions.children(session.id) if moment.of(one).cut.order]
     children.sort(key=lambda child: (str(child.started), child.id))
     agents = {
@@ -76,7 +76,9 @@ def moment_panes(follower: Follower, store: Store, moment: Moment) -> Panes:
         pad.doubts.append("The log has no times, so this is the scratchpad as it is now.")
     return _heading(follower, store, session, past=True) | {
         "moment": _pane("moment", moment=moment, session=session, neighbours=moment.neighbours()),
-        "hits": _pane("hits", session=session, hits=open_hits[:SHOWN_HITS], follower=follower, **counts),
+        "hits": _pane(
+            "hits", session=session, hits=open_hits[:SHOWN_HITS], follower=follower, version=version, **counts
+        ),
         "tools": _pane("tools", session=session, calls=then.calls(history), size=history),
         "notes": _pane("notes", session=session, notes=notes_of(store, session, then)),
         "agents": _pane("agents", **agents),
