@@ -16,7 +16,7 @@ from benchmark.rules import write_history
 from tests.support.load import busy_logs, run_load
 from tests.support.rounds import Rounds
 from tests.support.server import Server
-from viewer.live.follower import QUIET_AFTER_S
+from viewer.indexer.service import QUIET_AFTER_S
 
 SESSIONS, CLIENTS, STALLED, SECONDS = 50, 200, 20, 15
 # Drawing blocks is the largest cost, and it goes by the sessions that are open in a page.

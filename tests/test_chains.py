@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.reading import hits_in, read_whole, tailing
 from tests.support.server import until
-from viewer.live.judging import Judge
+from viewer.hits.evaluate import Judge
 from viewer.model.calls import Call
 from viewer.rules.history import ToolHistory
 from viewer.rules.loader import load_rules

@@ -15,9 +15,10 @@ from tests.support.logs import ClaudeLog, eventful
 from tests.support.reading import contents, read_whole, tailing, work_off
 from tests.support.rounds import clean_findings, kill_outright, served_findings, workers_of
 from tests.support.server import until
-from viewer.live import schedule, scribe
-from viewer.live.crew import Crew, WorkerLost
-from viewer.live.schedule import Schedule
+from viewer.indexer import scheduler as schedule
+from viewer.indexer import scribe
+from viewer.indexer.pool import Crew, WorkerLost
+from viewer.indexer.scheduler import Schedule
 
 
 class Crowd:
@@ -162,7 +163,7 @@ def test_clients_of_a_crowd_end_equal_to_a_fresh_read(serve, logs, tmp_path, vic
 
 
 def test_the_scribe_ends_when_the_crowd_has_gone(crowd, monkeypatch):
-    (process,) = [child for child in psutil.Process().children() if "viewer.live.worker" in child.cmdline()]
+    (process,) = [child for child in psutil.Process().children() if "viewer.indexer.worker" in child.cmdline()]
     monkeypatch.setattr(scribe, "IDLE_S", 0)
     crowd.turns.work()
     assert not process.is_running()

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import viewer.api
 from viewer.cli.arguments import COMMANDS
-from viewer.live.follower import Follower
-from viewer.live.settings import Settings
+from viewer.config import Settings
+from viewer.indexer.service import Follower
 from viewer.model.blocks import EFFECTS
 from viewer.rules.conditions import STEP_KEYS, WHEN_KEYS
 from viewer.rules.loader import load_rules

@@ -18,8 +18,7 @@ from tests.support.gemini import TOKENS, GeminiLog
 from tests.support.logs import PIXEL, ClaudeLog, Log, eventful
 from tests.support.reading import JUDGE, calls_of, contents, prompts_of
 from viewer.follow.files import scan
-from viewer.live.originals import Originals
-from viewer.live.pipeline import STRETCH_BYTES, Pipeline
+from viewer.indexer.pipeline import STRETCH_BYTES, Pipeline
 from viewer.model.blocks import Diff
 from viewer.model.calls import Call
 from viewer.render.ansi import coloured
@@ -33,8 +32,9 @@ from viewer.rules.loader import BUILT_IN, Loader
 from viewer.rules.matching import Matcher
 from viewer.shell import parse
 from viewer.shell.effects import effects_of
+from viewer.sources.raw_records import Originals
 from viewer.store.index import temporary_store
-from viewer.web.transcript import Run, render_run
+from viewer.web.routes.transcript import Run, render_run
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "10"))
 LAST_WORDS = "These good words come last"

@@ -15,7 +15,7 @@ from tests.support.logs import ClaudeLog
 from tests.support.server import run, until
 from tests.test_traces import Trace
 from viewer.keep import copying
-from viewer.keep.shelf import Shelf
+from viewer.sources.kept_folder import Shelf
 
 
 @pytest.fixture

@@ -14,9 +14,9 @@ from tests.test_traces import Trace
 from viewer.agents.records import Record, moment, records_of
 from viewer.follow.files import scan
 from viewer.follow.tail import open_tail
-from viewer.live.pipeline import Pipeline
-from viewer.past.moment import Moment
-from viewer.past.notes import notes_of
+from viewer.indexer.pipeline import Pipeline
+from viewer.queries.moment import Moment
+from viewer.queries.notes import notes_of
 from viewer.store.index import temporary_store
 
 COMMANDS = ("cat .env", "curl https://a.example", "pytest", "git commit -m x", "ls", "rm -rf src", "pytest")

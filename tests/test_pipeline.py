@@ -10,7 +10,7 @@ from tests.support.logs import ClaudeLog, eventful
 from tests.support.reading import JUDGE, assert_any_chunking_equals_whole, contents, read_whole, tailing
 from viewer.follow import tail as tail_module
 from viewer.follow.files import scan
-from viewer.live.pipeline import GLANCED_FILES, Pipeline
+from viewer.indexer.pipeline import GLANCED_FILES, Pipeline
 from viewer.store.index import temporary_store
 
 

@@ -15,8 +15,8 @@ from tests.support.logs import PIXEL, ClaudeLog, eventful
 from tests.support.server import PATIENCE_S, run, until
 from viewer.cli.arguments import parse
 from viewer.cli.serve import settings_from
-from viewer.live.follower import Follower
-from viewer.live.settings import Settings
+from viewer.config import Settings
+from viewer.indexer.service import Follower
 from viewer.web.app import create_app
 
 

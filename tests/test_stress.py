@@ -14,8 +14,10 @@ from tests.support.logs import ClaudeLog, eventful
 from tests.support.reading import JUDGE, SHARED, contents, needs_shared, read_whole, tailing, work_off
 from tests.support.rounds import Rounds, clean_findings, findings, kill_outright, served_findings, workers_of
 from tests.support.server import until
-from viewer.live import crew, schedule, worker
-from viewer.live.schedule import Schedule
+from viewer.indexer import pool as crew
+from viewer.indexer import scheduler as schedule
+from viewer.indexer import worker
+from viewer.indexer.scheduler import Schedule
 
 WORDS = ["hurry", "apple", "pytest"]
 

@@ -12,8 +12,8 @@ from tests.support.server import until
 from viewer.agents.registry import ADAPTERS
 from viewer.cli.main import main
 from viewer.follow.files import scan
-from viewer.live.judging import Judge
-from viewer.live.pipeline import Pipeline
+from viewer.hits.evaluate import Judge
+from viewer.indexer.pipeline import Pipeline
 from viewer.rules.loader import load_rules
 from viewer.store.index import Index, temporary_store
 

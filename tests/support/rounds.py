@@ -15,13 +15,13 @@ from tests.support.logs import ClaudeLog
 from tests.support.reading import JUDGE, contents
 from tests.support.server import until
 from viewer.follow.files import scan
+from viewer.indexer.pipeline import Pipeline
 from viewer.limits import PAGE_BLOCKS
-from viewer.live.pipeline import Pipeline
-from viewer.model.words import Query
+from viewer.model.search import Query
 from viewer.store.index import Index, path_for, visiting
 from viewer.store.search import Scope
-from viewer.store.words import enter_words
-from viewer.web.transcript import OPENING_BLOCKS
+from viewer.store.search_index import enter_words
+from viewer.web.routes.transcript import OPENING_BLOCKS
 
 WORDS = ["apple", "birch", "cedar", "delta", "ember"]
 SESSIONS = 6

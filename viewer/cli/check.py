@@ -6,10 +6,10 @@ from collections import Counter
 from viewer.cli.reading import read_once
 from viewer.cli.terminal import as_json, say, warn, when
 from viewer.errors import InputError
-from viewer.live.judging import Judge
+from viewer.hits.evaluate import Judge
 from viewer.model.hits import SEVERITIES, Hit
 from viewer.model.sessions import Session
-from viewer.render.words import counted, duration, verdict_phrase
+from viewer.render.phrases import counted, duration, verdict_phrase
 from viewer.rules.loader import load_rules
 
 

@@ -8,18 +8,18 @@ from pathlib import Path
 
 from viewer.cli.reading import read_once
 from viewer.cli.terminal import Meter, say
+from viewer.config import roots_for, state_dir_for
 from viewer.errors import InputError
 from viewer.export.document import format_for, pieces
 from viewer.export.selection import select
 from viewer.follow.files import printable
-from viewer.keep.shelf import Shelf
+from viewer.hits.evaluate import Judge
 from viewer.limits import HISTORY_CALLS
-from viewer.live.judging import Judge
-from viewer.live.settings import roots_for, state_dir_for
 from viewer.model.sessions import Session
 from viewer.render.environment import environment
-from viewer.render.words import counted, masking_note
+from viewer.render.phrases import counted, masking_note
 from viewer.rules.loader import load_rules
+from viewer.sources.kept_folder import Shelf
 from viewer.store.store import Store
 
 _NAMED_SESSIONS = 10

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from viewer.cli.terminal import Meter, warn
+from viewer.config import roots_for, usual_roots
 from viewer.errors import InputError
 from viewer.follow.files import Listing, printable, scan
-from viewer.keep.shelf import Shelf
-from viewer.live.attendance import Attendance
-from viewer.live.catalog import Catalog
-from viewer.live.judging import Judge
-from viewer.live.pipeline import Pipeline
-from viewer.live.settings import roots_for, usual_roots
+from viewer.hits.evaluate import Judge
+from viewer.indexer.pipeline import Pipeline
+from viewer.sources.catalog import Catalog
+from viewer.sources.kept_folder import Shelf
+from viewer.status.presence import Attendance
 from viewer.store.index import temporary_store
 from viewer.store.store import Store
 

@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from viewer.cli.terminal import inert, say, warn
 from viewer.limits import SCRATCHPAD_FILE_BYTES
-from viewer.render.words import counted
+from viewer.render.phrases import counted
 from viewer.scratchpad.memory import Memory, ScratchpadError
 from viewer.scratchpad.writer import append_block
 

@@ -8,18 +8,18 @@ from pathlib import Path
 
 from viewer.cli.reading import warn_of_unread
 from viewer.cli.terminal import Meter, as_json, say, warn, when
+from viewer.config import roots_for, state_dir_for
 from viewer.follow.files import scan
-from viewer.keep.shelf import Shelf
+from viewer.hits.evaluate import Judge
+from viewer.indexer.pipeline import Pipeline
+from viewer.indexer.scheduler import Schedule
 from viewer.limits import HISTORY_CALLS
-from viewer.live.judging import Judge
-from viewer.live.pipeline import Pipeline
-from viewer.live.schedule import Schedule
-from viewer.live.settings import roots_for, state_dir_for
-from viewer.model.words import Query
-from viewer.past.filters import FIELDS, scope_of
-from viewer.past.search import NOT_INDEXED, Result, search
-from viewer.render.words import counted
+from viewer.model.search import Query
+from viewer.queries.filters import FIELDS, scope_of
+from viewer.queries.search import NOT_INDEXED, Result, search
+from viewer.render.phrases import counted
 from viewer.rules.loader import load_rules
+from viewer.sources.kept_folder import Shelf
 from viewer.store.index import Index, InUse, path_for, visiting
 from viewer.store.store import Store
 

@@ -13,12 +13,12 @@ from urllib.parse import urlencode
 
 from viewer.agents.recognition import recognise
 from viewer.cli.terminal import inert, warn
+from viewer.config import Settings, roots_for, state_dir_for
 from viewer.errors import InputError
 from viewer.follow.files import printable
-from viewer.keep.shelf import Shelf
-from viewer.live.follower import Follower
-from viewer.live.settings import Settings, roots_for, state_dir_for
+from viewer.indexer.service import Follower
 from viewer.render.templating import warm_up
+from viewer.sources.kept_folder import Shelf
 from viewer.web.guard import is_loopback
 from viewer.web.server import Server, listen
 

@@ -5,12 +5,12 @@ from argparse import Namespace
 
 from viewer.cli.reading import read_once
 from viewer.cli.terminal import as_json, say
+from viewer.hits.evaluate import Judge
 from viewer.limits import HISTORY_CALLS
-from viewer.live.judging import Judge
 from viewer.model.blocks import Block
 from viewer.model.calls import one_line
 from viewer.model.sessions import Session
-from viewer.render.words import duration, gap_summary, last_lines, speaker
+from viewer.render.phrases import duration, gap_summary, last_lines, speaker
 from viewer.rules.rules import RuleSet
 from viewer.store.store import Store
 

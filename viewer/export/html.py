@@ -7,9 +7,9 @@ from markupsafe import Markup
 
 from viewer.export.selection import Entry, Part, Selection
 from viewer.limits import IMAGE_TYPES, WHOLE_CHARS
-from viewer.live.originals import Unavailable
 from viewer.render.secrets import without_stand_ins
 from viewer.render.templating import stylesheet, template
+from viewer.sources.raw_records import Unavailable
 
 ENDINGS, MEDIA_TYPE = ("html", "htm"), "text/html"
 _SHEETS = ("tokens", "frame", "transcript", "code", "panes", "export")

@@ -7,8 +7,8 @@ from viewer.export.selection import Entry, Part, Selection
 from viewer.model.blocks import Block
 from viewer.model.hits import Hit, Sighting
 from viewer.render import ansi, rows
+from viewer.render.phrases import counted, duration, gap_summary, masking_note, speaker, verdict_phrase
 from viewer.render.secrets import without_stand_ins
-from viewer.render.words import counted, duration, gap_summary, masking_note, speaker, verdict_phrase
 
 ENDINGS, MEDIA_TYPE = ("md", "markdown"), "text/markdown"
 _INLINE_CHARS = 100

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from viewer.errors import InputError
-from viewer.live.originals import Originals, Unavailable
 from viewer.model.blocks import Block
 from viewer.model.hits import Hit
 from viewer.model.sessions import Session, Skipped
-from viewer.past.story import causes_of
+from viewer.queries.file_story import causes_of
+from viewer.sources.raw_records import Originals, Unavailable
 from viewer.store.store import Store
 
 

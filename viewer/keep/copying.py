@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from viewer.follow.files import Stamp, stamp_of
 from viewer.follow.tail import open_plain
-from viewer.keep.shelf import Shelf
+from viewer.sources.kept_folder import Shelf
 
 _IDS = re.compile(rb'"id": ?"([^"]*)"')
 _CHUNK_BYTES = 1024 * 1024

@@ -15,7 +15,7 @@ from viewer.model.blocks import FILTERS
 from viewer.model.calls import one_line
 from viewer.model.ids import UUID
 from viewer.model.sessions import Session, folder_name
-from viewer.render import ansi, chart, code, diff, rows, secrets, words
+from viewer.render import ansi, chart, code, diff, phrases, rows, secrets
 from viewer.render.markdown import markdown
 from viewer.render.templating import HOME, static_prefix
 from viewer.scratchpad import format as caps
@@ -86,12 +86,14 @@ environment.filters |= {
     # What the reader typed goes back into its field, and into links that repeat it, unmasked.
     "typed": lambda text: escape("".join(filter(str.isprintable, text))),
     "one_line": lambda text, most=limits.SUMMARY_CHARS: one_line(secrets.stood_in(text[: most * 8]), most),
-    "last_lines": lambda output: words.last_lines(secrets.stood_in(output)),
+    "last_lines": lambda output: phrases.last_lines(secrets.stood_in(output)),
     "resume_command": _resume_command,
     "agent_label": lambda name: ADAPTERS[name].label,
     "folder_name": folder_name,
-    **{name: getattr(words, name) for name in ("counted", "duration", "compact", "context_use")},
-    **{name: getattr(words, name) for name in ("gap_summary", "verdict_phrase", "masking_note", "dollars", "speaker")},
+    **{name: getattr(phrases, name) for name in ("counted", "duration", "compact", "context_use")},
+    **{
+        name: getattr(phrases, name) for name in ("gap_summary", "verdict_phrase", "masking_note", "dollars", "speaker")
+    },
 }
 environment.globals |= {
     "filters": FILTERS,

@@ -8,9 +8,9 @@ from msgspec import json, structs
 from viewer.model.calls import Call
 from viewer.model.hits import Hit
 from viewer.model.ids import digest
-from viewer.store.personal import Dismissal
 from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed, where_all
+from viewer.store.user_data import Dismissal
 
 _HITS = json.Decoder(Hit)
 DISMISSED = (

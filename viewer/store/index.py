@@ -13,7 +13,7 @@ import filelock
 from viewer.errors import InputError
 from viewer.follow.files import stamp_of
 from viewer.model.ids import digest
-from viewer.store import words
+from viewer.store import search_index
 from viewer.store.store import Store
 from viewer.version import __version__
 
@@ -148,7 +148,7 @@ class Index:
                 with closing(_reader(self.path)) as db:
                     versions = {db.execute(f"PRAGMA {one}.user_version").fetchone()[0] for one in ("main", "search")}
                     if versions == {_VERSION}:
-                        words.start_over_if_stale(db)
+                        search_index.start_over_if_stale(db)
                         return open_writer(self.path)
             except (sqlite3.DatabaseError, UnicodeError) as error:
                 # A new one could not be written either, and this one may be sound.
@@ -160,7 +160,10 @@ class Index:
     def _create(self) -> Store:
         # The main file goes first and is made last, so that a sound one never has another's words beside it.
         self.path.unlink(missing_ok=True)
-        for path, schema in ((_words_path(self.path), words.SCHEMA), (self.path, _SCHEMA.read_text(encoding="utf-8"))):
+        for path, schema in (
+            (_words_path(self.path), search_index.SCHEMA),
+            (self.path, _SCHEMA.read_text(encoding="utf-8")),
+        ):
             for ending in ("", "-wal", "-shm"):
                 Path(f"{path}{ending}").unlink(missing_ok=True)
             # SQLite gives its other files the mode of this one.

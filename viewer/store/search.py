@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from viewer.model.blocks import Block
-from viewer.model.words import Query
+from viewer.model.search import Query
 from viewer.store.rows import block_from
 from viewer.store.table import IN_LIST, Table, listed, where_all
 

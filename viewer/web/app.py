@@ -11,13 +11,13 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from viewer.errors import InputError
 from viewer.follow.tail import OutOfFiles
-from viewer.live.follower import Follower
-from viewer.live.originals import Unavailable
+from viewer.indexer.service import Follower
 from viewer.render.templating import render
+from viewer.sources.raw_records import Unavailable
 from viewer.store.index import is_damage
-from viewer.web import api, finding, pages, review, rules, scratchpad, search, streams, transcript
 from viewer.web.guard import Guard
 from viewer.web.requests import NoSession, follower_of
+from viewer.web.routes import api, controls, pages, rules, scratchpad, search, session_tools, streams, transcript
 
 
 def create_app(follower: Follower) -> Starlette:
@@ -27,11 +27,11 @@ def create_app(follower: Follower) -> Starlette:
             *transcript.ROUTES,
             *streams.ROUTES,
             *api.ROUTES,
-            *finding.ROUTES,
+            *controls.ROUTES,
             *rules.ROUTES,
             *scratchpad.ROUTES,
             *search.ROUTES,
-            *review.ROUTES,
+            *session_tools.ROUTES,
         ],
         middleware=[Middleware(Guard, host=follower.settings.host, token=follower.settings.token)],
         exception_handlers=dict.fromkeys((HTTPException, InputError, Unavailable, sqlite3.DatabaseError), _explain),

@@ -7,13 +7,13 @@ from itertools import groupby
 from markupsafe import Markup
 
 from viewer.follow.files import printable
-from viewer.live.board import Board, Entry, entry_of
-from viewer.live.follower import Follower
+from viewer.indexer.service import Follower
 from viewer.model.sessions import Session
-from viewer.past.moment import Moment
-from viewer.past.notes import LISTED_NOTES, notes_of
+from viewer.queries.moment import Moment
+from viewer.queries.notes import LISTED_NOTES, notes_of
 from viewer.render.templating import render
 from viewer.scratchpad.view import memory_of, view_of
+from viewer.status.queue import Board, Entry, entry_of
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
 from viewer.web.requests import cursor_after, hit_filter, judge_of, number_in

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from viewer.live.follower import Follower
-from viewer.live.judging import Judge
+from viewer.hits.evaluate import Judge
+from viewer.indexer.service import Follower
 from viewer.model.blocks import FILTERS, Block
 from viewer.model.hits import SEVERITIES
 from viewer.model.sessions import Session
-from viewer.past.moment import Moment
+from viewer.queries.moment import Moment
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
 

@@ -14,10 +14,10 @@ from typing import Any
 import uvicorn
 
 from viewer.errors import InputError
+from viewer.indexer.service import Follower
 from viewer.limits import PORT
-from viewer.live.follower import Follower
 from viewer.web.app import create_app
-from viewer.web.descriptors import allow_more_files
+from viewer.web.file_limit import allow_more_files
 
 PORTS_TRIED = 50
 GRACE_S = 0.2

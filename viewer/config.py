@@ -1,0 +1,64 @@
+"""What a running viewer was told to do."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import platformdirs
+
+from viewer import limits
+from viewer.agents.registry import ADAPTERS
+from viewer.errors import InputError
+from viewer.follow.files import printable
+from viewer.sources.kept_folder import Shelf
+
+
+@dataclass(frozen=True)
+class Settings:
+    roots: list[str]
+    state_dir: Path
+    rules: Path | None = None
+    replay_events: int = limits.REPLAY_EVENTS
+    history: int = limits.HISTORY_CALLS
+    budget: int = limits.SCRATCHPAD_BUDGET
+    notifications: bool = True
+    host: str = "127.0.0.1"
+    token: str | None = None
+    keep_all: bool = False
+
+    @cached_property
+    def shelf(self) -> Shelf:
+        return Shelf(self.state_dir)
+
+    @cached_property
+    def places(self) -> list[str]:
+        """All that may be read: the roots, and the kept copies of what lies or lay in them."""
+        return self.shelf.beside(self.roots)
+
+
+def roots_for(paths: Sequence[str], shelf: Shelf | None = None, *, families: bool = False) -> list[str]:
+    """The given paths, which must exist or have been kept, or else the agents' usual folders.
+
+    With `families`, a log brings the folder beside it that has its sub-agents and saved output.
+    """
+
+    def there(test: Callable[[str], bool], path: str) -> bool:
+        return any(map(test, shelf.beside([path]) if shelf else [path]))
+
+    roots = [os.path.realpath(os.path.expanduser(path)) for path in paths]
+    for path, root in zip(paths, roots, strict=True):
+        if not there(os.path.exists, root):
+            raise InputError(f"{printable(path)}: no such file or folder")
+    beside = [os.path.splitext(root)[0] for root in roots if families and there(os.path.isfile, root)]
+    roots += [folder for folder in beside if there(os.path.isdir, folder) and not os.path.islink(folder)]
+    return list(dict.fromkeys(roots or usual_roots()))
+
+
+def usual_roots() -> list[str]:
+    return [os.path.realpath(root) for adapter in ADAPTERS.values() for root in adapter.default_roots()]
+
+
+def state_dir_for(given: str | None) -> Path:
+    return Path(given or platformdirs.user_state_dir("session-viewer")).expanduser()

@@ -1,0 +1,76 @@
+"""Trying rules on the stored calls. Nothing is saved."""
+
+import heapq
+import math
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+from viewer.hits.evaluate import Judge
+from viewer.model.calls import Call
+from viewer.model.hits import Hit
+from viewer.rules.explanation import Explanation, explain
+from viewer.rules.matching import Match, Matcher
+from viewer.rules.rules import Rule
+from viewer.store.store import Store
+
+TRIAL_SECONDS = 20
+LISTED_HITS = 100
+LISTED_MISSES = 5
+
+
+@dataclass
+class Trial:
+    calls: int = 0
+    sessions: int = 0
+    seconds: float = 0
+    # The time ran out before the oldest sessions were tried.
+    cut_short: bool = False
+    counts: Counter[str] = field(default_factory=Counter)
+    # Newest first.
+    hits: list[Hit] = field(default_factory=list)
+    # Calls that met a rule's own conditions, but not its chain.
+    near_misses: list[tuple[Call, Explanation]] = field(default_factory=list)
+
+
+def try_rules(store: Store, judge: Judge) -> Trial:
+    trial, began = Trial(), time.monotonic()
+    # A heap, by time, then by the order of judging, with a call's best hit last.
+    newest: list[tuple[float, int, int, Match]] = []
+    chained = [rule for rule in judge.rules.best_first if rule.when.chain and rule.verdict != "allow"]
+    for family in store.sessions.families():
+        matcher = Matcher(judge.rules, judge.history_size)
+        for call in store.calls.between(family, 0, math.inf, arguments=judge.rules.reads_arguments):
+            trial.calls += 1
+            if not trial.calls % 64 and time.monotonic() - began > TRIAL_SECONDS:
+                trial.cut_short = True
+                break
+            matches = matcher.hits(call)
+            for rank, match in enumerate(matches):
+                trial.counts[match.rule.id] += 1
+                keep = heapq.heappush if len(newest) < LISTED_HITS else heapq.heappushpop
+                keep(newest, (call.at, trial.calls, -rank, match))
+            if not matches and len(trial.near_misses) < LISTED_MISSES:
+                trial.near_misses += _near_miss(matcher, chained, call)
+            matcher.remember(call)
+        if trial.cut_short:
+            break
+        trial.sessions += len(family)
+    trial.hits = [match.hit() for *_, match in sorted(newest, reverse=True)]
+    trial.seconds = time.monotonic() - began
+    return trial
+
+
+def _near_miss(matcher: Matcher, chained: list[Rule], call: Call) -> list[tuple[Call, Explanation]]:
+    """For the first rule, if any, whose own conditions the call meets."""
+    rule = next((rule for rule in chained if matcher.meets_own_conditions(rule, call)), None)
+    return [(call, explain(matcher, [rule], call)[0])] if rule else []
+
+
+def explain_call(store: Store, judge: Judge, call: Call) -> list[Explanation]:
+    family = store.sessions.family(call.session)
+    matcher = judge.matcher_at(store, family, call.at, whole_history=True)
+    for other in store.calls.between(family, call.at, call.at, arguments=True):
+        if (other.session, other.order) < (call.session, call.order):
+            matcher.remember(other)
+    return explain(matcher, judge.rules.best_first, call)

@@ -1,0 +1,68 @@
+"""An agent's working notes, as its own log shows them: its plan, its memory files, and what compactions took."""
+
+import math
+from typing import Any, NamedTuple
+
+from viewer.model.blocks import Block
+from viewer.model.sessions import Session
+from viewer.queries.moment import Then
+from viewer.store.store import Store
+
+LISTED_NOTES = 50
+CHART_POINTS = 120
+
+
+class Notes(NamedTuple):
+    plan: Block | None
+    # Newest first, with how many there are in all.
+    memories: list[Block]
+    memory_count: int
+    gaps: list[Block]
+    gap_count: int
+    # Tokens in the context, by position in the log.
+    context: list[tuple[int, int]]
+
+    @property
+    def prose(self) -> str | None:
+        """A plan that was put to the user as text. It has no steps, so its progress is not known."""
+        return self.plan.text if self.plan and self.plan.type == "question" else None
+
+    @property
+    def outdated(self) -> bool:
+        """Whether the last size is from before a compaction that nothing has measured."""
+        return bool(self.context and self.gaps and self.gaps[0].appeared > self.context[-1][0])
+
+    def public(self) -> dict[str, Any]:
+        steps = self.plan and self.plan.public()["plan"]
+        if self.plan and self.prose:
+            steps = [{"text": self.prose, "status": "approved" if self.plan.outcome == "ok" else "proposed"}]
+        return {
+            "plan": steps,
+            "memories": [block.public() for block in self.memories],
+            "compactions": [block.public() for block in self.gaps],
+            "context": [tokens for _, tokens in self.context],
+        }
+
+
+def notes_of(store: Store, session: Session, then: Then | None = None, listed: int = LISTED_NOTES) -> Notes:
+    """Now, or as they were."""
+
+    def noted(kind: str, most: int) -> tuple[list[Block], int]:
+        if then:
+            return (blocks := then.noted(kind))[:most], len(blocks)
+        end = session.last_order
+        return store.blocks.notes(session.id, kind, end, most), store.blocks.count_notes(session.id, kind, end)
+
+    plans, _ = noted("plan", 1)
+    memories, memory_count = noted("memory", listed)
+    gaps, gap_count = noted("gap", listed)
+    position, time = (then.cut.position, then.cut.time) if then else (None, math.inf)
+    context = store.usage.context(session.id, CHART_POINTS, [gap.appeared for gap in gaps], position, time)
+    # No request follows the last compactions, so only they can tell the size.
+    last = context[-1][0] if context else 0
+    context += [
+        (block.appeared, block.gap.tokens_after)
+        for block in reversed(gaps)
+        if block.appeared > last and block.gap and block.gap.tokens_after
+    ]
+    return Notes(next(iter(plans), None), memories, memory_count, gaps, gap_count, context)

@@ -1,0 +1,240 @@
+"""From the files under the roots to sources: the sets of files that are read together."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from viewer.agents.adapter import Claim
+from viewer.agents.recognition import Finding, recognise
+from viewer.agents.registry import ADAPTERS
+from viewer.follow.files import Stamp, printable, stamp_of
+from viewer.follow.tail import OutOfFiles, open_plain
+from viewer.limits import SIDE_FILE_BYTES
+from viewer.model.ids import digest
+from viewer.model.sessions import Hints, Kept
+from viewer.sources.kept_folder import Shelf
+
+_ENDINGS = re.compile(r"(\.jsonl?)?(\.zst)?$")
+
+
+class Entry(NamedTuple):
+    stamp: Stamp
+    finding: Finding
+
+    @classmethod
+    def from_json(cls, stored: Any) -> "Entry":
+        stamp, (agent, claim, *rest) = stored
+        return cls(Stamp(*stamp), Finding(agent, claim and Claim(*claim), *rest))
+
+
+class Source(NamedTuple):
+    agent: str
+    claim: Claim
+    # Tells the ids of a second file that holds the same session from those of the first.
+    suffix: str
+    files: tuple[str, ...]
+    stamps: tuple[Stamp, ...]
+    hints: Hints
+    notes: tuple[str, ...]
+    # Our kept copies. Where the original is gone, one is among the files too.
+    copies: tuple[str, ...]
+
+    @property
+    def key(self) -> str:
+        return self.claim.id + self.suffix
+
+    @property
+    def signature(self) -> str:
+        return digest(ascii(self))
+
+    @property
+    def kept(self) -> Kept | None:
+        return None if not self.copies else "copy" if set(self.copies).isdisjoint(self.files) else "only"
+
+    @property
+    def size(self) -> int:
+        return sum(stamp.size for stamp in self.stamps)
+
+    @property
+    def modified_ns(self) -> int:
+        return max(stamp.modified_ns for stamp in self.stamps)
+
+
+def _recognised(path: str, original: str) -> Finding:
+    try:
+        return recognise(path, original)
+    except OutOfFiles:
+        raise
+    except Exception as error:
+        # A fault of ours with one file must not stop the others.
+        reason = f"the viewer failed while reading it ({type(error).__name__})"
+        return Finding(reason=reason, surprising=True, settled=False)
+
+
+class Catalog:
+    def __init__(self, stored: Mapping[str, Any], shelf: Shelf | None = None) -> None:
+        self._shelf, self._partial = shelf, shelf and str(shelf.partial)
+        self.entries: dict[str, Entry] = {}
+        self.sources: dict[str, Source] = {}
+        self.unsaved: dict[str, Entry | None] = dict.fromkeys(stored)
+        self._stored = dict(stored)
+        self._claims: dict[str, dict[str, Claim]] = defaultdict(dict)
+        self._keys: dict[str, list[str]] = {}
+        self._side_users: dict[str, set[str]] = defaultdict(set)
+        self._sides: dict[str, dict[str, Hints]] = {}
+
+    def update(self, stamps: Mapping[str, Stamp | None], *, afresh: bool = False) -> set[str]:
+        """Take in files' stamps, None for one that is gone. Returns the keys of the sources that changed."""
+        ids: set[str] = set()
+        renamed: set[str] = set()
+        for path, stamp in stamps.items():
+            old = self.entries.get(path)
+            if ((old and old.stamp) == stamp and not afresh) or path == self._partial:
+                continue
+            ids |= self._release(path, old)
+            if stamp is None:
+                self.entries.pop(path, None)
+                self.unsaved[path] = None
+            elif claim := self._enter(path, stamp, old, afresh).claim:
+                self._claim(path, claim)
+                ids.add(claim.id)
+                renamed.update([] if old else [claim.id])
+        # A log under a new name is no second copy if its old name is gone, though nobody has told us yet.
+        others = [path for claimed in renamed for path in self._claims[claimed] if path not in stamps]
+        gone = dict.fromkeys(path for path in others if stamp_of(path) is None)
+        return (self.update(gone) if gone else set()) | {key for claimed in ids for key in self._regroup(claimed)}
+
+    def any_moved(self, stamps: Mapping[str, Stamp | None]) -> bool:
+        """Whether a log is gone, or another file has taken its name as in a rotation."""
+        for path, stamp in stamps.items():
+            old = self.entries.get(path)
+            if old and (claim := old.finding.claim):
+                rotated = stamp and stamp.inode != old.stamp.inode and not claim.whole
+                if stamp is None or rotated:
+                    return True
+        return False
+
+    def passed_over(self) -> dict[str, str]:
+        """Files that look like logs and are not read, each with the reason."""
+        return {path: entry.finding.reason for path, entry in list(self.entries.items()) if entry.finding.surprising}
+
+    def _release(self, path: str, old: Entry | None) -> set[str]:
+        """Forget what a file was. Returns the ids of the logs that it was part of, or a side file to."""
+        self._sides.pop(path, None)
+        ids = set(self._side_users.get(self._original(path), ()))
+        if old and (claim := old.finding.claim):
+            del self._claims[claim.id][path]
+            ids.add(claim.id)
+        return ids
+
+    def _claim(self, path: str, claim: Claim) -> None:
+        self._claims[claim.id][path] = claim
+        if claim.side:
+            self._side_users[claim.side].add(claim.id)
+
+    def _enter(self, path: str, stamp: Stamp, old: Entry | None, afresh: bool) -> Finding:
+        stored = self._stored.pop(path, None)
+        if stored and (entry := Entry.from_json(stored)).stamp == stamp:
+            del self.unsaved[path]
+        else:
+            if old and old.finding.settled and stamp.may_extend(old.stamp) and not afresh:
+                finding = old.finding
+            elif (finding := _recognised(path, self._original(path))).blank and old and old.finding.claim:
+                # An emptied log is still its session's, until something else is written to it.
+                finding = old.finding._replace(settled=False)
+            entry = self.unsaved[path] = Entry(stamp, finding)
+        self.entries[path] = entry
+        return entry.finding
+
+    def _regroup(self, claimed: str) -> set[str]:
+        before = {key: self.sources.pop(key) for key in self._keys.pop(claimed, [])}
+        held = before[claimed].files if claimed in before else ()
+        after = {source.key: source for source in self._grouped(self._claims[claimed], held)}
+        self.sources |= after
+        if after:
+            self._keys[claimed] = list(after)
+        else:
+            del self._claims[claimed]
+        return {key for key in before.keys() | after.keys() if before.get(key) != after.get(key)}
+
+    def _grouped(self, claims: dict[str, Claim], held: tuple[str, ...]) -> list[Source]:
+        """Files of one name are one log: moved, packed or converted. A copy under another name is listed by itself."""
+        by_name: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for path, claim in claims.items():
+            by_name[claim.part, _ENDINGS.sub("", os.path.basename(path))].append(path)
+        for paths in by_name.values():
+            paths.sort(
+                key=lambda path: (
+                    self._is_kept(path),
+                    claims[path].whole,
+                    path.endswith(".zst"),
+                    -self._size(path),
+                    path,
+                )
+            )
+
+        self._follow_renames(by_name)
+
+        def precedence(key: tuple[str, str]) -> tuple[object, ...]:
+            # The id stays with the file that has it, so that links keep their meaning.
+            path = by_name[key][0]
+            return key[0], claims[path].native_id not in key[1], path not in held, -self._size(path), key[1]
+
+        parts: dict[str, list[str]] = {}
+        copies = []
+        for part, name in sorted(by_name, key=precedence):
+            paths = by_name[part, name]
+            if parts.setdefault(part, paths) is not paths:
+                copies.append(self._source([paths], claims, f"-{digest(name)[:6]}"))
+        return [self._source(list(parts.values()), claims, ""), *copies] if parts else []
+
+    def _follow_renames(self, by_name: dict[tuple[str, str], list[str]]) -> None:
+        """A kept copy whose original now has another name still belongs to that."""
+        for key in [key for key, paths in by_name.items() if self._is_kept(paths[0])]:
+            least = self._size(by_name[key][0])
+            for (part, _), paths in by_name.items():
+                if part == key[0] and not self._is_kept(paths[0]) and self._size(paths[0]) >= least:
+                    paths += by_name.pop(key)
+                    break
+
+    def _original(self, path: str) -> str:
+        return self._shelf.original_of(path) if self._shelf else path
+
+    def _is_kept(self, path: str) -> bool:
+        return bool(self._shelf and self._shelf.holds(path))
+
+    def _size(self, path: str) -> int:
+        return self.entries[path].stamp.size
+
+    def _source(self, parts: list[list[str]], claims: dict[str, Claim], suffix: str) -> Source:
+        files = tuple(paths[0] for paths in parts)
+        agent, claim = self.entries[files[0]].finding.agent or "", claims[files[0]]
+        notes = tuple(filter(None, (self._unread(path, paths[0]) for paths in parts for path in paths[1:])))
+        stamps = tuple(self.entries[path].stamp for path in files)
+        copies = tuple(path for paths in parts for path in paths if self._is_kept(path))
+        return Source(agent, claim, suffix, files, stamps, self._hints(agent, claim), notes, copies)
+
+    def _unread(self, path: str, read: str) -> str | None:
+        if not self._is_kept(path):
+            return f"{printable(path)} is a copy of this log and is not read."
+        if self._original(path) == read and self._size(path) > self._size(read):
+            return f"The log is now shorter than its kept copy. To read that, open {printable(path)}."
+        return None
+
+    def _hints(self, agent: str, claim: Claim) -> Hints:
+        side = claim.side
+        if side and self._shelf and side not in self.entries:
+            side = self._shelf.copy_of(side)
+        # Only a file that the scan found is under the roots.
+        if side is None or side not in self.entries:
+            return Hints()
+        if side not in self._sides:
+            try:
+                with open(side, "rb", opener=open_plain) as file:
+                    self._sides[side] = ADAPTERS[agent].hints(file.read(SIDE_FILE_BYTES))
+            except OSError:
+                return Hints()
+        hints = self._sides[side]
+        return hints.get(claim.native_id) or hints.get("") or Hints()

@@ -1,0 +1,144 @@
+"""The rules page, trying a draft, and dismissing hits."""
+
+from typing import Any
+from urllib.parse import parse_qs
+
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.routing import Route
+
+from viewer.errors import InputError
+from viewer.hits.dismissals import COPY_WAIT_S
+from viewer.hits.dry_run import explain_call, try_rules
+from viewer.hits.evaluate import Judge
+from viewer.indexer.service import Follower
+from viewer.limits import RULE_FILE_BYTES
+from viewer.model.calls import Call
+from viewer.render.templating import render
+from viewer.rules.document import RuleError
+from viewer.rules.loader import SCHEMA, Loader
+from viewer.rules.rules import RuleSet
+from viewer.store.store import Store
+from viewer.store.user_data import Dismissal
+from viewer.web import panes
+from viewer.web.requests import body_of, follower_of, hit_filter, judge_of, limit_of, session_of, start_of
+from viewer.web.routes.pages import page
+
+HITS_PER_PAGE = 200
+
+
+def rules_page(request: Request) -> Response:
+    follower, query = follower_of(request), request.query_params
+    with follower.index.snapshot() as store:
+        shown = panes.rules_panes(follower, store, query)
+        call = _call(store, query.get("call", ""))
+        explained = explain_call(store, judge_of(follower), call) if call else []
+        session = store.sessions.get(query.get("session", ""))
+        about = store.sessions.get(call.session) if call else session
+    rule_ids = [(rule.id, rule.id) for rule in follower.rulebook.rules.listed]
+    context = {"call": call, "explained": explained, "session": session, "query": dict(query)}
+    notes = about.notes if about else []
+    return page(request, "rules.html", panes=shown, notes=notes, rule_ids=rule_ids, **context)
+
+
+async def try_page(request: Request) -> Response:
+    form = parse_qs((await body_of(request, 3 * RULE_FILE_BYTES)).decode(errors="replace"))
+    draft, call = ("".join(form.get(name, [])[:1]) for name in ("draft", "call"))
+    return HTMLResponse(await run_in_threadpool(_trial_html, follower_of(request), draft, call))
+
+
+async def try_api(request: Request) -> Response:
+    draft = (await body_of(request, RULE_FILE_BYTES)).decode("utf-8-sig", errors="replace")
+    return JSONResponse(await run_in_threadpool(_trial_json, follower_of(request), draft))
+
+
+def loaded(request: Request) -> Response:
+    follower = follower_of(request)
+    with follower.index.snapshot() as store:
+        counts, rules = store.hits.count_by_rule(), follower.rulebook.rules
+    fields = ("id", "verdict", "severity", "description", "message", "enabled")
+    listed = [
+        {name: getattr(rule, name) for name in fields} | {"hits": counts.get(rule.id, 0)} for rule in rules.listed
+    ]
+    warnings = _warnings(rules, follower)
+    return JSONResponse({"rules": listed, "warnings": warnings, "error": follower.rulebook.error})
+
+
+def schema(request: Request) -> Response:
+    return Response(SCHEMA.read_bytes(), media_type="application/schema+json")
+
+
+def all_hits(request: Request) -> Response:
+    limit, start = limit_of(request, HITS_PER_PAGE), start_of(request)
+    with follower_of(request).index.snapshot() as store:
+        wanted = hit_filter(request.query_params, store, dismissed=None)
+        hits = [hit.public() for hit in store.hits.latest(wanted, limit, start)]
+        return JSONResponse({"hits": hits, "total": store.hits.count(wanted)})
+
+
+def dismissal(request: Request) -> Response:
+    follower = follower_of(request)
+    with session_of(request) as (store, session):
+        hit = Dismissal(session.id, request.path_params["block"], request.query_params.get("rule", ""))
+        if not store.hits.has(hit):
+            raise HTTPException(404, "That rule has no hit on that block.")
+    personal = follower.dismissals.personal
+    try:
+        (personal.dismiss if request.method == "PUT" else personal.restore)(hit)
+    except InputError as error:
+        raise HTTPException(503, str(error)) from None
+    copied = follower.dismissals.expect_change()
+    follower.report()
+    copied.wait(COPY_WAIT_S)
+    return Response(status_code=204)
+
+
+def _call(store: Store, reference: str) -> Call | None:
+    """A call is named as `session/block`."""
+    session, _, block_id = reference.partition("/")
+    block = store.blocks.get(session, block_id)
+    return store.calls.get(session, block) if block else None
+
+
+def _warnings(rules: RuleSet, follower: Follower) -> list[str]:
+    return rules.warnings_with(follower.settings.history) + rules.stopped
+
+
+def _trial_html(follower: Follower, draft: str, reference: str) -> str:
+    try:
+        judge = Judge(Loader().draft(draft), follower.settings.history)
+    except RuleError as error:
+        return render("fragments/error.html", reason=str(error))
+    with follower.index.snapshot() as store:
+        trial, call = try_rules(store, judge), _call(store, reference)
+        explained = explain_call(store, judge, call) if call else []
+        sessions = store.sessions.by_id({hit.session for hit in trial.hits})
+    context = {"trial": trial, "explained": explained, "sessions": sessions, "progress": follower.progress}
+    return render("fragments/trial.html", warnings=_warnings(judge.rules, follower), **context)
+
+
+def _trial_json(follower: Follower, draft: str) -> dict[str, Any]:
+    try:
+        rules = Loader().draft(draft)
+    except RuleError as error:
+        raise HTTPException(400, str(error)) from None
+    with follower.index.snapshot() as store:
+        trial = try_rules(store, Judge(rules, follower.settings.history))
+    return {
+        **{name: getattr(trial, name) for name in ("calls", "sessions", "cut_short", "counts")},
+        "hits": [hit.public() for hit in trial.hits],
+        "warnings": _warnings(rules, follower),
+    }
+
+
+ROUTES = [
+    Route("/rules", rules_page),
+    Route("/rules/try", try_page, methods=["POST"]),
+    Route("/api/rules", loaded),
+    Route("/api/rules/schema", schema),
+    Route("/api/rules/try", try_api, methods=["POST"]),
+    Route("/api/hits", all_hits),
+    Route("/api/sessions/{session}/blocks/{block}/dismissal", dismissal, methods=["PUT", "DELETE"]),
+]

@@ -1,0 +1,160 @@
+"""Runs of blocks for the page, and the parts of a block that load on demand."""
+
+import base64
+import binascii
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Literal, NamedTuple
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from viewer.limits import IMAGE_TYPES, PAGE_BLOCKS, WHOLE_CHARS
+from viewer.model.blocks import Block
+from viewer.model.sessions import Session
+from viewer.queries.moment import Moment
+from viewer.render.secrets import masked
+from viewer.render.templating import render
+from viewer.sources.raw_records import Originals, Unavailable
+from viewer.store.store import Store
+from viewer.web.requests import block_of, facet_of, follower_of, moment_of, session_of, whole_number
+
+# Either is enough to fill a window. The page fetches more as soon as the reader nears an edge.
+OPENING_BLOCKS, OPENING_LINES = 40, 60
+LINE_CHARS = 120
+RAW_CHARS = 100_000
+
+
+class Run(NamedTuple):
+    """Blocks for the page's script to merge in, and whether there are more on either side."""
+
+    mode: Literal["live", "earlier", "later", "reset"]
+    blocks: list[Block]
+    earlier: bool = False
+    later: bool = False
+
+
+class Pager(NamedTuple):
+    """A session's blocks as a page shows them: through a filter, or as they were."""
+
+    before: Callable[[int | None, int], list[Block]]
+    after: Callable[[int, int], list[Block]]
+
+    @classmethod
+    def of(cls, store: Store, session: Session, facet: str, moment: Moment | None = None) -> "Pager":
+        if moment:
+            return cls(moment.of(session).before, moment.of(session).after)
+        return cls(*(partial(blocks, session.id, facet=facet) for blocks in (store.blocks.before, store.blocks.after)))
+
+    def run(self, mode: Literal["earlier", "later", "reset"], blocks: list[Block]) -> Run:
+        if not blocks:
+            return Run(mode, [])
+        return Run(mode, blocks, bool(self.before(blocks[0].order, 1)), bool(self.after(blocks[-1].order, 1)))
+
+    def opening(self, around: Block | None = None) -> Run:
+        if around is None:
+            return self.run("reset", _last_window(self.before(None, OPENING_BLOCKS)))
+        after = self.after(around.order, OPENING_BLOCKS // 2)
+        return self.run("reset", self.before(around.order + 1, OPENING_BLOCKS - len(after)) + after)
+
+
+def _last_window(blocks: list[Block]) -> list[Block]:
+    lines, start = 0, len(blocks)
+    while start and lines < OPENING_LINES:
+        block = blocks[start := start - 1]
+        prose = (block.text or "") if block.type in ("user", "assistant") else ""
+        lines += 1 + max(prose.count("\n"), len(prose) // LINE_CHARS)
+    return blocks[start:]
+
+
+def opening_run(store: Store, session: Session, facet: str) -> Run:
+    return Pager.of(store, session, facet).opening()
+
+
+def render_run(session: Session | None, run: Run) -> str:
+    return render("fragments/run.html", session=session, run=run)
+
+
+def page(request: Request) -> Response:
+    query = request.query_params
+    with session_of(request) as (store, session):
+        pager = Pager.of(store, session, facet_of(request), moment_of(request, store, session))
+        if "before" in query:
+            run = pager.run("earlier", pager.before(whole_number(request, "before", 0), PAGE_BLOCKS))
+        elif "after" in query:
+            run = pager.run("later", pager.after(whole_number(request, "after", 0), PAGE_BLOCKS))
+        else:
+            run = pager.opening(store.blocks.get(session.id, query.get("around", "")))
+    return HTMLResponse(render_run(session, run))
+
+
+def nested(request: Request) -> Response:
+    """A sub-agent's newest blocks, to show inside its parent's transcript."""
+    with session_of(request) as (store, session):
+        moment = moment_of(request, store, session)
+        blocks = Pager.of(store, session, "", moment).before(None, PAGE_BLOCKS)
+        children = store.sessions.children(session.id)
+        session = moment.of(session).session() if moment else session
+    return HTMLResponse(render("fragments/nested.html", session=session, blocks=blocks, children=children))
+
+
+def body(request: Request) -> Response:
+    """A fold's content as stored or, with `whole`, as the log has it."""
+    session, block, originals = _block(request)
+    whole, trouble = "whole" in request.query_params, None
+    if whole:
+        try:
+            originals.restore(block)
+        except Unavailable as error:
+            trouble = str(error)
+    most = WHOLE_CHARS if whole else None
+    return HTMLResponse(render("fragments/body.html", session=session, block=block, most=most, trouble=trouble))
+
+
+def text(request: Request) -> Response:
+    _, block, originals = _block(request)
+    originals.restore(block)
+    called = f"{block.tool} {block.target}" if block.type == "tool_call" else None
+    whole = "\n".join(filter(None, [called, block.text, *(diff.text for diff in block.diffs or []), block.output]))
+    return PlainTextResponse(masked(whole) if "masked" in request.query_params else whole)
+
+
+def raw(request: Request) -> Response:
+    session, block, originals = _block(request)
+    records = [json.dumps(record, indent=2, ensure_ascii=False) for record in originals.records(block)]
+    places = [*block.records, *block.records[-1:] * len(records)]
+    shown = list(zip(places, records, strict=False))
+    return HTMLResponse(render("fragments/raw.html", session=session, records=shown, most=RAW_CHARS))
+
+
+def image(request: Request) -> Response:
+    _, block, originals = _block(request)
+    try:
+        media_type, encoded = originals.result(block).images[request.path_params["number"]]
+        data = base64.b64decode(encoded)
+    except (IndexError, ValueError, binascii.Error):
+        raise HTTPException(404, "The log holds no such image.") from None
+    if media_type not in IMAGE_TYPES or not data:
+        raise HTTPException(415, "Only PNG, JPEG, GIF and WebP images are shown.")
+    return Response(data, media_type=media_type)
+
+
+def _block(request: Request) -> tuple[Session, Block, Originals]:
+    with session_of(request) as (store, session):
+        block = block_of(store, session, request.path_params["block"])
+        if moment := moment_of(request, store, session):
+            block = moment.of(session).undone(block)
+        return session, block, Originals(store, session, follower_of(request).settings.places)
+
+
+ROUTES = [
+    Route("/sessions/{session}/nested", nested),
+    Route("/sessions/{session}/blocks", page),
+    Route("/sessions/{session}/blocks/{block}/body", body),
+    Route("/sessions/{session}/blocks/{block}/text", text),
+    Route("/sessions/{session}/blocks/{block}/raw", raw),
+    Route("/sessions/{session}/blocks/{block}/images/{number:int}", image),
+]
