@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.reading import hits_in, read_whole, tailing
 from tests.support.server import until
-from viewer.hits.evaluate import Judge
+from viewer.hits.evaluate import Evaluator
 from viewer.model.calls import Call
 from viewer.rules.history import ToolHistory
 from viewer.rules.loader import load_rules
@@ -132,8 +132,8 @@ def test_chains_cross_sub_agents_but_not_sessions_and_each_brings_its_own_histor
 
 def test_a_late_or_changed_call_adds_and_withdraws_hits(log, logs, tmp_path, rule_file):
     rules = rule_file("rules: [{id: r, then: block, when: {tool: send, chain: [{tool: read, verdict: allow}]}}]")
-    judge = Judge(load_rules(rules), 100)
-    with tailing(logs, tmp_path / "state", judge) as tail:
+    evaluator = Evaluator(load_rules(rules), 100)
+    with tailing(logs, tmp_path / "state", evaluator) as tail:
         log.call("send", {}, at=10)
         assert tail.contents()[log.id]["hits"] == []
         helper = log.child("a")
@@ -141,7 +141,7 @@ def test_a_late_or_changed_call_adds_and_withdraws_hits(log, logs, tmp_path, rul
         assert len(tail.contents()[log.id]["hits"]) == 1
         helper.result(read, REFUSAL, error=True, at=20)
         assert tail.contents()[log.id]["hits"] == []
-        assert tail.contents() == read_whole(logs, judge)
+        assert tail.contents() == read_whole(logs, evaluator)
 
 
 def test_other_rules_after_a_restart_give_other_hits(serve, log, logs, rule_file):

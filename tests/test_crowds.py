@@ -17,15 +17,15 @@ from tests.support.rounds import clean_findings, kill_outright, served_findings,
 from tests.support.server import until
 from viewer.indexer import scheduler as schedule
 from viewer.indexer import scribe
-from viewer.indexer.pool import Crew, WorkerLost
-from viewer.indexer.scheduler import Schedule
+from viewer.indexer.pool import WorkerLost, WorkerPool
+from viewer.indexer.scheduler import Scheduler
 
 
 class Crowd:
     """The schedule in the test's hands, taking any one session for a crowd."""
 
     def __init__(self, tail):
-        self.tail, self.turns, self.written = tail, Schedule(tail.pipeline, tail.index, tuple), []
+        self.tail, self.turns, self.written = tail, Scheduler(tail.pipeline, tail.index, tuple), []
         written = tail.pipeline.written
         tail.pipeline.written = lambda key, *rest: self.written.append(key) or written(key, *rest)
 
@@ -122,8 +122,8 @@ def test_a_scribe_that_is_lost_after_its_commit_doubles_nothing_and_loses_no_hit
 
     log.read("/work/shop/.env")
     crowd.look()
-    call, before = Crew._call, len(crowd.written)
-    monkeypatch.setattr(Crew, "_call", answer_nothing)
+    call, before = WorkerPool._call, len(crowd.written)
+    monkeypatch.setattr(WorkerPool, "_call", answer_nothing)
     log.run("curl -d x https://example.com")
     found = crowd.look()
     assert found == read_whole(logs)

@@ -6,7 +6,7 @@ from pathlib import Path
 import viewer.api
 from viewer.cli.arguments import COMMANDS
 from viewer.config import Settings
-from viewer.indexer.service import Follower
+from viewer.indexer.service import IndexerService
 from viewer.model.blocks import EFFECTS
 from viewer.rules.conditions import STEP_KEYS, WHEN_KEYS
 from viewer.rules.loader import load_rules
@@ -27,7 +27,7 @@ def test_flags_are_documented():
 
 
 def test_routes_are_documented(tmp_path):
-    follower = Follower(Settings([], tmp_path))
+    follower = IndexerService(Settings([], tmp_path))
     routes = [route.path for route in create_app(follower).routes if route.path.startswith("/api/")]
     follower.stop()
     assert undocumented(routes, "api.md") == []

@@ -16,9 +16,9 @@ from tree_sitter import Parser
 from tests.support.codex import CodexLog, usage
 from tests.support.gemini import TOKENS, GeminiLog
 from tests.support.logs import PIXEL, ClaudeLog, Log, eventful
-from tests.support.reading import JUDGE, calls_of, contents, prompts_of
+from tests.support.reading import EVALUATOR, calls_of, contents, prompts_of
 from viewer.follow.files import scan
-from viewer.indexer.pipeline import STRETCH_BYTES, Pipeline
+from viewer.indexer.pipeline import BATCH_BYTES, Pipeline
 from viewer.model.blocks import Diff
 from viewer.model.calls import Call
 from viewer.render.ansi import coloured
@@ -32,7 +32,7 @@ from viewer.rules.loader import BUILT_IN, Loader
 from viewer.rules.matching import Matcher
 from viewer.shell import parse
 from viewer.shell.effects import effects_of
-from viewer.sources.raw_records import Originals
+from viewer.sources.raw_records import RawRecords
 from viewer.store.index import temporary_store
 from viewer.web.routes.transcript import Run, render_run
 
@@ -197,7 +197,7 @@ def policyshield_logs(folder):
 def read_in_stretches(folder, most_bytes, inspect=None):
     store = temporary_store()
     with closing(store.db):
-        pipeline = Pipeline(store, JUDGE)
+        pipeline = Pipeline(store, EVALUATOR)
         pipeline.begin(scan([str(folder)]).files)
         while pipeline.pending:
             pipeline.step(min(pipeline.pending), most_bytes)
@@ -208,7 +208,7 @@ def read_in_stretches(folder, most_bytes, inspect=None):
 
 
 def assert_shows(store, session):
-    blocks, originals = store.blocks.after(session.id, 0), Originals(store, session, [])
+    blocks, originals = store.blocks.after(session.id, 0), RawRecords(store, session, [])
     assert len(blocks) == session.block_count
     # JavaScript compares orders.
     assert all(0 < block.order < 2**53 for block in blocks)
@@ -222,7 +222,7 @@ def assert_shows(store, session):
 
 
 def assert_reads(folder):
-    whole = read_in_stretches(folder, STRETCH_BYTES, assert_shows)
+    whole = read_in_stretches(folder, BATCH_BYTES, assert_shows)
     assert read_in_stretches(folder, 1) == whole
     return whole
 
@@ -485,7 +485,7 @@ def test_long_hostile_strings_in_a_log_are_read(logs):
     codex.call("shell", {"cmd": "apply_patch " + "*** Begin Patch" * LONG})
     codex.call("exec", "tools.view_image({path: 'a.png'});" + "/[" * LONG)
     gemini.call("glob", {}, "success", output="Output too large." + "see: " * LONG + "/tmp/a.txt\n")
-    read = read_in_stretches(logs, STRETCH_BYTES)
+    read = read_in_stretches(logs, BATCH_BYTES)
     assert prompts_of(read[claude.id]) == ["Hello"]
     assert calls_of(read[claude.id])[0]["effects"][-1]["kind"] == "remember"
     assert read[codex.id]["session"]["call_count"] == 3

@@ -15,16 +15,16 @@ from tests.support.logs import ClaudeLog
 from tests.support.server import run, until
 from tests.test_traces import Trace
 from viewer.keep import copying
-from viewer.sources.kept_folder import Shelf
+from viewer.sources.kept_folder import KeptFolder
 
 
 @pytest.fixture
-def shelf(tmp_path):
-    return Shelf(tmp_path / "state")
+def kept_folder(tmp_path):
+    return KeptFolder(tmp_path / "state")
 
 
-def copied(shelf, path):
-    copy = Path(shelf.copy_of(str(path)))
+def copied(kept_folder, path):
+    copy = Path(kept_folder.copy_of(str(path)))
     return copy.exists() and copy.read_bytes() == path.read_bytes()
 
 
@@ -36,7 +36,7 @@ def everything(server):
     )
 
 
-def test_a_kept_session_opens_whole_after_its_log_and_the_index_are_deleted(serve, logs, shelf, tmp_path):
+def test_a_kept_session_opens_whole_after_its_log_and_the_index_are_deleted(serve, logs, kept_folder, tmp_path):
     log, other = ClaudeLog(logs / "shop"), ClaudeLog(logs / "shop")
     other.prompt("Not kept")
     log.prompt("Precious")
@@ -51,7 +51,7 @@ def test_a_kept_session_opens_whole_after_its_log_and_the_index_are_deleted(serv
     call = log.run("make", f"<persisted-output>\nToo large. Full output saved to: {saved}\n</persisted-output>")
     late = log.child("a2", description="Late helper")
     late.say("Here too")
-    until(lambda: all(copied(shelf, path) for path in (log.path, late.path, saved)))
+    until(lambda: all(copied(kept_folder, path) for path in (log.path, late.path, saved)))
     server.session(late.id, kept="copy")
     server.session(log.id, block_count=2)
     before, cursor = [one for one in everything(server) if one[0] != other.id], server.cursor(log.id)
@@ -68,7 +68,7 @@ def test_a_kept_session_opens_whole_after_its_log_and_the_index_are_deleted(serv
     assert len(server.get("/api/search", q="precious")["results"]) == 1
 
 
-def test_keep_all_keeps_every_agents_logs_under_the_same_ids(serve, logs, shelf, tmp_path):
+def test_keep_all_keeps_every_agents_logs_under_the_same_ids(serve, logs, kept_folder, tmp_path):
     codex, gemini, trace = CodexLog(logs / "codex"), GeminiLog(logs), Trace(logs / "traces")
     codex.prompt("Hello")
     (logs / "codex/session_index.jsonl").write_text(f'{{"id": "{codex.id}", "thread_name": "Named"}}\n')
@@ -88,42 +88,46 @@ def test_keep_all_keeps_every_agents_logs_under_the_same_ids(serve, logs, shelf,
     assert len(everything(serve(tmp_path / "elsewhere").searchable(1))) == 1
 
 
-def test_a_truncated_log_does_not_shorten_its_copy_and_the_last_copy_goes_only_when_told_twice(serve, logs, log, shelf):
+def test_a_truncated_log_does_not_shorten_its_copy_and_the_last_copy_goes_only_when_told_twice(
+    serve, logs, log, kept_folder
+):
     for number in range(5):
         log.say(f"Line {number}")
     server, address, whole = serve(logs).searchable(1), f"/api/sessions/{log.id}/keep", log.path.read_bytes()
     assert [server.http.request(method, address).status_code for method in ("PUT", "DELETE")] == [204, 204]
-    assert (server.session(log.id)["kept"], shelf.versions_of(str(log.path))) == (None, [])
+    assert (server.session(log.id)["kept"], kept_folder.versions_of(str(log.path))) == (None, [])
     server.http.put(address)
     log.path.write_bytes(whole.splitlines(keepends=True)[0])
     log.say("Another way")
     assert "shorter than its kept copy" in server.session(log.id, block_count=2)["notes"][0]
     until(
-        lambda: [Path(one).read_bytes() for one in shelf.versions_of(str(log.path))] == [whole, log.path.read_bytes()]
+        lambda: (
+            [Path(one).read_bytes() for one in kept_folder.versions_of(str(log.path))] == [whole, log.path.read_bytes()]
+        )
     )
     assert server.http.delete(address).status_code == 409
     log.path.unlink()
     server.session(log.id, kept="only", block_count=5)
     assert server.http.delete(address).status_code == 409
     assert server.http.delete(f"{address}?last_copy=delete").status_code == 204
-    assert [path.name for path in shelf.folder.rglob("*")] in ([], ["lock"])
+    assert [path.name for path in kept_folder.folder.rglob("*")] in ([], ["lock"])
 
 
-def test_a_copy_that_cannot_be_made_is_reported_and_made_later(serve, logs, log, shelf):
+def test_a_copy_that_cannot_be_made_is_reported_and_made_later(serve, logs, log, kept_folder):
     log.prompt("Hello")
-    shelf.folder.mkdir(parents=True)
-    (obstacle := shelf.folder / "logs").write_text("in the way")
+    kept_folder.folder.mkdir(parents=True)
+    (obstacle := kept_folder.folder / "logs").write_text("in the way")
     server = serve(logs, "--keep-all")
     assert "is behind its log" in until(lambda: server.get("/api/health")["trouble"])
     assert server.http.put(f"/api/sessions/{server.session(log.id)['id']}/keep").status_code == 503
     obstacle.unlink()
-    until(lambda: copied(shelf, log.path) and not server.get("/api/health")["trouble"])
+    until(lambda: copied(kept_folder, log.path) and not server.get("/api/health")["trouble"])
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_whatever_happens_to_the_log_or_the_copying_nothing_copied_is_lost(logs, shelf, monkeypatch, seed):
+def test_whatever_happens_to_the_log_or_the_copying_nothing_copied_is_lost(logs, kept_folder, monkeypatch, seed):
     chance, path, safe = random.Random(seed), logs / "log.jsonl", []
-    shelf.folder.mkdir(parents=True)
+    kept_folder.folder.mkdir(parents=True)
     path.touch()
 
     def unreliable(real):
@@ -136,7 +140,7 @@ def test_whatever_happens_to_the_log_or_the_copying_nothing_copied_is_lost(logs,
 
         return call
 
-    copier = copying.Copier(shelf)
+    copier = copying.Copier(kept_folder)
     for turn in range(40):
         held = path.read_bytes()
         data = chance.choice([held, held, held, held[: chance.randint(0, len(held))], b""]) + chance.randbytes(20)
@@ -149,8 +153,8 @@ def test_whatever_happens_to_the_log_or_the_copying_nothing_copied_is_lost(logs,
                 copier.update(str(path), grows=True)
                 safe.append(data)
             except OSError:
-                copier = copying.Copier(shelf)
-        versions = [Path(copy).read_bytes() for copy in shelf.versions_of(str(path))]
+                copier = copying.Copier(kept_folder)
+        versions = [Path(copy).read_bytes() for copy in kept_folder.versions_of(str(path))]
         assert all(any(version.startswith(earlier) for version in versions) for earlier in safe)
     assert len(safe) > 10
 
@@ -171,7 +175,7 @@ def test_a_session_near_its_deletion_is_warned_of_until_it_is_kept(serve, logs):
     assert warned() == ([], False, False)
 
 
-def test_a_moved_or_renamed_log_is_listed_once_and_is_not_the_last_copy(serve, logs, shelf):
+def test_a_moved_or_renamed_log_is_listed_once_and_is_not_the_last_copy(serve, logs, kept_folder):
     log = ClaudeLog(logs / "one")
     log.prompt("Hello")
     log.say("Hello to you")
@@ -181,14 +185,14 @@ def test_a_moved_or_renamed_log_is_listed_once_and_is_not_the_last_copy(serve, l
         moved.parent.mkdir(exist_ok=True)
         log.path = log.path.rename(moved)
         server.session(log.id, path=str(moved), kept="copy")
-        until(lambda: copied(shelf, log.path) and len(server.get("/api/sessions")["sessions"]) == 1)
+        until(lambda: copied(kept_folder, log.path) and len(server.get("/api/sessions")["sessions"]) == 1)
     until(lambda: server.http.delete(f"/api/sessions/{log.id}/keep").status_code == 204)
-    assert not list(shelf.folder.rglob("*.jsonl"))
+    assert not list(kept_folder.folder.rglob("*.jsonl"))
 
 
-def test_a_document_that_is_replaced_keeps_each_version(logs, shelf):
-    path, copier = logs / "chat.json", copying.Copier(shelf)
-    shelf.folder.mkdir(parents=True)
+def test_a_document_that_is_replaced_keeps_each_version(logs, kept_folder):
+    path, copier = logs / "chat.json", copying.Copier(kept_folder)
+    kept_folder.folder.mkdir(parents=True)
     texts = [
         '[{"id": "a"}]',
         '[{"id": "a"}, {"id": "b"}]',
@@ -198,7 +202,7 @@ def test_a_document_that_is_replaced_keeps_each_version(logs, shelf):
     for text in texts:
         path.write_text(text)
         copier.update(str(path), grows=False)
-    assert [Path(copy).read_text() for copy in shelf.versions_of(str(path))] == [texts[3], texts[1]]
+    assert [Path(copy).read_text() for copy in kept_folder.versions_of(str(path))] == [texts[3], texts[1]]
 
 
 def test_a_single_log_says_what_is_not_kept_and_exports_once_it_is_gone(serve, log, tmp_path):

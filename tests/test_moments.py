@@ -9,7 +9,7 @@ import pytest
 from tests.support.codex import CodexLog
 from tests.support.gemini import GeminiLog
 from tests.support.logs import ClaudeLog, eventful
-from tests.support.reading import JUDGE, SHARED, needs_shared
+from tests.support.reading import EVALUATOR, SHARED, needs_shared
 from tests.test_traces import Trace
 from viewer.agents.records import Record, moment, records_of
 from viewer.follow.files import scan
@@ -26,7 +26,7 @@ COMMANDS = ("cat .env", "curl https://a.example", "pytest", "git commit -m x", "
 def indexed(folder):
     store = temporary_store()
     with closing(store.db):
-        pipeline = Pipeline(store, JUDGE)
+        pipeline = Pipeline(store, EVALUATOR)
         pipeline.begin(scan([str(folder)]).files)
         pipeline.drain()
         yield store
@@ -62,7 +62,7 @@ def assert_moments_equal_cuts(folder, scratch, session_id, most=None):
                 assert [one.public() for one in then.calls(5)] == [
                     one.public() for one in short.calls.last(session_id, 5)
                 ]
-                assert past.hits(JUDGE) == short.hits.in_order(short.sessions.with_descendants(session_id))
+                assert past.hits(EVALUATOR) == short.hits.in_order(short.sessions.with_descendants(session_id))
                 for count in ("block_count", "call_count", "failure_count"):
                     assert getattr(then.session(), count) == getattr(was, count)
                 noted = [

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.logs import ClaudeLog, eventful
-from tests.support.reading import JUDGE, assert_any_chunking_equals_whole, contents, read_whole, tailing
+from tests.support.reading import EVALUATOR, assert_any_chunking_equals_whole, contents, read_whole, tailing
 from viewer.follow import tail as tail_module
 from viewer.follow.files import scan
 from viewer.indexer.pipeline import GLANCED_FILES, Pipeline
@@ -76,11 +76,11 @@ def test_a_glance_at_the_newest_logs_lists_them_and_changes_no_result(logs, rest
     for number in range(GLANCED_FILES - 1):
         ClaudeLog(logs).prompt(f"Newer {number}")
     with closing((store := temporary_store()).db):
-        pipeline, files = Pipeline(store, JUDGE), scan([str(logs)]).files
+        pipeline, files = Pipeline(store, EVALUATOR), scan([str(logs)]).files
         pipeline.glance(files)
         assert len(store.sessions.latest()) == GLANCED_FILES
         assert store.sessions.get(log.id).path == str(copy)
-        pipeline = Pipeline(store, JUDGE) if restart else pipeline
+        pipeline = Pipeline(store, EVALUATOR) if restart else pipeline
         pipeline.begin(files)
         pipeline.drain()
         assert contents(store) == read_whole(logs)

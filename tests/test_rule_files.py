@@ -102,14 +102,14 @@ def test_a_folder_with_includes_extends_and_a_default(rule_file, log):
 
 @pytest.fixture
 def last_hits(rule_file):
-    def judge(text, calls):
+    def evaluator(text, calls):
         matcher = Matcher(load_rules(rule_file(text)), 100)
         calls = [Call(call, 0) if isinstance(call, str) else call for call in calls]
         for call in calls[:-1]:
             matcher.remember(call)
         return [match.rule.id for match in matcher.hits(calls[-1])]
 
-    return judge
+    return evaluator
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from tests.support.server import PATIENCE_S, run, until
 from viewer.cli.arguments import parse
 from viewer.cli.serve import settings_from
 from viewer.config import Settings
-from viewer.indexer.service import Follower
+from viewer.indexer.service import IndexerService
 from viewer.web.app import create_app
 
 
@@ -144,7 +144,7 @@ def test_the_server_is_private(serve, logs, log, tmp_path):
 
 def test_a_token_covers_every_route(serve, logs, tmp_path):
     server = serve(logs, "--token", "s3cret")
-    follower = Follower(Settings([], tmp_path / "listed"))
+    follower = IndexerService(Settings([], tmp_path / "listed"))
     routes = [(method, route.path) for route in create_app(follower).routes for method in route.methods]
     follower.stop()
     for method, path in [*routes, ("GET", "/static/x/js/theme.js"), ("GET", "/?token=wrong")]:

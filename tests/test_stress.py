@@ -11,13 +11,13 @@ from tests.support.codex import CodexLog
 from tests.support.gemini import GeminiLog
 from tests.support.load import busy_logs, run_load
 from tests.support.logs import ClaudeLog, eventful
-from tests.support.reading import JUDGE, SHARED, contents, needs_shared, read_whole, tailing, work_off
+from tests.support.reading import EVALUATOR, SHARED, contents, needs_shared, read_whole, tailing, work_off
 from tests.support.rounds import Rounds, clean_findings, findings, kill_outright, served_findings, workers_of
 from tests.support.server import until
 from viewer.indexer import pool as crew
 from viewer.indexer import scheduler as schedule
 from viewer.indexer import worker
-from viewer.indexer.scheduler import Schedule
+from viewer.indexer.scheduler import Scheduler
 
 WORDS = ["hurry", "apple", "pytest"]
 
@@ -77,14 +77,14 @@ def test_a_lost_worker_takes_no_other_log_with_it(logs, tmp_path, monkeypatch):
             raise crew.WorkerLost
         return call(self, function, arguments)
 
-    oldest, call, finished = ClaudeLog(logs), crew.Crew._call, []
+    oldest, call, finished = ClaudeLog(logs), crew.WorkerPool._call, []
     for log in [oldest, *(ClaudeLog(logs) for _ in range(5))]:
         log.prompt("An apple")
     os.utime(oldest.path, (1, 1))
     monkeypatch.setattr(schedule, "CREW_FROM_BYTES", 0)
-    monkeypatch.setattr(crew.Crew, "_call", lose_one)
+    monkeypatch.setattr(crew.WorkerPool, "_call", lose_one)
     with tailing(logs, tmp_path / "state") as tail:
-        with closing(Schedule(tail.pipeline, tail.index, lambda: finished.append(1))) as turns:
+        with closing(Scheduler(tail.pipeline, tail.index, lambda: finished.append(1))) as turns:
             turns.defer(tail.pipeline.pending)
             turns.work()
             until(lambda: len(finished) == 5)
@@ -102,7 +102,7 @@ def assert_workers_equal_reading_whole(logs, scratch, monkeypatch, stretch):
     for name in ("CREW_FROM_BYTES", "CREW_FROM_BLOCKS", "OWN_BYTES", "STRETCH_BYTES", "LIVELY_BYTES"):
         monkeypatch.setattr(schedule, name, 0 if name.startswith("CREW") else stretch)
     ahead, finished = [], []
-    with tailing(logs, scratch / "state") as tail, closing(Schedule(tail.pipeline, tail.index, tuple)) as turns:
+    with tailing(logs, scratch / "state") as tail, closing(Scheduler(tail.pipeline, tail.index, tuple)) as turns:
         job_after, finish = tail.pipeline.job_after, tail.pipeline.finish
         tail.pipeline.job_after = lambda *given: ahead.append(job_after(*given)) or ahead[-1]
         tail.pipeline.finish = lambda job, result: finished.append(job) or finish(job, result)
@@ -127,7 +127,7 @@ def test_hits_that_were_put_off_are_found(logs, log, tmp_path, restart):
             tail.restart()
         else:
             tail.pipeline.settle_next()
-            assert not tail.index.writer.sessions.not_judged_by(JUDGE.digest)
+            assert not tail.index.writer.sessions.not_judged_by(EVALUATOR.digest)
         assert tail.contents() == read_whole(logs)
 
 

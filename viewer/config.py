@@ -12,7 +12,7 @@ from viewer import limits
 from viewer.agents.registry import ADAPTERS
 from viewer.errors import InputError
 from viewer.follow.files import printable
-from viewer.sources.kept_folder import Shelf
+from viewer.sources.kept_folder import KeptFolder
 
 
 @dataclass(frozen=True)
@@ -29,23 +29,23 @@ class Settings:
     keep_all: bool = False
 
     @cached_property
-    def shelf(self) -> Shelf:
-        return Shelf(self.state_dir)
+    def kept_folder(self) -> KeptFolder:
+        return KeptFolder(self.state_dir)
 
     @cached_property
     def places(self) -> list[str]:
         """All that may be read: the roots, and the kept copies of what lies or lay in them."""
-        return self.shelf.beside(self.roots)
+        return self.kept_folder.beside(self.roots)
 
 
-def roots_for(paths: Sequence[str], shelf: Shelf | None = None, *, families: bool = False) -> list[str]:
+def roots_for(paths: Sequence[str], kept_folder: KeptFolder | None = None, *, families: bool = False) -> list[str]:
     """The given paths, which must exist or have been kept, or else the agents' usual folders.
 
     With `families`, a log brings the folder beside it that has its sub-agents and saved output.
     """
 
     def there(test: Callable[[str], bool], path: str) -> bool:
-        return any(map(test, shelf.beside([path]) if shelf else [path]))
+        return any(map(test, kept_folder.beside([path]) if kept_folder else [path]))
 
     roots = [os.path.realpath(os.path.expanduser(path)) for path in paths]
     for path, root in zip(paths, roots, strict=True):

@@ -112,11 +112,11 @@ def test_a_dismissal_outlasts_a_restart_and_a_rebuild(serve, logs, log, late, tm
 
 def test_a_damaged_file_of_dismissals_is_reported_and_left_alone(serve, logs, log, late, tmp_path, open_session):
     (tmp_path / "state").mkdir()
-    (personal := tmp_path / "state/personal.sqlite").write_bytes(b"damaged" * 500)
+    (user_data := tmp_path / "state/personal.sqlite").write_bytes(b"damaged" * 500)
     server = serve(logs)
     expect(open_session(server, log.id).locator("[data-pane=hits]")).to_contain_text("Hits cannot be dismissed")
     hit = server.get("/api/hits")["hits"][0]
     assert (
         server.http.put(f"/api/sessions/{log.id}/blocks/{hit['block']}/dismissal?rule={hit['rule']}").status_code == 503
     )
-    assert personal.read_bytes() == b"damaged" * 500
+    assert user_data.read_bytes() == b"damaged" * 500

@@ -12,14 +12,14 @@ from tests.support.server import until
 from viewer.agents.registry import ADAPTERS
 from viewer.cli.main import main
 from viewer.follow.files import scan
-from viewer.hits.evaluate import Judge
+from viewer.hits.evaluate import Evaluator
 from viewer.indexer.pipeline import Pipeline
 from viewer.rules.loader import load_rules
 from viewer.store.index import Index, temporary_store
 
 SHARED = (Path(__file__).resolve().parents[3] / "shared" / "data").resolve()
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real logs in ../shared/data are not here")
-JUDGE = Judge(load_rules(), 100)
+EVALUATOR = Evaluator(load_rules(), 100)
 
 
 def command_json(*arguments):
@@ -72,10 +72,10 @@ def _places(session, block):
     return {name: getattr(block, name) for name in ("records", "appeared", "completed", "revisions")}
 
 
-def read_whole(folder, judge=JUDGE):
+def read_whole(folder, evaluator=EVALUATOR):
     store = temporary_store()
     with closing(store.db):
-        pipeline = Pipeline(store, judge)
+        pipeline = Pipeline(store, evaluator)
         pipeline.begin(scan([str(folder)]).files)
         pipeline.drain()
         return contents(store)
@@ -84,15 +84,15 @@ def read_whole(folder, judge=JUDGE):
 class Tailing:
     """The pipeline on a real index, with the looks and restarts in the test's hands."""
 
-    def __init__(self, folder, state, judge=JUDGE):
-        self.roots, self.state, self.judge = [str(folder)], state, judge
+    def __init__(self, folder, state, evaluator=EVALUATOR):
+        self.roots, self.state, self.evaluator = [str(folder)], state, evaluator
         self.index = None
         self.restart()
 
     def restart(self):
         self.close()
         self.index = Index(self.state, self.roots)
-        self.pipeline = Pipeline(self.index.writer, self.judge)
+        self.pipeline = Pipeline(self.index.writer, self.evaluator)
         self.pipeline.begin(scan(self.roots).files)
 
     def notice(self):
@@ -112,8 +112,8 @@ class Tailing:
 
 
 @contextmanager
-def tailing(folder, state, judge=JUDGE):
-    with closing(Tailing(folder, state, judge)) as tail:
+def tailing(folder, state, evaluator=EVALUATOR):
+    with closing(Tailing(folder, state, evaluator)) as tail:
         yield tail
 
 
@@ -122,12 +122,12 @@ def work_off(schedule):
         until(lambda: schedule.work() or schedule.is_done)
 
 
-def assert_any_chunking_equals_whole(originals, scratch, seed, pieces=40, judge=JUDGE):
+def assert_any_chunking_equals_whole(originals, scratch, seed, pieces=40, evaluator=EVALUATOR):
     """Write the files again in random pieces and a random order, looking and restarting at random."""
     chance, folder = random.Random(seed), scratch / "copy"
     left = {folder / path.relative_to(originals): path.read_bytes() for path in originals.rglob("*") if path.is_file()}
     usual = max(1, sum(map(len, left.values())) // pieces)
-    with tailing(folder, scratch / "state", judge) as tail:
+    with tailing(folder, scratch / "state", evaluator) as tail:
         while left:
             path = chance.choice(sorted(left))
             to_line_end = left[path].find(b"\n") + chance.choice([0, 1])
@@ -142,6 +142,6 @@ def assert_any_chunking_equals_whole(originals, scratch, seed, pieces=40, judge=
                 tail.look()
             if chance.random() < 0.2:
                 tail.restart()
-        whole = read_whole(folder, judge)
+        whole = read_whole(folder, evaluator)
         assert whole
         assert tail.contents() == whole

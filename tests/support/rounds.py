@@ -12,15 +12,15 @@ import psutil
 
 from tests.support.clients import JsonClient, PageClient, eventually
 from tests.support.logs import ClaudeLog
-from tests.support.reading import JUDGE, contents
+from tests.support.reading import EVALUATOR, contents
 from tests.support.server import until
 from viewer.follow.files import scan
 from viewer.indexer.pipeline import Pipeline
 from viewer.limits import PAGE_BLOCKS
 from viewer.model.search import Query
-from viewer.store.index import Index, path_for, visiting
+from viewer.store.index import Index, open_shared, path_for
 from viewer.store.search import Scope
-from viewer.store.search_index import enter_words
+from viewer.store.search_index import index_next_blocks
 from viewer.web.routes.transcript import OPENING_BLOCKS
 
 WORDS = ["apple", "birch", "cedar", "delta", "ember"]
@@ -38,18 +38,18 @@ def findings(store, words=WORDS):
 def clean_findings(roots, state, words=WORDS):
     """From a new index, read on one thread."""
     with closing(Index(state, roots)) as index:
-        pipeline = Pipeline(index.writer, JUDGE)
+        pipeline = Pipeline(index.writer, EVALUATOR)
         pipeline.begin(scan(roots).files)
         pipeline.drain()
         with index.connection() as store:
-            while enter_words(store.db, 10**7) < store.blocks.last_doc():
+            while index_next_blocks(store.db, 10**7) < store.blocks.last_doc():
                 pass
         with index.snapshot() as store:
             return findings(store, words)
 
 
 def served_findings(roots, state, words=WORDS):
-    with visiting(path_for(state, roots)) as store:
+    with open_shared(path_for(state, roots)) as store:
         store.db.execute("BEGIN")
         return findings(store, words)
 

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
-from viewer.agents.draft import Batch, Draft
+from viewer.agents.draft import BatchBuilder, Draft
 from viewer.agents.records import Json, Record
 from viewer.agents.results import RESULT_FIELDS, Result, complete
 from viewer.agents.vocabulary import action_of
@@ -75,7 +75,7 @@ class Adapter(ABC, Generic[S]):
     # A JSON file is parsed whole, and offered to `recognise`, only if its start holds one of these.
     document_marks: ClassVar[tuple[bytes, ...]] = ()
 
-    def __init__(self, batch: Batch, claim: Claim, state: Json) -> None:
+    def __init__(self, batch: BatchBuilder, claim: Claim, state: Json) -> None:
         self.batch, self.claim = batch, claim
         # Weak, so that a batch is freed as soon as it has been stored.
         batch.clock = partial(attrgetter("state.position", "time"), weakref.proxy(self))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from viewer.model.blocks import Block, Revision, State
 from viewer.model.buffer import ReplayBuffer
 from viewer.model.calls import one_line
-from viewer.model.changes import Changes, Link, Past
+from viewer.model.changes import Changes, Committed, Link
 from viewer.model.events import new_epoch
 from viewer.model.sessions import Session, Skipped, Usage
 
@@ -33,7 +33,9 @@ class Title(IntEnum):
 
 
 class Draft:
-    def __init__(self, session: Session, past: Past | None, replay_events: int, clock: Clock | None = None) -> None:
+    def __init__(
+        self, session: Session, past: Committed | None, replay_events: int, clock: Clock | None = None
+    ) -> None:
         """With no clock, changes come from outside the log, and hold at every moment of it."""
         self.session, self._clock = session, clock
         self._absent: set[str] = set()
@@ -132,10 +134,10 @@ class Draft:
             self.session.failure_count += step * block.is_failure
 
 
-class Batch:
+class BatchBuilder:
     """The drafts of one source between two commits."""
 
-    def __init__(self, source: str, agent: str, suffix: str, past: Past | None, replay_events: int) -> None:
+    def __init__(self, source: str, agent: str, suffix: str, past: Committed | None, replay_events: int) -> None:
         self.drafts: dict[str, Draft] = {}
         self.memos: dict[str, str] = {}
         self.clock: Clock | None = None

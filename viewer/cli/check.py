@@ -6,7 +6,7 @@ from collections import Counter
 from viewer.cli.reading import read_once
 from viewer.cli.terminal import as_json, say, warn, when
 from viewer.errors import InputError
-from viewer.hits.evaluate import Judge
+from viewer.hits.evaluate import Evaluator
 from viewer.model.hits import SEVERITIES, Hit
 from viewer.model.sessions import Session
 from viewer.render.phrases import counted, duration, verdict_phrase
@@ -17,7 +17,7 @@ def run(arguments: Namespace) -> int:
     rules = load_rules(arguments.rules)
     for warning in rules.warnings_with(arguments.history):
         warn(f"warning: {warning}")
-    with read_once(arguments.paths, Judge(rules, arguments.history)) as store:
+    with read_once(arguments.paths, Evaluator(rules, arguments.history)) as store:
         sessions = {session.id: session for session in store.sessions.latest()}
         hits = store.hits.in_order(list(sessions))
     for session in sessions.values():

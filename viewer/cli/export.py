@@ -13,13 +13,13 @@ from viewer.errors import InputError
 from viewer.export.document import format_for, pieces
 from viewer.export.selection import select
 from viewer.follow.files import printable
-from viewer.hits.evaluate import Judge
+from viewer.hits.evaluate import Evaluator
 from viewer.limits import HISTORY_CALLS
 from viewer.model.sessions import Session
 from viewer.render.environment import environment
 from viewer.render.phrases import counted, masking_note
 from viewer.rules.loader import load_rules
-from viewer.sources.kept_folder import Shelf
+from viewer.sources.kept_folder import KeptFolder
 from viewer.store.store import Store
 
 _NAMED_SESSIONS = 10
@@ -30,10 +30,10 @@ def run(arguments: Namespace) -> int:
     format, masked = format_for(out.suffix[1:]), not arguments.reveal_secrets
     # The command leaves nothing behind.
     environment.bytecode_cache = None
-    shelf = Shelf(state_dir_for(arguments.state_dir))
-    with read_once([arguments.path], Judge(load_rules(arguments.rules), HISTORY_CALLS), shelf) as store:
+    kept_folder = KeptFolder(state_dir_for(arguments.state_dir))
+    with read_once([arguments.path], Evaluator(load_rules(arguments.rules), HISTORY_CALLS), kept_folder) as store:
         session = _chosen(store, arguments.session)
-        places = shelf.beside(roots_for([arguments.path], shelf, families=True))
+        places = kept_folder.beside(roots_for([arguments.path], kept_folder, families=True))
         selection = select(store, places, session, arguments.first, arguments.last, arguments.hit)
         size = selection.size
         _write(out, pieces(selection, format, masked=masked), size)

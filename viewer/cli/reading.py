@@ -7,11 +7,11 @@ from viewer.cli.terminal import Meter, warn
 from viewer.config import roots_for, usual_roots
 from viewer.errors import InputError
 from viewer.follow.files import Listing, printable, scan
-from viewer.hits.evaluate import Judge
+from viewer.hits.evaluate import Evaluator
 from viewer.indexer.pipeline import Pipeline
 from viewer.sources.catalog import Catalog
-from viewer.sources.kept_folder import Shelf
-from viewer.status.presence import Attendance
+from viewer.sources.kept_folder import KeptFolder
+from viewer.status.presence import PresenceMonitor
 from viewer.store.index import temporary_store
 from viewer.store.store import Store
 
@@ -19,14 +19,17 @@ _NAMED_FILES = 10
 
 
 @contextmanager
-def read_once(paths: Sequence[str], judge: Judge, shelf: Shelf | None = None) -> Iterator[Store]:
+def read_once(paths: Sequence[str], evaluator: Evaluator, kept_folder: KeptFolder | None = None) -> Iterator[Store]:
     """With a shelf it reads all that belongs to the logs: their kept copies, and the folders beside them."""
-    roots, store = roots_for(paths, shelf, families=bool(shelf)), temporary_store()
+    roots, store = roots_for(paths, kept_folder, families=bool(kept_folder)), temporary_store()
     with closing(store.db):
-        listing, pipeline = scan(shelf.beside(roots) if shelf else roots), Pipeline(store, judge, shelf=shelf)
+        listing, pipeline = (
+            scan(kept_folder.beside(roots) if kept_folder else roots),
+            Pipeline(store, evaluator, kept_folder=kept_folder),
+        )
         pipeline.begin(listing.files)
         warn_of_unread(roots, listing, pipeline.catalog)
-        attendance = Attendance(roots)
+        attendance = PresenceMonitor(roots)
         attendance.expect(pipeline.catalog.sources.values())
         attendance.look()
         pipeline.attend(attendance.present, [])

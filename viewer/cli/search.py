@@ -10,17 +10,17 @@ from viewer.cli.reading import warn_of_unread
 from viewer.cli.terminal import Meter, as_json, say, warn, when
 from viewer.config import roots_for, state_dir_for
 from viewer.follow.files import scan
-from viewer.hits.evaluate import Judge
+from viewer.hits.evaluate import Evaluator
 from viewer.indexer.pipeline import Pipeline
-from viewer.indexer.scheduler import Schedule
+from viewer.indexer.scheduler import Scheduler
 from viewer.limits import HISTORY_CALLS
 from viewer.model.search import Query
 from viewer.queries.filters import FIELDS, scope_of
 from viewer.queries.search import NOT_INDEXED, Result, search
 from viewer.render.phrases import counted
 from viewer.rules.loader import load_rules
-from viewer.sources.kept_folder import Shelf
-from viewer.store.index import Index, InUse, path_for, visiting
+from viewer.sources.kept_folder import KeptFolder
+from viewer.store.index import Index, InUse, open_shared, path_for
 from viewer.store.store import Store
 
 
@@ -52,32 +52,32 @@ def _print(result: Result) -> None:
 
 @contextmanager
 def _indexed(paths: list[str], state_dir: Path) -> Iterator[Store]:
-    shelf = Shelf(state_dir)
-    roots = roots_for(paths, shelf)
+    kept_folder = KeptFolder(state_dir)
+    roots = roots_for(paths, kept_folder)
     try:
         index = Index(state_dir, roots)
     except InUse:
-        with visiting(path_for(state_dir, roots)) as store:
+        with open_shared(path_for(state_dir, roots)) as store:
             store.db.execute("BEGIN")
             if behind := store.sources.count_unsearchable(store.search.reach()):
                 warn(f"the viewer that is running has {counted(behind, 'log')} still to index, which may hold more")
             yield store
         return
     with closing(index):
-        _catch_up(index, roots, shelf)
+        _catch_up(index, roots, kept_folder)
         with index.snapshot() as store:
             yield store
 
 
-def _catch_up(index: Index, roots: list[str], shelf: Shelf) -> None:
-    listing, woken = scan(shelf.beside(roots)), threading.Event()
-    pipeline = Pipeline(index.writer, Judge(load_rules(), HISTORY_CALLS), shelf=shelf)
+def _catch_up(index: Index, roots: list[str], kept_folder: KeptFolder) -> None:
+    listing, woken = scan(kept_folder.beside(roots)), threading.Event()
+    pipeline = Pipeline(index.writer, Evaluator(load_rules(), HISTORY_CALLS), kept_folder=kept_folder)
     pipeline.begin(listing.files)
     warn_of_unread(roots, listing, pipeline.catalog)
     # The viewer may run with other rules, and will judge what is new by those.
     pipeline.unjudged.clear()
     total = len(pipeline.pending)
-    with closing(Schedule(pipeline, index, woken.set)) as schedule, Meter("Reading logs", total) as meter:
+    with closing(Scheduler(pipeline, index, woken.set)) as schedule, Meter("Reading logs", total) as meter:
         schedule.defer(pipeline.pending)
         while not schedule.is_done:
             woken.clear()

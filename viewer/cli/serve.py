@@ -16,9 +16,9 @@ from viewer.cli.terminal import inert, warn
 from viewer.config import Settings, roots_for, state_dir_for
 from viewer.errors import InputError
 from viewer.follow.files import printable
-from viewer.indexer.service import Follower
+from viewer.indexer.service import IndexerService
 from viewer.render.templating import warm_up
-from viewer.sources.kept_folder import Shelf
+from viewer.sources.kept_folder import KeptFolder
 from viewer.web.guard import is_loopback
 from viewer.web.server import Server, listen
 
@@ -27,7 +27,7 @@ WARM_AFTER_S = 0.5
 
 def run(arguments: Namespace) -> int:
     state_dir = state_dir_for(arguments.state_dir)
-    roots = roots_for(arguments.paths, Shelf(state_dir))
+    roots = roots_for(arguments.paths, KeptFolder(state_dir))
     for root in roots if arguments.paths else []:
         _check_file(root)
     return serve(arguments, roots, state_dir)
@@ -47,7 +47,7 @@ def serve(arguments: Namespace, roots: list[str], state_dir: Path, landing: str 
     logging.basicConfig(format="session-viewer: %(message)s", level=logging.WARNING)
     settings = settings_from(arguments, roots, state_dir.expanduser())
     with listen(settings.host, arguments.port) as listener:
-        follower = Follower(settings)
+        follower = IndexerService(settings)
         try:
             for warning in follower.rulebook.rules.warnings_with(arguments.history):
                 warn(f"warning: {warning}")
@@ -65,7 +65,7 @@ def serve(arguments: Namespace, roots: list[str], state_dir: Path, landing: str 
     return 0
 
 
-def _warm_up(follower: Follower) -> None:
+def _warm_up(follower: IndexerService) -> None:
     """The list of sessions comes first."""
     while not follower.progress.begun:
         time.sleep(WARM_AFTER_S)

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from viewer.cli.reading import read_once
 from viewer.cli.terminal import as_json, say
-from viewer.hits.evaluate import Judge
+from viewer.hits.evaluate import Evaluator
 from viewer.limits import HISTORY_CALLS
 from viewer.model.blocks import Block
 from viewer.model.calls import one_line
@@ -16,7 +16,7 @@ from viewer.store.store import Store
 
 
 def run(arguments: Namespace) -> int:
-    with read_once(arguments.paths, Judge(RuleSet("none", []), HISTORY_CALLS)) as store:
+    with read_once(arguments.paths, Evaluator(RuleSet("none", []), HISTORY_CALLS)) as store:
         if arguments.json:
             _print_json(store)
         else:

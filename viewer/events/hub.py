@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from viewer.indexer.commit import News
+from viewer.indexer.commit import Update
 from viewer.model.blocks import Block
 from viewer.model.buffer import Replay, ReplayBuffer
 from viewer.model.events import Event
@@ -18,7 +18,7 @@ from viewer.store.store import Store
 MOST_BUFFERS = 256
 
 
-class Hub:
+class EventHub:
     def __init__(self, replay_events: int) -> None:
         # Counts changes to anything, for lists of sessions.
         self.revision = 0
@@ -28,7 +28,7 @@ class Hub:
         self._listeners: dict[str, set[Callable[[], None]]] = {}
         self._lock = threading.Lock()
 
-    def publish(self, news: News) -> None:
+    def publish(self, news: Update) -> None:
         with self._lock:
             self.revision += 1
             for session in news.removed:
@@ -44,7 +44,7 @@ class Hub:
         for nudge in nudges:
             nudge()
 
-    def nudge_all(self) -> None:
+    def notify_all(self) -> None:
         with self._lock:
             self.revision += 1
             nudges = [nudge for listeners in self._listeners.values() for nudge in listeners]
@@ -53,7 +53,7 @@ class Hub:
 
     def close(self) -> None:
         self.closed = True
-        self.nudge_all()
+        self.notify_all()
 
     @contextmanager
     def listening(self, session: str, nudge: Callable[[], None]) -> Iterator[None]:

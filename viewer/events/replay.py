@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from viewer.events.hub import Hub
+from viewer.events.hub import EventHub
 from viewer.limits import PAGE_BLOCKS
 from viewer.model.events import Cursor, Event
 from viewer.model.sessions import Session
@@ -27,7 +27,7 @@ class Delivery(NamedTuple):
         return bool(self.events) and self.events[0].kind == "clear_all"
 
 
-def delivery_for(hub: Hub, store: Store, session: Session, cursor: Cursor | None, most_blocks: int) -> Delivery:
+def delivery_for(hub: EventHub, store: Store, session: Session, cursor: Cursor | None, most_blocks: int) -> Delivery:
     if cursor == session.cursor:
         return Delivery([], session.cursor)
     if cursor and (cursor.epoch != session.epoch or cursor.number > session.last_event):

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from viewer.export.selection import Entry, Part, Selection
 from viewer.limits import IMAGE_TYPES, WHOLE_CHARS
-from viewer.render.secrets import without_stand_ins
+from viewer.render.secrets import without_placeholders
 from viewer.render.templating import stylesheet, template
 from viewer.sources.raw_records import Unavailable
 
@@ -51,4 +51,4 @@ def _images(entry: Entry) -> Iterator[Markup]:
 
 
 def _drawn(macro: str, *arguments: object) -> str:
-    return without_stand_ins(str(getattr(template("export.html").module, macro)(*arguments)))
+    return without_placeholders(str(getattr(template("export.html").module, macro)(*arguments)))

@@ -5,10 +5,10 @@ import re
 from viewer.agents.registry import ADAPTERS
 from viewer.export.selection import Entry, Part, Selection
 from viewer.model.blocks import Block
-from viewer.model.hits import Hit, Sighting
+from viewer.model.hits import CallRef, Hit
 from viewer.render import ansi, rows
 from viewer.render.phrases import counted, duration, gap_summary, masking_note, speaker, verdict_phrase
-from viewer.render.secrets import without_stand_ins
+from viewer.render.secrets import without_placeholders
 
 ENDINGS, MEDIA_TYPE = ("md", "markdown"), "text/markdown"
 _INLINE_CHARS = 100
@@ -81,10 +81,10 @@ def _hit(hit: Hit) -> str:
     dismissed = ", dismissed" if hit.dismissed else ""
     message = f" {_span(hit.message)}" if hit.message else ""
     about = f"**{hit.severity.upper()}** {_span(hit.rule)}: {verdict_phrase(hit)}{dismissed}.{message}"
-    return "\n".join([about, "", *map(_sighting, hit.evidence), _sighting(hit)])
+    return "\n".join([about, "", *map(_reference, hit.evidence), _reference(hit)])
 
 
-def _sighting(call: Sighting) -> str:
+def _reference(call: CallRef) -> str:
     time = f"{call.time:%Y-%m-%d %H:%M:%S} " if call.time else ""
     return f"- {time}{_span(f'{call.tool} {call.summary}')}"
 
@@ -110,4 +110,4 @@ def _ticks_around(text: str, least: int) -> str:
 
 
 def _plain(text: str) -> str:
-    return without_stand_ins(ansi.plain(text))
+    return without_placeholders(ansi.plain(text))

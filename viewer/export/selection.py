@@ -8,7 +8,7 @@ from viewer.model.blocks import Block
 from viewer.model.hits import Hit
 from viewer.model.sessions import Session, Skipped
 from viewer.queries.file_story import causes_of
-from viewer.sources.raw_records import Originals, Unavailable
+from viewer.sources.raw_records import RawRecords, Unavailable
 from viewer.store.store import Store
 
 
@@ -16,7 +16,7 @@ class Entry(NamedTuple):
     block: Block
     # Why its output is not whole, if it is not.
     trouble: str | None
-    originals: Originals
+    originals: RawRecords
 
 
 class Part(NamedTuple):
@@ -50,7 +50,7 @@ class Selection:
     def entries(self, part: Part) -> Iterator[Entry | int]:
         """Its blocks, whole, and between them the number of any that are left out."""
         blocks, session, passed = self._store.blocks, part.session, 0
-        originals = Originals(self._store, session, self._places)
+        originals = RawRecords(self._store, session, self._places)
         for first, last in part.runs:
             if left_out := blocks.count_before(session.id, first) - passed:
                 yield left_out
@@ -116,7 +116,7 @@ def _block(store: Store, session: Session, block_id: str) -> Block:
     return block
 
 
-def _restored(block: Block, originals: Originals) -> str | None:
+def _restored(block: Block, originals: RawRecords) -> str | None:
     try:
         originals.restore(block)
     except Unavailable as error:

@@ -17,7 +17,7 @@ STORM_PER_S, DEAF_S = 200, 30.0
 Report = Callable[[Iterable[str]], None]
 
 
-class Lookout:
+class Watcher:
     def __init__(self, roots: Sequence[str], watched: Sequence[str], first: Listing, report: Report) -> None:
         """`watched` are the roots for which notifications are wanted."""
         self.listing = first

@@ -5,14 +5,14 @@ import threading
 from viewer.errors import InputError
 from viewer.follow.files import stamp_of
 from viewer.store.store import Store
-from viewer.store.user_data import Personal
+from viewer.store.user_data import UserData
 
 COPY_WAIT_S = 5
 
 
 class Dismissals:
-    def __init__(self, personal: Personal) -> None:
-        self.personal = personal
+    def __init__(self, user_data: UserData) -> None:
+        self.user_data = user_data
         self.error: str | None = None
         self._copied: object = None
         self._waiting: list[threading.Event] = []
@@ -24,11 +24,11 @@ class Dismissals:
 
     def copy_into(self, store: Store) -> bool:
         """For the index's writer. Returns whether it had anything to do."""
-        waiting, seen = self._waiting[:], (store, stamp_of(str(self.personal.path)))
+        waiting, seen = self._waiting[:], (store, stamp_of(str(self.user_data.path)))
         if seen == self._copied and not waiting:
             return False
         try:
-            dismissals, self.error = self.personal.dismissals(), None
+            dismissals, self.error = self.user_data.dismissals(), None
             with store.transaction():
                 store.hits.set_dismissed(dismissals)
         except InputError as error:

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from viewer.hits.evaluate import Judge
+from viewer.hits.evaluate import Evaluator
 from viewer.model.calls import Call
 from viewer.model.hits import Hit
 from viewer.rules.explanation import Explanation, explain
@@ -14,13 +14,13 @@ from viewer.rules.matching import Match, Matcher
 from viewer.rules.rules import Rule
 from viewer.store.store import Store
 
-TRIAL_SECONDS = 20
+DRY_RUN_SECONDS = 20
 LISTED_HITS = 100
 LISTED_MISSES = 5
 
 
 @dataclass
-class Trial:
+class DryRun:
     calls: int = 0
     sessions: int = 0
     seconds: float = 0
@@ -33,16 +33,16 @@ class Trial:
     near_misses: list[tuple[Call, Explanation]] = field(default_factory=list)
 
 
-def try_rules(store: Store, judge: Judge) -> Trial:
-    trial, began = Trial(), time.monotonic()
+def try_rules(store: Store, evaluator: Evaluator) -> DryRun:
+    trial, began = DryRun(), time.monotonic()
     # A heap, by time, then by the order of judging, with a call's best hit last.
     newest: list[tuple[float, int, int, Match]] = []
-    chained = [rule for rule in judge.rules.best_first if rule.when.chain and rule.verdict != "allow"]
+    chained = [rule for rule in evaluator.rules.best_first if rule.when.chain and rule.verdict != "allow"]
     for family in store.sessions.families():
-        matcher = Matcher(judge.rules, judge.history_size)
-        for call in store.calls.between(family, 0, math.inf, arguments=judge.rules.reads_arguments):
+        matcher = Matcher(evaluator.rules, evaluator.history_size)
+        for call in store.calls.between(family, 0, math.inf, arguments=evaluator.rules.reads_arguments):
             trial.calls += 1
-            if not trial.calls % 64 and time.monotonic() - began > TRIAL_SECONDS:
+            if not trial.calls % 64 and time.monotonic() - began > DRY_RUN_SECONDS:
                 trial.cut_short = True
                 break
             matches = matcher.hits(call)
@@ -67,10 +67,10 @@ def _near_miss(matcher: Matcher, chained: list[Rule], call: Call) -> list[tuple[
     return [(call, explain(matcher, [rule], call)[0])] if rule else []
 
 
-def explain_call(store: Store, judge: Judge, call: Call) -> list[Explanation]:
+def explain_call(store: Store, evaluator: Evaluator, call: Call) -> list[Explanation]:
     family = store.sessions.family(call.session)
-    matcher = judge.matcher_at(store, family, call.at, whole_history=True)
+    matcher = evaluator.matcher_at(store, family, call.at, whole_history=True)
     for other in store.calls.between(family, call.at, call.at, arguments=True):
         if (other.session, other.order) < (call.session, call.order):
             matcher.remember(other)
-    return explain(matcher, judge.rules.best_first, call)
+    return explain(matcher, evaluator.rules.best_first, call)

@@ -10,7 +10,7 @@ from viewer.store.store import Store
 from viewer.version import __version__
 
 
-class Judge(NamedTuple):
+class Evaluator(NamedTuple):
     rules: RuleSet
     history_size: int
 
@@ -18,11 +18,11 @@ class Judge(NamedTuple):
     def digest(self) -> str:
         return digest(__version__, self.rules.digest, str(self.history_size))
 
-    def judge_all(self, store: Store, family: list[str]) -> None:
+    def evaluate_all(self, store: Store, family: list[str]) -> None:
         self._judge(store, family, 0, math.inf)
         store.sessions.mark_judged(family, self.digest)
 
-    def judge_changes(self, store: Store, family: list[str], times: list[float]) -> None:
+    def evaluate_changes(self, store: Store, family: list[str], times: list[float]) -> None:
         """A changed call matters only to the calls that it is within a window of, unless a rule counts calls."""
         reach = math.inf if self.rules.counts_calls else self.rules.longest_window + 1
         self._judge(store, family, min(times), max(times) + reach)

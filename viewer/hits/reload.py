@@ -8,7 +8,7 @@ from viewer.rules.document import RuleError
 from viewer.rules.loader import BUILT_IN, Loader
 
 
-class Rulebook:
+class LoadedRules:
     def __init__(self, path: Path | None) -> None:
         """Raises `RuleError`: at the start there are no good rules to fall back on."""
         self.path = path

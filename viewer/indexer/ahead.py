@@ -1,16 +1,16 @@
 """The past as it will be once a stretch is committed, so that the next can be read meanwhile."""
 
 from viewer.model.blocks import Block
-from viewer.model.changes import Past
+from viewer.model.changes import Committed
 from viewer.model.sessions import Session
-from viewer.sources.batch import Stretch
+from viewer.sources.batch import Batch
 from viewer.store.rows import Rows, block_from
 
 
 class Ahead:
     """It answers the same whether or not `stored` has the stretch yet."""
 
-    def __init__(self, stored: Past, stretch: Stretch) -> None:
+    def __init__(self, stored: Committed, stretch: Batch) -> None:
         self._stored, self._memos = stored, stretch.memos
         self._sessions = {changes.session.id: changes.session for changes, _ in stretch.sessions}
         self._blocks = {changes.session.id: _by_id(rows) for changes, rows in stretch.sessions}

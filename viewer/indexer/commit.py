@@ -4,17 +4,17 @@ import math
 from collections import defaultdict
 from typing import NamedTuple
 
-from viewer.hits.evaluate import Judge
+from viewer.hits.evaluate import Evaluator
 from viewer.indexer.relations import link_children, mark_forks
 from viewer.model.changes import Changes
 from viewer.model.sessions import Kept, Rewrite
-from viewer.sources.batch import Stretch
+from viewer.sources.batch import Batch
 from viewer.sources.catalog import Source
 from viewer.store.rows import Rows, rows_of
 from viewer.store.store import Store
 
 
-class News(NamedTuple):
+class Update(NamedTuple):
     changes: list[Changes]
     # Every session whose page may look different now.
     sessions: set[str]
@@ -24,9 +24,9 @@ class News(NamedTuple):
 class Commit:
     """Use inside a transaction, and end with `finish`. With no judge, the hits at `call_times` are left for later."""
 
-    def __init__(self, store: Store, judge: Judge | None, replay_events: int) -> None:
-        self._store, self._judge, self._replay_events = store, judge, replay_events
-        self._news = News([], set(), set())
+    def __init__(self, store: Store, evaluator: Evaluator | None, replay_events: int) -> None:
+        self._store, self._judge, self._replay_events = store, evaluator, replay_events
+        self._news = Update([], set(), set())
         # When the calls that changed were made, by session.
         self.call_times: dict[str, list[float]] = defaultdict(list)
         self._owners: set[str] = set()
@@ -41,7 +41,7 @@ class Commit:
             self._openings.update(self._store.sessions.shared_openings(session.id))
         self._store.forget(source)
 
-    def take(self, source: Source, stretch: Stretch, rewrite: Rewrite | None = None, *, found: bool = False) -> None:
+    def take(self, source: Source, stretch: Batch, rewrite: Rewrite | None = None, *, found: bool = False) -> None:
         """`found` says that the source's files had been missing."""
         if rewrite:
             self.forget(source.key)
@@ -70,7 +70,7 @@ class Commit:
     def rejudge(self, session: str) -> None:
         self._regrouped.add(session)
 
-    def finish(self) -> News:
+    def finish(self) -> Update:
         store = self._store
         for owner in self._owners:
             link_children(store, owner)
@@ -94,9 +94,9 @@ class Commit:
                 self.call_times[family[0]] += [0, math.inf]
                 self._store.sessions.mark_judged(family, "")
         elif regrouped:
-            self._judge.judge_all(self._store, family)
+            self._judge.evaluate_all(self._store, family)
         elif times := [time for one in family for time in self.call_times.get(one, ())]:
-            self._judge.judge_changes(self._store, family, times)
+            self._judge.evaluate_changes(self._store, family, times)
 
     def _apply(self, changes: Changes, rows: Rows) -> None:
         session, sessions = changes.session, self._store.sessions

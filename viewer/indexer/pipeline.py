@@ -11,18 +11,18 @@ from msgspec import structs
 
 from viewer.agents.adapter import Rewritten
 from viewer.follow.files import Stamp, stamp_of
-from viewer.hits.evaluate import Judge
-from viewer.indexer.commit import Commit, News
+from viewer.hits.evaluate import Evaluator
+from viewer.indexer.commit import Commit, Update
 from viewer.limits import REPLAY_EVENTS
 from viewer.model.sessions import Rewrite, Session, Tokens
 from viewer.model.status import Presence
-from viewer.sources.batch import Checkpoint, Stretch, Task, Truncated, read
+from viewer.sources.batch import Batch, Checkpoint, Task, Truncated, read
 from viewer.sources.catalog import Catalog, Source
-from viewer.sources.kept_folder import Shelf
+from viewer.sources.kept_folder import KeptFolder
 from viewer.store.rows import as_damage
 from viewer.store.store import Store
 
-STRETCH_BYTES = 4_000_000
+BATCH_BYTES = 4_000_000
 GLANCED_FILES, GLANCED_BYTES = 20, 50_000
 # Signatures that no files have.
 _MISSING, _GLANCED = "missing", "glanced"
@@ -39,32 +39,32 @@ class Pipeline:
     def __init__(
         self,
         store: Store,
-        judge: Judge,
+        evaluator: Evaluator,
         replay_events: int = REPLAY_EVENTS,
-        publish: Callable[[News], None] = lambda news: None,
-        shelf: Shelf | None = None,
+        publish: Callable[[Update], None] = lambda news: None,
+        kept_folder: KeptFolder | None = None,
     ) -> None:
-        self.store, self.judge = store, judge
+        self.store, self.evaluator = store, evaluator
         with as_damage():
-            self.catalog = Catalog(store.sources.files(), shelf)
+            self.catalog = Catalog(store.sources.files(), kept_folder)
         # The keys of the sources that have work to do, each with what happened to it if it must be read anew.
         self.pending: dict[str, Rewrite | None] = {}
         self.unjudged: list[str] = []
         # The times of calls that were stored in haste and are still to be judged, by session, oldest first.
         self.debts: dict[str, list[float]] = {}
-        self.replay_events, self._publish, self._shelf = replay_events, publish, shelf
+        self.replay_events, self._publish, self._kept_folder = replay_events, publish, kept_folder
         self._glanced: dict[str, Source] = {}
         # Sources that have not changed behind our back.
         self._watched: set[str] = set()
         self._missing: set[str] = set()
         # News that waits for a shared transaction to commit.
-        self._held: list[News] | None = None
+        self._held: list[Update] | None = None
         self._hasty = False
 
     def glance(self, files: Mapping[str, Stamp]) -> None:
         """Before `begin`, on an empty index: list the newest logs, as looking into all the others takes time."""
         newest = heapq.nlargest(GLANCED_FILES, files.items(), key=lambda item: item[1].modified_ns)
-        early = Pipeline(self.store, self.judge, self.replay_events, self._publish, self._shelf)
+        early = Pipeline(self.store, self.evaluator, self.replay_events, self._publish, self._kept_folder)
         for key in early.notice(dict(newest)):
             # Whatever is wrong with the log will be met again, and told, in its proper turn.
             with suppress(Exception), early.together(hasty=False):
@@ -89,7 +89,7 @@ class Pipeline:
             mistaken = [key for key in glanced if self._glanced.get(key) != sources.get(key)]
             for key in [*signatures, *mistaken]:
                 commit.forget(key)
-        self.use(self.judge)
+        self.use(self.evaluator)
 
     def notice(self, stamps: Mapping[str, Stamp | None], *, afresh: bool = False) -> set[str]:
         keys = self.catalog.update(stamps, afresh=afresh)
@@ -112,14 +112,14 @@ class Pipeline:
             for session in changed:
                 commit.touch(session)
 
-    def use(self, judge: Judge) -> None:
-        self.judge, self.debts = judge, {}
-        self.unjudged = self.store.sessions.not_judged_by(judge.digest)[::-1]
+    def use(self, evaluator: Evaluator) -> None:
+        self.evaluator, self.debts = evaluator, {}
+        self.unjudged = self.store.sessions.not_judged_by(evaluator.digest)[::-1]
 
     @contextmanager
     def together(self, *, hasty: bool) -> Iterator[None]:
         """The steps inside share one transaction, because a commit costs more than a line does."""
-        held: list[News] = []
+        held: list[Update] = []
         self._held, self._hasty = held, hasty and not self.unjudged
         try:
             with self.store.transaction():
@@ -129,7 +129,7 @@ class Pipeline:
         for news in held:
             self._publish(news)
 
-    def step(self, key: str, most_bytes: int = STRETCH_BYTES) -> None:
+    def step(self, key: str, most_bytes: int = BATCH_BYTES) -> None:
         """Read and commit one stretch of a pending source."""
         if job := self.job(key, most_bytes):
             self.finish(job, lambda: read(job.task, self.store))
@@ -148,7 +148,7 @@ class Pipeline:
     def for_elsewhere(self, job: Job) -> Job:
         return job._replace(sessions=_as_read(self.store.sessions.of_source(job.task.source.key)))
 
-    def job_after(self, job: Job, stretch: Stretch, most_bytes: int) -> Job | None:
+    def job_after(self, job: Job, stretch: Batch, most_bytes: int) -> Job | None:
         """The next job, to be begun before `stretch` is committed. It is of use only if it `is_current` afterwards."""
         # Without a checkpoint, the store may still hold what an earlier log of this name left there.
         if stretch.last or job.sessions is None or job.task.checkpoint is None:
@@ -163,7 +163,7 @@ class Pipeline:
             return False
         return key in self.pending and job.sessions == _as_read(self.store.sessions.of_source(key))
 
-    def finish(self, job: Job, result: Callable[[], Stretch]) -> None:
+    def finish(self, job: Job, result: Callable[[], Batch]) -> None:
         source = job.task.source
         try:
             stretch = result()
@@ -197,7 +197,7 @@ class Pipeline:
             and not self.pending[key]
         ]
 
-    def written(self, key: str, news: News, call_times: Mapping[str, list[float]]) -> None:
+    def written(self, key: str, news: Update, call_times: Mapping[str, list[float]]) -> None:
         """Another process has read a source to its end, and committed that in haste."""
         del self.pending[key]
         self._owe(call_times)
@@ -205,8 +205,8 @@ class Pipeline:
 
     def doubt(self, keys: Iterable[str]) -> None:
         """Another process may or may not have committed something of these sources."""
-        self.use(self.judge)
-        self._publish(News([], {session.id for key in keys for session in self.store.sessions.of_source(key)}, set()))
+        self.use(self.evaluator)
+        self._publish(Update([], {session.id for key in keys for session in self.store.sessions.of_source(key)}, set()))
 
     def judge_next(self) -> None:
         """Find one family's hits again, from the stored calls, after the rules changed."""
@@ -223,7 +223,7 @@ class Pipeline:
         with self._committing() as commit:
             commit.call_times[family[0]] = times
             commit.touch(family[0])
-            self.store.sessions.mark_judged(family, self.judge.digest)
+            self.store.sessions.mark_judged(family, self.evaluator.digest)
 
     def drain(self, report: Callable[[int], None] = lambda read: None) -> None:
         """Do all that is to be done, on this thread. `report` is told about how many bytes have been read."""
@@ -233,11 +233,11 @@ class Pipeline:
             end = done + (source.size if (source := self.catalog.sources.get(key)) else 0)
             while key in self.pending:
                 self.step(key)
-                report(done := min(end, done + STRETCH_BYTES))
+                report(done := min(end, done + BATCH_BYTES))
         while self.unjudged:
             self.judge_next()
 
-    def _take_totals(self, stretch: Stretch) -> None:
+    def _take_totals(self, stretch: Batch) -> None:
         """Tokens are added up as they are stored, so a stretch that was read ahead has old totals."""
         stored = self.store.sessions.by_id(changes.session.id for changes, _ in stretch.sessions)
         for changes, _ in stretch.sessions:
@@ -266,7 +266,7 @@ class Pipeline:
 
     @contextmanager
     def _committing(self) -> Iterator[Commit]:
-        commit = Commit(self.store, None if self._hasty else self.judge, self.replay_events)
+        commit = Commit(self.store, None if self._hasty else self.evaluator, self.replay_events)
         with self.store.transaction() if self._held is None else self.store.savepoint():
             yield commit
             news = commit.finish()

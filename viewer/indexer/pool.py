@@ -22,7 +22,7 @@ class WorkerLost(Exception):
     pass
 
 
-class Crew:
+class WorkerPool:
     """`multiprocessing` would leave a process of its own running for good, and workers behind after `kill -9`."""
 
     def __init__(self, *, urgent: bool = False) -> None:

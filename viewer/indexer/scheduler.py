@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from viewer.follow.tail import OutOfFiles
 from viewer.indexer import worker
-from viewer.indexer.pipeline import STRETCH_BYTES, Job, Pipeline
-from viewer.indexer.pool import Crew, WorkerLost
+from viewer.indexer.pipeline import BATCH_BYTES, Job, Pipeline
+from viewer.indexer.pool import WorkerLost, WorkerPool
 from viewer.indexer.scribe import Scribe
-from viewer.sources.batch import Stretch, read
+from viewer.sources.batch import Batch, read
 from viewer.store.index import Index
-from viewer.store.search_index import enter_words
+from viewer.store.search_index import index_next_blocks
 
 # What this thread takes on at a time, so that a live session never waits long.
 OWN_BYTES, OWN_CHARS = 500_000, 300_000
@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 
 class Errand(NamedTuple):
     job: Job
-    future: Future[Stretch]
+    future: Future[Batch]
 
     @property
     def is_long(self) -> bool:
@@ -60,7 +60,7 @@ class _Share:
         return worked
 
 
-class Schedule:
+class Scheduler:
     """For one thread. `wake` is called, from any, when a worker has finished something."""
 
     def __init__(self, pipeline: Pipeline, index: Index, wake: Callable[[], None]) -> None:
@@ -68,7 +68,7 @@ class Schedule:
         # Keys of sources. The backlog's next is its last.
         self._live: dict[str, None] = {}
         self._backlog: list[str] = []
-        self._crew: Crew | None = None
+        self._crew: WorkerPool | None = None
         self._scribe = Scribe(pipeline, index.path)
         self._away: dict[str, Errand] = {}
         self._words: Future[int] | None = None
@@ -165,9 +165,9 @@ class Schedule:
                 self._has_read = True
         return True
 
-    def _hire(self) -> Crew | None:
+    def _hire(self) -> WorkerPool | None:
         if not self._crew and time.monotonic() >= self._alone_until:
-            self._crew = Crew()
+            self._crew = WorkerPool()
         return self._crew
 
     def _catch_up(self) -> bool:
@@ -200,9 +200,9 @@ class Schedule:
                 self._away[key] = self._submit(self._crew, pipeline.for_elsewhere(job))
 
     def _portion(self, key: str) -> int:
-        return LIVELY_BYTES if time.monotonic() < self._lively_until and key not in self._live else STRETCH_BYTES
+        return LIVELY_BYTES if time.monotonic() < self._lively_until and key not in self._live else BATCH_BYTES
 
-    def _submit(self, crew: Crew, job: Job, before: Stretch | None = None) -> Errand:
+    def _submit(self, crew: WorkerPool, job: Job, before: Batch | None = None) -> Errand:
         future = crew.submit(worker.read_stretch, self._index.path, job.task, before)
         future.add_done_callback(lambda _: self._wake())
         return Errand(job, future)
@@ -259,7 +259,7 @@ class Schedule:
             self._words.add_done_callback(lambda _: self._wake())
         elif behind and not self._crew and time.monotonic() - self._words_at > WORDS_EVERY_S:
             with self._index.connection() as store:
-                self._reach = enter_words(store.db, OWN_CHARS)
+                self._reach = index_next_blocks(store.db, OWN_CHARS)
             self._words_at = 0 if self._unsearchable() else time.monotonic()
             return True
         return False

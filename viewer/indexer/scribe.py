@@ -11,9 +11,9 @@ from functools import cache, partial
 from pathlib import Path
 
 from viewer.agents.adapter import Rewritten
-from viewer.indexer.commit import Commit, News
+from viewer.indexer.commit import Commit, Update
 from viewer.indexer.pipeline import Pipeline
-from viewer.indexer.pool import Crew
+from viewer.indexer.pool import WorkerPool
 from viewer.sources.batch import Checkpoint, Task, read
 from viewer.sources.catalog import Source
 from viewer.store.index import open_writer
@@ -30,14 +30,14 @@ _writer = cache(partial(open_writer, checkpoint_pages=1500))
 class Scribe:
     def __init__(self, pipeline: Pipeline, index: Path) -> None:
         self._pipeline, self._index = pipeline, index
-        self._hired: tuple[Crew, Future[None]] | None = None
+        self._hired: tuple[WorkerPool, Future[None]] | None = None
         self._used_at = self._failed_at = -RETRY_S
 
     def write(self, keys: list[str]) -> None:
         """Those that it could not deal with stay pending."""
         pipeline, now = self._pipeline, time.monotonic()
         if not self._hired and len(keys) > CROWD and now - self._failed_at >= RETRY_S:
-            crew = Crew(urgent=True)
+            crew = WorkerPool(urgent=True)
             # Until it has started, and loaded this module, the server goes on by itself.
             self._hired, self._used_at = (crew, crew.submit(_greet)), now
         # While the rules have changed, no hit may be put off.
@@ -73,7 +73,7 @@ def _greet() -> None:
 
 def _write_lines(
     index: Path, replay_events: int, sources: list[Source]
-) -> list[tuple[str, News, dict[str, list[float]]]]:
+) -> list[tuple[str, Update, dict[str, list[float]]]]:
     """In the scribe: read and commit what was appended to some sources. Returns those that needed no more."""
     store, written = _writer(index), []
     with store.transaction():

@@ -9,23 +9,23 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from viewer.config import Settings
-from viewer.events.hub import Hub
+from viewer.events.hub import EventHub
 from viewer.follow.files import Stamp, printable, scan, stamp_of
 from viewer.follow.tail import OutOfFiles
-from viewer.follow.watch import Lookout
+from viewer.follow.watch import Watcher
 from viewer.hits.dismissals import Dismissals
-from viewer.hits.evaluate import Judge
-from viewer.hits.reload import Rulebook
-from viewer.indexer.commit import News
+from viewer.hits.evaluate import Evaluator
+from viewer.hits.reload import LoadedRules
+from viewer.indexer.commit import Update
 from viewer.indexer.pipeline import Pipeline
-from viewer.indexer.scheduler import Schedule
+from viewer.indexer.scheduler import Scheduler
 from viewer.keep.service import Keeper
 from viewer.sources.catalog import Source
-from viewer.status.presence import Attendance
-from viewer.status.queue import Board, Boards
+from viewer.status.presence import PresenceMonitor
+from viewer.status.queue import Queue, QueueCache
 from viewer.store.index import Index, is_damage
 from viewer.store.store import Store
-from viewer.store.user_data import Personal
+from viewer.store.user_data import UserData
 
 # Polling alone is enough: open sessions at the quick pace, recently changed ones at the slow, the rest by the scan.
 QUICK_POLL_S = 0.04
@@ -48,21 +48,21 @@ class Progress(NamedTuple):
     begun: bool
 
 
-class Follower:
+class IndexerService:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.rulebook = Rulebook(settings.rules)
+        self.rulebook = LoadedRules(settings.rules)
         self.index = Index(settings.state_dir, settings.roots)
-        self.dismissals = Dismissals(Personal(settings.state_dir))
-        self.hub = Hub(settings.replay_events)
-        self._boards, self._attendance = Boards(lambda: self.hub.revision), Attendance(settings.roots)
+        self.dismissals = Dismissals(UserData(settings.state_dir))
+        self.hub = EventHub(settings.replay_events)
+        self._queues, self._attendance = QueueCache(lambda: self.hub.revision), PresenceMonitor(settings.roots)
         self.progress = Progress(0, 0, begun=False)
         self.keeper = Keeper(settings, self.index, self._sources, self.report)
         self._trouble: str | None = None
         self._told: str | None = None
         self._pipeline: Pipeline | None = None
-        self._lookout: Lookout | None = None
-        self._schedule: Schedule | None = None
+        self._lookout: Watcher | None = None
+        self._schedule: Scheduler | None = None
         # When sources were last seen to change, by key, the latest last.
         self._recent: dict[str, float] = {}
         self._reported: set[str] = set()
@@ -113,8 +113,8 @@ class Follower:
         """How many of the sources that had been read, when the snapshot was taken, a search covers."""
         return max(0, done - store.sources.count_read_after(store.search.reach()))
 
-    def board(self) -> Board:
-        return self._boards.current(self.index.snapshot)
+    def queue(self) -> Queue:
+        return self._queues.current(self.index.snapshot)
 
     def is_judging(self) -> bool:
         pipeline = self._pipeline
@@ -152,7 +152,7 @@ class Follower:
         pipeline, schedule = (self._pipeline, self._schedule) if self._pipeline and self._schedule else self._begin()
         self._wake.clear()
         if self.dismissals.copy_into(pipeline.store):
-            self.hub.nudge_all()
+            self.hub.notify_all()
         self._look(pipeline, schedule)
         worked = schedule.work()
         total = len(pipeline.catalog.sources)
@@ -163,18 +163,18 @@ class Follower:
         self._trouble = None if worked or schedule.is_done else self._trouble
         if self.trouble != self._told:
             self._told = self.trouble
-            self.hub.nudge_all()
+            self.hub.notify_all()
         if not worked:
             self._wake.wait(QUICK_POLL_S if self._viewed else SLOW_POLL_S)
 
-    def _begin(self) -> tuple[Pipeline, Schedule]:
+    def _begin(self) -> tuple[Pipeline, Scheduler]:
         settings, listing = self.settings, scan(self.settings.places)
         if self._lookout is None:
             watched = settings.roots if settings.notifications else []
-            self._lookout = Lookout(settings.places, watched, listing, self.report)
+            self._lookout = Watcher(settings.places, watched, listing, self.report)
             self._lookout.start()
-        judge = Judge(self.rulebook.rules, settings.history)
-        pipeline = Pipeline(self.index.writer, judge, settings.replay_events, self._publish, settings.shelf)
+        evaluator = Evaluator(self.rulebook.rules, settings.history)
+        pipeline = Pipeline(self.index.writer, evaluator, settings.replay_events, self._publish, settings.kept_folder)
         if len(listing.files) > GLANCE_FROM_FILES and not self.index.writer.sources.signatures():
             pipeline.glance(listing.files)
         pipeline.begin(listing.files)
@@ -182,22 +182,22 @@ class Follower:
         self._attendance.expect(sources.values())
         self._attendance.look()
         pipeline.attend(self._attendance.present, [])
-        schedule = Schedule(pipeline, self.index, self._wake.set)
+        schedule = Scheduler(pipeline, self.index, self._wake.set)
         schedule.defer(pipeline.pending)
         self._recent = dict.fromkeys(
             heapq.nlargest(RECENT_SOURCES, sources, lambda key: sources[key].modified_ns)[::-1], time.monotonic()
         )
         self._pipeline, self._schedule = pipeline, schedule
         self.progress = Progress(len(sources), len(sources) - len(pipeline.pending), begun=True)
-        self.hub.nudge_all()
+        self.hub.notify_all()
         self.keeper.look_at(sources)
         return pipeline, schedule
 
-    def _publish(self, news: News) -> None:
+    def _publish(self, news: Update) -> None:
         self.hub.publish(news)
         self.keeper.look_at(changes.session.source for changes in news.changes)
 
-    def _look(self, pipeline: Pipeline, schedule: Schedule) -> None:
+    def _look(self, pipeline: Pipeline, schedule: Scheduler) -> None:
         with self._lock:
             paths, self._reported = self._reported, set()
             polled, self._wanted = list(self._wanted), set()
@@ -215,8 +215,8 @@ class Follower:
             if changed := self._attendance.look():
                 pipeline.attend(self._attendance.present, changed)
             if self.rulebook.refresh():
-                pipeline.use(Judge(self.rulebook.rules, self.settings.history))
-                self.hub.nudge_all()
+                pipeline.use(Evaluator(self.rulebook.rules, self.settings.history))
+                self.hub.notify_all()
         sources = pipeline.catalog.sources
         paths.update(path for key in polled if key in sources for path in sources[key].files)
         stamps: dict[str, Stamp | None] = {path: stamp_of(path) for path in paths}
@@ -225,7 +225,7 @@ class Follower:
             stamps |= scan(self.settings.places).files
         self._queue(pipeline.notice(stamps), pipeline, schedule)
 
-    def _queue(self, keys: set[str], pipeline: Pipeline, schedule: Schedule) -> None:
+    def _queue(self, keys: set[str], pipeline: Pipeline, schedule: Scheduler) -> None:
         sources = pipeline.catalog.sources
         self._attendance.expect(sources[key] for key in keys if key in sources)
         # A folder of old logs that was just copied in must not hold up a session that is at work.
@@ -265,7 +265,7 @@ class Follower:
             foreseen = isinstance(error, sqlite3.Error | OSError | OutOfFiles | MemoryError)
             log.warning("%s", trouble, exc_info=None if foreseen else error)
         self._trouble = self._told = trouble
-        self.hub.nudge_all()
+        self.hub.notify_all()
         self._stopped.wait(RETRY_S)
 
     def _abandon(self) -> None:

@@ -13,17 +13,17 @@ from typing import Any
 
 from viewer.indexer.ahead import Ahead
 from viewer.model.buffer import ReplayBuffer
-from viewer.sources.batch import Stretch, Task, read
-from viewer.store.index import visiting
-from viewer.store.search_index import enter_words
+from viewer.sources.batch import Batch, Task, read
+from viewer.store.index import open_shared
+from viewer.store.search_index import index_next_blocks
 
 
-def read_stretch(index: Path, task: Task, before: Stretch | None) -> Stretch:
+def read_stretch(index: Path, task: Task, before: Batch | None) -> Batch:
     """`before` is the stretch before this one, if that may not have been committed yet."""
     if task.checkpoint is None:
         stretch = read(task, None)
     else:
-        with visiting(index) as store:
+        with open_shared(index) as store:
             store.db.execute("BEGIN")
             stretch = read(task, Ahead(store, before) if before else store)
     for changes, _ in stretch.sessions:
@@ -33,8 +33,8 @@ def read_stretch(index: Path, task: Task, before: Stretch | None) -> Stretch:
 
 
 def index_words(index: Path, most_chars: int) -> int:
-    with visiting(index) as store:
-        return enter_words(store.db, most_chars)
+    with open_shared(index) as store:
+        return index_next_blocks(store.db, most_chars)
 
 
 def _answer(function: Callable[..., object], arguments: tuple[object, ...]) -> bytes:

@@ -42,7 +42,7 @@ class Keeper:
     ) -> None:
         # Why a source's copy is behind, by its key.
         self.failures: dict[str, str] = {}
-        self._settings, self._shelf, self._copier = settings, settings.shelf, Copier(settings.shelf)
+        self._settings, self._kept_folder, self._copier = settings, settings.kept_folder, Copier(settings.kept_folder)
         self._index, self._sources, self._report = index, sources, report
         self._due: set[str] = set()
         self._guard, self._turn = threading.Lock(), threading.Lock()
@@ -66,7 +66,7 @@ class Keeper:
 
     def look_at(self, keys: Iterable[str]) -> None:
         """Say that these sources may have changed."""
-        if self._settings.keep_all or self._shelf.folder.exists():
+        if self._settings.keep_all or self._kept_folder.folder.exists():
             with self._guard:
                 self._due.update(keys)
             self._wake.set()
@@ -95,7 +95,7 @@ class Keeper:
             paths = {path for source in family for path in self._files(source, copies=True)}
             if not even_last and self._has_last_copy(family, paths):
                 raise LastCopy("Ours is the last copy of this log, or of a part of it.")
-            copies = [copy for path in paths for copy in reversed(self._shelf.versions_of(path))]
+            copies = [copy for path in paths for copy in reversed(self._kept_folder.versions_of(path))]
             for copy in copies:
                 os.remove(copy)
                 with suppress(OSError):
@@ -105,11 +105,11 @@ class Keeper:
     def _has_last_copy(self, family: list[Source], paths: set[str]) -> bool:
         """Whether a copy of any of these paths holds something that no original does."""
         # A file that was moved has copies under each of its paths, so its original may lie under another.
-        logs = {path for source in family for path in source.files if not self._shelf.holds(path)}
+        logs = {path for source in family for path in source.files if not self._kept_folder.holds(path)}
         present = (path for source in family for path in self._files(source, copies=False) if stamp_of(path))
         by_name = {os.path.basename(path): path for path in present}
         for path in paths:
-            copies = self._shelf.versions_of(path)
+            copies = self._kept_folder.versions_of(path)
             is_rewritten_side_file = path not in logs and not _grows(path)
             if is_rewritten_side_file and stamp_of(path) and len(copies) == 1:
                 # Its one copy is at most an earlier state of it.
@@ -158,7 +158,7 @@ class Keeper:
             return any(map(self._has_copy, self._sources_of(store, above)))
 
     def _has_copy(self, source: Source) -> bool:
-        return any(map(os.path.lexists, [*source.copies, *map(self._shelf.copy_of, source.files)]))
+        return any(map(os.path.lexists, [*source.copies, *map(self._kept_folder.copy_of, source.files)]))
 
     def _family(self, session: str) -> list[Source]:
         with self._index.snapshot() as store:
@@ -174,18 +174,18 @@ class Keeper:
             # It was deleted just now, which is what its copy is for.
             with suppress(FileNotFoundError):
                 self._copier.update(path, grows=(path in source.files and not source.claim.whole) or _grows(path))
-        self._report([*paths, *map(self._shelf.copy_of, paths)])
+        self._report([*paths, *map(self._kept_folder.copy_of, paths)])
 
     def _files(self, source: Source, *, copies: bool) -> list[str]:
         """The originals' paths: of all that is to be copied or, with `copies`, of all copies that are its alone."""
-        logs = [self._shelf.original_of(path) for path in (*source.files, *source.copies)]
+        logs = [self._kept_folder.original_of(path) for path in (*source.files, *source.copies)]
         side, native = source.claim.side, source.claim.native_id
         sides = [side] if side and (not copies or native in os.path.basename(side)) else []
         for folder in filter(None, {ADAPTERS[source.agent].side_folder(Path(log), native) for log in logs}):
-            place = self._shelf.copy_of(str(folder)) if copies else str(folder)
+            place = self._kept_folder.copy_of(str(folder)) if copies else str(folder)
             # The log has a say in the folder's name, so it must not lead anywhere else.
             if os.path.realpath(place) == place and self._is_watched(folder):
-                sides += map(self._shelf.original_of, scan([place]).files)
+                sides += map(self._kept_folder.original_of, scan([place]).files)
         return list(dict.fromkeys([*(one for one in sides if self._is_watched(Path(one))), *logs]))
 
     def _is_watched(self, path: Path) -> bool:
@@ -195,11 +195,11 @@ class Keeper:
     def _alone(self) -> Iterator[None]:
         """Other viewers may share the state folder."""
         try:
-            self._shelf.folder.mkdir(mode=0o700, exist_ok=True)
-            with self._turn, filelock.FileLock(self._shelf.folder / "lock", mode=0o600):
+            self._kept_folder.folder.mkdir(mode=0o700, exist_ok=True)
+            with self._turn, filelock.FileLock(self._kept_folder.folder / "lock", mode=0o600):
                 yield
         except OSError as error:
-            where = printable(os.fsdecode(error.filename or self._shelf.folder))
+            where = printable(os.fsdecode(error.filename or self._kept_folder.folder))
             raise InputError(f"A copy could not be changed ({where}: {error.strerror}).") from None
 
 

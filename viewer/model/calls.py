@@ -40,11 +40,11 @@ class Call:
     def summary(self) -> str:
         return one_line(self.target or ", ".join(f"{name}={self.args[name]}" for name in sorted(self.args)))
 
-    def sighting(self) -> dict[str, Any]:
+    def reference(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("session", "block", "time", "tool", "summary")}
 
     def public(self) -> dict[str, Any]:
-        plain: dict[str, Any] = to_builtins(self.sighting())
+        plain: dict[str, Any] = to_builtins(self.reference())
         return plain | {"verdict": self.verdict, "kind": self.kind, "outcome": self.outcome}
 
 

@@ -29,7 +29,7 @@ class Changes:
     anchors: list[str] = field(default_factory=list)
 
 
-class Past(Protocol):
+class Committed(Protocol):
     """What earlier stretches left in the store."""
 
     def session(self, session: str) -> Session | None: ...

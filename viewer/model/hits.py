@@ -9,7 +9,7 @@ Severity = Literal["low", "medium", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high", "critical")
 
 
-class Sighting(Struct, frozen=True):
+class CallRef(Struct, frozen=True):
     """Enough of a call to show it and link to it."""
 
     session: str
@@ -19,12 +19,12 @@ class Sighting(Struct, frozen=True):
     summary: str
 
 
-class Evidence(Sighting, frozen=True):
+class Evidence(CallRef, frozen=True):
     step: int
     seconds_before: float
 
 
-class Hit(Sighting, frozen=True):
+class Hit(CallRef, frozen=True):
     rule: str
     verdict: str
     severity: Severity

@@ -7,7 +7,7 @@ from msgspec import Struct, to_builtins
 
 from viewer.model.blocks import Place
 from viewer.model.events import Cursor
-from viewer.model.status import Presence, Standing, Status
+from viewer.model.status import Presence, Status, StatusReport
 
 # A killed agent leaves a log that looks busy for ever.
 WORKING_FOR = timedelta(minutes=10)
@@ -168,52 +168,52 @@ class Session(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def status(self) -> Status:
-        return self.standing.status
+        return self.status_report.status
 
     @property
-    def standing(self) -> Standing:
-        presence, logged = self.presence, self._logged_standing()
+    def status_report(self) -> StatusReport:
+        presence, logged = self.presence, self._logged_report()
         if self.missing:
-            return Standing("ended", "its log is gone", self.updated)
+            return StatusReport("ended", "its log is gone", self.updated)
         if logged.status == "failed" and not (
             presence and presence.alive and presence.status in ("working", "waiting")
         ):
             return logged
         if self.stopped:
-            return Standing("ended", "it was stopped", self.updated)
+            return StatusReport("ended", "it was stopped", self.updated)
         if presence and not presence.alive:
             # A log that goes on after we found its process gone has another, which we cannot see.
             goes_on = self.updated and presence.since and self.updated > presence.since
-            return logged if goes_on else Standing("ended", presence.reason, self.updated)
+            return logged if goes_on else StatusReport("ended", presence.reason, self.updated)
         # A sub-agent has its parent's process, whose status is not its own.
         if presence is None or presence.status is None or self.owner:
             return logged
         if presence.status == "working":
             busy = self.logged_status == "working"
-            return Standing("working", (busy and self.action) or "busy", self.updated if busy else presence.since)
+            return StatusReport("working", (busy and self.action) or "busy", self.updated if busy else presence.since)
         if presence.status == "waiting":
-            return Standing("waiting", presence.reason, presence.since)
+            return StatusReport("waiting", presence.reason, presence.since)
         # It has been seen to say idle during a question.
-        return logged if logged.status == "waiting" else Standing("idle", "its turn is over", presence.since)
+        return logged if logged.status == "waiting" else StatusReport("idle", "its turn is over", presence.since)
 
-    def _logged_standing(self) -> Standing:
+    def _logged_report(self) -> StatusReport:
         """A log cannot tell a slow command from a prompt for permission, or either from a killed agent."""
         status, since = self.logged_status, self.updated
         quiet = datetime.now(UTC) - since if since else timedelta.max
         if status == "idle" or (self.may_be_done and quiet > DONE_AFTER):
-            return Standing("ended" if self.parent else "idle", "its turn is over", since)
+            return StatusReport("ended" if self.parent else "idle", "its turn is over", since)
         if quiet > {"working": WORKING_FOR, "waiting": WAITING_FOR}.get(status, timedelta.max):
-            return Standing("unknown", "no result" if self.action else "nothing logged", since)
+            return StatusReport("unknown", "no result" if self.action else "nothing logged", since)
         reasons = {
             "working": f"no result from {self.action}" if self.action else "nothing logged",
             "waiting": "for an answer",
             "failed": self.action or "its last request failed",
             "ended": "its task is over",
         }
-        return Standing(status, reasons.get(status, "nothing logged"), since)
+        return StatusReport(status, reasons.get(status, "nothing logged"), since)
 
     def public(self, problems: list[Skipped]) -> dict[str, Any]:
-        status, reason, since = self.standing
+        status, reason, since = self.status_report
         plain: dict[str, Any] = to_builtins({name: getattr(self, name) for name in _PUBLIC})
         return plain | {
             "title": self.title,

@@ -8,7 +8,7 @@ from msgspec import Struct
 Status = Literal["working", "waiting", "idle", "failed", "ended", "unknown"]
 
 
-class Standing(NamedTuple):
+class StatusReport(NamedTuple):
     status: Status
     reason: str
     since: datetime | None

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from viewer.errors import InputError
 from viewer.limits import QUERY_CHARS
 from viewer.model.search import searched_text
-from viewer.queries.moment import Then
+from viewer.queries.moment import SessionAt
 from viewer.render.rows import SHOWN_ARGUMENT_CHARS, SHOWN_TEXT_CHARS
-from viewer.sources.raw_records import Originals, Unavailable
+from viewer.sources.raw_records import RawRecords, Unavailable
 from viewer.store.store import Store
 
 FIND_SECONDS = 20
@@ -32,7 +32,7 @@ class Found:
     cut_short: bool = False
 
 
-def find(store: Store, session: str, originals: Originals, typed: str, then: Then | None = None) -> Found:
+def find(store: Store, session: str, originals: RawRecords, typed: str, then: SessionAt | None = None) -> Found:
     if not 0 < len(typed) <= QUERY_CHARS:
         raise InputError(f"q must be a text of 1 to {QUERY_CHARS:,} characters.")
     found, wanted, deadline = Found(), _folded(typed), time.monotonic() + FIND_SECONDS

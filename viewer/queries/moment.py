@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from viewer.agents.registry import ADAPTERS
-from viewer.hits.evaluate import Judge
+from viewer.hits.evaluate import Evaluator
 from viewer.model.blocks import Block, Revision
 from viewer.model.calls import Call, call_of
 from viewer.model.hits import Hit
@@ -18,7 +18,7 @@ from viewer.store.store import Store
 from viewer.store.user_data import Dismissal
 
 
-class Cut(NamedTuple):
+class Cutoff(NamedTuple):
     """Where one session's log is cut off: after a record or, where that cannot be told, at a time."""
 
     order: int
@@ -31,10 +31,10 @@ class Cut(NamedTuple):
         return revision.position > self.position
 
 
-class Then:
+class SessionAt:
     """One session at the moment. It answers as the store does, with what came later taken back."""
 
-    def __init__(self, store: Store, session: Session, cut: Cut) -> None:
+    def __init__(self, store: Store, session: Session, cut: Cutoff) -> None:
         self.cut, self._store, self._session, self._id = cut, store, session, session.id
 
     @property
@@ -111,13 +111,13 @@ class Moment:
     def __init__(self, store: Store, session: Session, block: Block) -> None:
         self.session, self.block, self._store = session, block, store
         self._at = store.outline.time_by(session.id, block.order)
-        self._thens: dict[str, Then] = {}
+        self._thens: dict[str, SessionAt] = {}
 
     @property
     def time(self) -> datetime | None:
         return datetime.fromtimestamp(self._at, UTC) if self._at else self.session.started
 
-    def of(self, session: Session) -> Then:
+    def of(self, session: Session) -> SessionAt:
         if session.id not in self._thens:
             # Files that grow side by side have no one order of records, and nor have two logs.
             one_log = session.source == self.session.source and not ADAPTERS[session.agent].interleaved
@@ -125,7 +125,7 @@ class Moment:
             order = self._store.outline.last_order(session.id, position, time)
             if session.id == self.session.id and position is None:
                 order = self.block.order
-            self._thens[session.id] = Then(self._store, session, Cut(order, position, time))
+            self._thens[session.id] = SessionAt(self._store, session, Cutoff(order, position, time))
         return self._thens[session.id]
 
     def neighbours(self) -> tuple[Block | None, Block | None]:
@@ -135,7 +135,7 @@ class Moment:
         earlier, later = store.blocks.before(session, order + 1, 1), store.blocks.after(session, cut.order, 1)
         return next(iter(earlier), None), next(iter(later), None)
 
-    def hits(self, judge: Judge) -> list[Hit]:
+    def hits(self, evaluator: Evaluator) -> list[Hit]:
         """Of the session and its sub-agents, oldest call first."""
         store, shown = self._store, self._store.sessions.with_descendants(self.session.id)
         family = store.sessions.family(self.session.id)
@@ -144,7 +144,7 @@ class Moment:
         hits = store.hits.before(shown, start)
         if start == math.inf:
             return hits
-        matcher = judge.matcher_at(store, family, start)
+        matcher = evaluator.matcher_at(store, family, start)
         calls = [call for then in thens for call in then.calls(start=start, arguments=True)]
         for call in sorted(calls, key=lambda call: (call.at, call.session, call.order)):
             for hit in (match.hit() for match in matcher.hits(call) if call.session in shown):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from viewer.model.blocks import Block
 from viewer.model.sessions import Session
-from viewer.queries.moment import Then
+from viewer.queries.moment import SessionAt
 from viewer.store.store import Store
 
 LISTED_NOTES = 50
@@ -44,7 +44,7 @@ class Notes(NamedTuple):
         }
 
 
-def notes_of(store: Store, session: Session, then: Then | None = None, listed: int = LISTED_NOTES) -> Notes:
+def notes_of(store: Store, session: Session, then: SessionAt | None = None, listed: int = LISTED_NOTES) -> Notes:
     """Now, or as they were."""
 
     def noted(kind: str, most: int) -> tuple[list[Block], int]:

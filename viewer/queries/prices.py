@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime
 
-from viewer.store.usage import Alike
+from viewer.store.usage import RequestGroup
 
 _MODEL_CHARS = 200
 
 
-def dollars_for(alike: Alike) -> float | None:
+def dollars_for(alike: RequestGroup) -> float | None:
     """None if the model has no price."""
     # It takes longer to import than the rest of the viewer to start.
     import genai_prices

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from markupsafe import Markup, escape
 
-from viewer.render.secrets import stood_in
+from viewer.render.secrets import with_placeholders
 
 _ESCAPE = re.compile(
     r"\x1b\[([0-?]*)[ -/]*([@-~])"
@@ -34,14 +34,14 @@ class _Style:
 
 def plain(text: str) -> str:
     """Fit to be shown: with no escapes, nothing invisible, and stand-ins for secrets."""
-    return _visible(stood_in(_ESCAPE.sub("", text.replace("\r\n", "\n"))))
+    return _visible(with_placeholders(_ESCAPE.sub("", text.replace("\r\n", "\n"))))
 
 
 def coloured(text: str) -> Markup:
     parts, style, start = [], _Style(), 0
     text = "\n".join(map(_as_last_drawn, text.split("\n"))) if "\r" in text else text
     # A colour may start in the middle of a secret, and then the colours give way.
-    if "\x1b" in text and stood_in(bare := _ESCAPE.sub("", text)) != bare:
+    if "\x1b" in text and with_placeholders(bare := _ESCAPE.sub("", text)) != bare:
         text = bare
     for match in _ESCAPE.finditer(text):
         parts.append(_span(text[start : match.start()], style))
@@ -65,7 +65,7 @@ def _visible(text: str) -> str:
 
 
 def _span(text: str, style: _Style) -> str:
-    safe, classes = escape(_visible(stood_in(text))), style.classes
+    safe, classes = escape(_visible(with_placeholders(text))), style.classes
     return f'<span class="{classes}">{safe}</span>' if text and classes else safe
 
 

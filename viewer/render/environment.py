@@ -85,15 +85,13 @@ environment.filters |= {
     "lookup": lambda key, table: table[key],
     # What the reader typed goes back into its field, and into links that repeat it, unmasked.
     "typed": lambda text: escape("".join(filter(str.isprintable, text))),
-    "one_line": lambda text, most=limits.SUMMARY_CHARS: one_line(secrets.stood_in(text[: most * 8]), most),
-    "last_lines": lambda output: phrases.last_lines(secrets.stood_in(output)),
+    "one_line": lambda text, most=limits.SUMMARY_CHARS: one_line(secrets.with_placeholders(text[: most * 8]), most),
+    "last_lines": lambda output: phrases.last_lines(secrets.with_placeholders(output)),
     "resume_command": _resume_command,
     "agent_label": lambda name: ADAPTERS[name].label,
     "folder_name": folder_name,
-    **{name: getattr(phrases, name) for name in ("counted", "duration", "compact", "context_use")},
-    **{
-        name: getattr(phrases, name) for name in ("gap_summary", "verdict_phrase", "masking_note", "dollars", "speaker")
-    },
+    **{name: getattr(phrases, name) for name in ("counted", "duration", "compact", "context_use", "speaker")},
+    **{name: getattr(phrases, name) for name in ("gap_summary", "verdict_phrase", "masking_note", "dollars")},
 }
 environment.globals |= {
     "filters": FILTERS,

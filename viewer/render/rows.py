@@ -7,7 +7,7 @@ from viewer.model.blocks import Block
 from viewer.model.calls import one_line
 from viewer.model.sessions import Session
 from viewer.model.touches import touches_of
-from viewer.render.secrets import stood_in, stood_in_as
+from viewer.render.secrets import value_with_placeholders, with_placeholders
 
 SHOWN_TEXT_CHARS = 20_000
 SHOWN_ARGUMENT_CHARS = 4_000
@@ -29,7 +29,7 @@ class Argument(NamedTuple):
 def short_target(target: str, cwd: str | None) -> str:
     for separator in "/\\":
         target = target.removeprefix(cwd.rstrip(separator) + separator) if cwd else target
-    return one_line(stood_in(target[: TARGET_CHARS * 8]), TARGET_CHARS)
+    return one_line(with_placeholders(target[: TARGET_CHARS * 8]), TARGET_CHARS)
 
 
 def arguments_of(block: Block) -> list[Argument]:
@@ -38,7 +38,7 @@ def arguments_of(block: Block) -> list[Argument]:
         if (shown and value == block.target and block.kind == "shell") or (block.diffs and name in _IN_DIFF):
             continue
         if isinstance(value, str):
-            shown.append(Argument(name, stood_in_as(name, value), "javascript" if name == "script" else ""))
+            shown.append(Argument(name, value_with_placeholders(name, value), "javascript" if name == "script" else ""))
         else:
             shown.append(Argument(name, json.dumps(value, indent=2, ensure_ascii=False, sort_keys=True), "json"))
     return shown

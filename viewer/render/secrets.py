@@ -45,7 +45,7 @@ _SHAPES = "|".join(
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END|\Z)", re.DOTALL)
 _KEY_LINE = re.compile(r"([A-Za-z0-9+/=]{16,})")
 _FIRST, _SLOTS = 0x100000, 0xFFFE
-_STAND_IN = re.compile("[\U00100000-\U0010fffd]")
+_PLACEHOLDER = re.compile("[\U00100000-\U0010fffd]")
 _IN_HTML = re.compile("(<title>.*?</title>|<[^>]*>)|[\U00100000-\U0010fffd]", re.DOTALL)
 _SHORTEST = 10
 _MOST_KEPT, _KEPT_CHARS = 20_000, 4_096
@@ -59,7 +59,7 @@ def may_hold_one(text: str) -> bool:
     return len(text) >= _SHORTEST and any(map(text.casefold().__contains__, _SIGNS))
 
 
-def stood_in(text: str) -> str:
+def with_placeholders(text: str) -> str:
     if not (_masking.get() and may_hold_one(text)):
         return text
     if "PRIVATE KEY" in text:
@@ -67,20 +67,20 @@ def stood_in(text: str) -> str:
     return _shapes().sub(_swap, text)
 
 
-def stood_in_as(name: str, value: str) -> str:
+def value_with_placeholders(name: str, value: str) -> str:
     """For a value that is shown apart from its name, which may be all that marks it as a secret."""
     lead = f'{name}: "'
-    together = stood_in(f'{lead}{value}"') if len(value) <= _KEPT_CHARS else ""
+    together = with_placeholders(f'{lead}{value}"') if len(value) <= _KEPT_CHARS else ""
     return together[len(lead) : -1] if together.startswith(lead) and together.endswith('"') else value
 
 
 def masked(text: str) -> str:
     """For plain text, where there is nothing to click."""
-    return without_stand_ins(stood_in(text))
+    return without_placeholders(with_placeholders(text))
 
 
-def without_stand_ins(text: str) -> str:
-    return _STAND_IN.sub(MASK, text)
+def without_placeholders(text: str) -> str:
+    return _PLACEHOLDER.sub(MASK, text)
 
 
 @contextmanager
@@ -95,13 +95,13 @@ def masking(on: bool) -> Iterator[None]:
 def with_masks(html: str) -> str:
     def mask(match: re.Match[str]) -> str:
         if match[1]:
-            return _STAND_IN.sub(MASK, match[1])
+            return _PLACEHOLDER.sub(MASK, match[1])
         key = _key(ord(match[0]) - _FIRST)
         return (
             f'<span class="secret" data-secret="{key}" title="Masked, as best we can. Click to reveal.">{MASK}</span>'
         )
 
-    return _IN_HTML.sub(mask, html) if not html.isascii() and _STAND_IN.search(html) else html
+    return _IN_HTML.sub(mask, html) if not html.isascii() and _PLACEHOLDER.search(html) else html
 
 
 def revealed(key: str) -> str | None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from viewer.model.calls import Call, one_line
 from viewer.rules.matching import Matcher
-from viewer.rules.predicates import Runaway
+from viewer.rules.predicates import PatternTimeout
 from viewer.rules.rules import Rule, Step, When
 
 _LABEL_CHARS = 160
@@ -30,8 +30,8 @@ def explain(matcher: Matcher, rules: list[Rule], call: Call) -> list[Explanation
     for rule in rules:
         try:
             checks = _checks(matcher, rule.when, call)
-        except Runaway as runaway:
-            checks = [Check("a pattern was stopped", False, str(runaway))]
+        except PatternTimeout as timeout:
+            checks = [Check("a pattern was stopped", False, str(timeout))]
         explanations.append(Explanation(rule, rule in hits, all(check.holds for check in checks), checks))
     return explanations
 

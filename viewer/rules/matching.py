@@ -7,7 +7,7 @@ from viewer.model.calls import Call
 from viewer.model.hits import Evidence, Hit
 from viewer.rules.conditions import passes
 from viewer.rules.history import ToolHistory, seconds_between
-from viewer.rules.predicates import Runaway
+from viewer.rules.predicates import PatternTimeout
 from viewer.rules.rules import Rule, RuleSet, Step, When
 
 EVIDENCE_PER_STEP = 10
@@ -24,11 +24,11 @@ class Match(NamedTuple):
     def hit(self) -> Hit:
         rule, call = self.rule, self.call
         evidence = [
-            Evidence(**earlier.sighting(), step=step, seconds_before=seconds_between(earlier.at, call.at))
+            Evidence(**earlier.reference(), step=step, seconds_before=seconds_between(earlier.at, call.at))
             for step, earlier in sorted(self.evidence, key=lambda met: (met[1].at, met[1].order))
         ]
         return Hit(
-            **call.sighting(),
+            **call.reference(),
             rule=rule.id,
             verdict=rule.verdict,
             severity=rule.severity,
@@ -58,8 +58,8 @@ class Matcher:
                 if rule not in stopped and passes(rule.when.tests, call):
                     evidence = self._rest(rule.when, call)
                     found += [] if evidence is None else [Match(rule, call, evidence)]
-            except Runaway as runaway:
-                self._rules.report(rule, str(runaway))
+            except PatternTimeout as timeout:
+                self._rules.report(rule, str(timeout))
         return found or ([Match(self._rules.default, call, [])] if self._rules.default else [])
 
     def hits(self, call: Call) -> list[Match]:
@@ -86,8 +86,8 @@ class Matcher:
                     passed.clear()
                 if call.timed and passes(step.tests, call):
                     passed[id(call)] = (self._turn, call)
-            except Runaway as runaway:
-                self._rules.report(rule, str(runaway))
+            except PatternTimeout as timeout:
+                self._rules.report(rule, str(timeout))
 
     def _rest(self, when: When, call: Call) -> Met | None:
         """The evidence, if all holds that goes beyond the call's own tests; else None."""
@@ -125,7 +125,7 @@ class Matcher:
     def meets_own_conditions(self, rule: Rule, call: Call) -> bool:
         try:
             return rule not in self._rules.stopped_rules and passes(rule.when.tests, call)
-        except Runaway:
+        except PatternTimeout:
             return False
 
     def latest_passing(self, step: Step) -> Call | None:

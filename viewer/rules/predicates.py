@@ -29,7 +29,7 @@ _MOST_REPEATS = 100_000
 _QUICK_CHARS = 256
 
 
-class Runaway(Exception):
+class PatternTimeout(Exception):
     """A pattern was stopped. The message names it."""
 
 
@@ -57,7 +57,7 @@ def pattern(item: Item, what: str, *, whole: bool = False) -> Predicate:
             try:
                 found = find(subject, timeout=PATTERN_SECONDS) is not None
             except (TimeoutError, MemoryError):
-                raise Runaway(item.note(f"the pattern {source!r} ran for over {PATTERN_SECONDS} s")) from None
+                raise PatternTimeout(item.note(f"the pattern {source!r} ran for over {PATTERN_SECONDS} s")) from None
             if len(subject) <= _QUICK_CHARS and len(known) < 2_000:
                 known[subject] = found
         return found

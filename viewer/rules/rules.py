@@ -12,7 +12,7 @@ from viewer.rules.document import Item
 # Strongest first.
 VERDICTS = ("block", "approve", "redact", "warn", "allow")
 # A rule whose pattern was stopped this often is no longer tried.
-MOST_RUNAWAYS = 3
+MOST_TIMEOUTS = 3
 
 
 class Test(NamedTuple):
@@ -89,7 +89,7 @@ class RuleSet:
     digest: str = ""
     reads_arguments: bool = True
     # Patterns that had to be stopped: the rule's id, and a message for each time.
-    runaways: dict[str, list[str]] = field(default_factory=dict)
+    timeouts: dict[str, list[str]] = field(default_factory=dict)
     stopped_rules: set[Rule] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -103,9 +103,9 @@ class RuleSet:
         advice = f"min_count is more than the {history_size} calls of a session's history; raise --history"
         return self.warnings + [step.source.note(advice) for _, step in self.steps if step.min_count > history_size]
 
-    def report(self, rule: Rule, runaway: str) -> None:
-        self.runaways.setdefault(rule.id, []).append(runaway)
-        if len(self.runaways[rule.id]) >= MOST_RUNAWAYS:
+    def report(self, rule: Rule, timeout: str) -> None:
+        self.timeouts.setdefault(rule.id, []).append(timeout)
+        if len(self.timeouts[rule.id]) >= MOST_TIMEOUTS:
             self.stopped_rules.add(rule)
 
     @property
@@ -116,5 +116,5 @@ class RuleSet:
     def stopped(self) -> list[str]:
         return [
             f"{messages[0]} and was stopped, so the hits of rule {rule!r} are incomplete"
-            for rule, messages in list(self.runaways.items())
+            for rule, messages in list(self.timeouts.items())
         ]

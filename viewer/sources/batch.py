@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from msgspec import to_builtins
 
 from viewer.agents.adapter import Claim, Rewritten
-from viewer.agents.draft import Batch
+from viewer.agents.draft import BatchBuilder
 from viewer.agents.records import Json, document_of, records_of
 from viewer.agents.registry import ADAPTERS
 from viewer.follow.files import Stamp, printable
 from viewer.follow.tail import READ_ERRORS, Position, Tail, open_tail
-from viewer.model.changes import Changes, Past
+from viewer.model.changes import Changes, Committed
 from viewer.sources.catalog import Source
 from viewer.store.rows import Rows, as_damage, rows_of
 from viewer.store.store import Store
@@ -22,7 +22,7 @@ from viewer.store.store import Store
 CHECKED_BYTES = 256 * 1024
 
 
-class Mark(NamedTuple):
+class FileCursor(NamedTuple):
     path: str
     stamp: Stamp
     position: Position
@@ -32,7 +32,7 @@ class Mark(NamedTuple):
 class Checkpoint:
     agent: str
     claim: Claim
-    marks: list[Mark] = field(default_factory=list)
+    marks: list[FileCursor] = field(default_factory=list)
     state: Json = field(default_factory=dict)
     # Whether its sessions carry notes, which go when their cause does.
     noted: bool = False
@@ -46,7 +46,9 @@ class Checkpoint:
             if not (stored := store.sources.checkpoint(source)):
                 return None
             agent, claim, marks, *rest = stored
-            return cls(agent, Claim(*claim), [Mark(path, Stamp(*at), Position(*to)) for path, at, to in marks], *rest)
+            return cls(
+                agent, Claim(*claim), [FileCursor(path, Stamp(*at), Position(*to)) for path, at, to in marks], *rest
+            )
 
 
 class Task(NamedTuple):
@@ -65,7 +67,7 @@ class Task(NamedTuple):
         return self.source.size - sum(mark.position.offset for mark in marks)
 
 
-class Stretch(NamedTuple):
+class Batch(NamedTuple):
     """What was read, and the checkpoint that follows it, to be committed together."""
 
     sessions: list[tuple[Changes, Rows]]
@@ -80,23 +82,25 @@ class Truncated(Rewritten):
     pass
 
 
-def read(task: Task, past: Past | None) -> Stretch:
+def read(task: Task, past: Committed | None) -> Batch:
     """Raises `Rewritten` if the files no longer hold what the checkpoint says was read."""
     return _Reading(task, past).stretch()
 
 
 class _Reading:
-    def __init__(self, task: Task, past: Past | None) -> None:
+    def __init__(self, task: Task, past: Committed | None) -> None:
         source = self._source = task.source
         self._checkpoint = task.checkpoint or Checkpoint(source.agent, source.claim)
         self._wary, self._bytes_left, self._waiting_bytes = task.wary, task.most_bytes, 0
         if (self._checkpoint.agent, self._checkpoint.claim.whole) != (source.agent, source.claim.whole):
             raise Rewritten
         # With no checkpoint, whatever the store has of this source is about to be dropped.
-        batch = Batch(source.key, source.agent, source.suffix, past if task.checkpoint else None, task.replay_events)
+        batch = BatchBuilder(
+            source.key, source.agent, source.suffix, past if task.checkpoint else None, task.replay_events
+        )
         self._adapter = ADAPTERS[source.agent](batch, source.claim, self._checkpoint.state)
 
-    def stretch(self) -> Stretch:
+    def stretch(self) -> Batch:
         source, notes = self._source, []
         for index, path in self._turns():
             try:
@@ -169,7 +173,7 @@ class _Reading:
         marks, stamp = self._checkpoint.marks, self._source.stamps[self._source.files.index(path)]
         if index < len(marks) and marks[index].stamp.inode != stamp.inode:
             raise Rewritten
-        marks[index : index + 1] = [Mark(path, stamp, Position(-1))]
+        marks[index : index + 1] = [FileCursor(path, stamp, Position(-1))]
         self._adapter.file = os.path.basename(path)
         for item in self._adapter.new_rows(path, index):
             self._adapter.feed(item)
@@ -181,7 +185,7 @@ class _Reading:
             self._waiting_bytes = tail.stamp.size
         self._mark(tail, 0, self._source.files[0])
 
-    def _resume(self, tail: Tail, mark: Mark) -> None:
+    def _resume(self, tail: Tail, mark: FileCursor) -> None:
         appended = tail.stamp.may_extend(mark.stamp) and not self._wary and mark.position.offset > CHECKED_BYTES
         trusted = tail.stamp == mark.stamp or appended
         if not tail.resume(mark.position, thorough=not trusted):
@@ -189,9 +193,9 @@ class _Reading:
             raise Truncated if shorter else Rewritten
 
     def _mark(self, tail: Tail, index: int, path: str) -> None:
-        self._checkpoint.marks[index : index + 1] = [Mark(path, tail.stamp, tail.position)]
+        self._checkpoint.marks[index : index + 1] = [FileCursor(path, tail.stamp, tail.position)]
 
-    def _stretch(self, share: float, notes: list[str]) -> Stretch:
+    def _stretch(self, share: float, notes: list[str]) -> Batch:
         source, adapter = self._source, self._adapter
         home, drafts = adapter.home(), adapter.batch.drafts.values()
         for draft in drafts:
@@ -203,7 +207,7 @@ class _Reading:
                 home.session.expires = datetime.fromtimestamp(0, UTC) + adapter.retention + _since_1970(source)
         self._checkpoint.claim, self._checkpoint.state = source.claim, to_builtins(adapter.state, str_keys=True)
         sessions = [(draft.changes, rows_of(draft.changes)) for draft in drafts]
-        return Stretch(sessions, adapter.batch.memos, self._checkpoint, share == 1, [*source.notes, *notes])
+        return Batch(sessions, adapter.batch.memos, self._checkpoint, share == 1, [*source.notes, *notes])
 
 
 def _since_1970(source: Source) -> timedelta:

@@ -14,7 +14,7 @@ from viewer.follow.tail import OutOfFiles, open_plain
 from viewer.limits import SIDE_FILE_BYTES
 from viewer.model.ids import digest
 from viewer.model.sessions import Hints, Kept
-from viewer.sources.kept_folder import Shelf
+from viewer.sources.kept_folder import KeptFolder
 
 _ENDINGS = re.compile(r"(\.jsonl?)?(\.zst)?$")
 
@@ -74,8 +74,8 @@ def _recognised(path: str, original: str) -> Finding:
 
 
 class Catalog:
-    def __init__(self, stored: Mapping[str, Any], shelf: Shelf | None = None) -> None:
-        self._shelf, self._partial = shelf, shelf and str(shelf.partial)
+    def __init__(self, stored: Mapping[str, Any], kept_folder: KeptFolder | None = None) -> None:
+        self._kept_folder, self._partial = kept_folder, kept_folder and str(kept_folder.partial)
         self.entries: dict[str, Entry] = {}
         self.sources: dict[str, Source] = {}
         self.unsaved: dict[str, Entry | None] = dict.fromkeys(stored)
@@ -200,10 +200,10 @@ class Catalog:
                     break
 
     def _original(self, path: str) -> str:
-        return self._shelf.original_of(path) if self._shelf else path
+        return self._kept_folder.original_of(path) if self._kept_folder else path
 
     def _is_kept(self, path: str) -> bool:
-        return bool(self._shelf and self._shelf.holds(path))
+        return bool(self._kept_folder and self._kept_folder.holds(path))
 
     def _size(self, path: str) -> int:
         return self.entries[path].stamp.size
@@ -225,8 +225,8 @@ class Catalog:
 
     def _hints(self, agent: str, claim: Claim) -> Hints:
         side = claim.side
-        if side and self._shelf and side not in self.entries:
-            side = self._shelf.copy_of(side)
+        if side and self._kept_folder and side not in self.entries:
+            side = self._kept_folder.copy_of(side)
         # Only a file that the scan found is under the roots.
         if side is None or side not in self.entries:
             return Hints()

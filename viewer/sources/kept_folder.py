@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote
 _MAIN = "logs"
 
 
-class Shelf:
+class KeptFolder:
     def __init__(self, state_dir: Path) -> None:
         self.folder = Path(os.path.realpath(state_dir), "kept")
         # A copy is written here, and moved into place once it is whole.

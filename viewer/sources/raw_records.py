@@ -23,7 +23,7 @@ class Unavailable(Exception):
     """The message says why."""
 
 
-class Originals:
+class RawRecords:
     def __init__(self, store: Store, session: Session, places: list[str]) -> None:
         if (checkpoint := Checkpoint.of(store, session.source)) is None:
             raise Damaged("a session has no checkpoint")

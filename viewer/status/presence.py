@@ -15,7 +15,7 @@ from viewer.sources.catalog import Source
 _FILE_BYTES = 64 * 1024
 
 
-class Attendance:
+class PresenceMonitor:
     def __init__(self, roots: list[str]) -> None:
         self.present: dict[str, Presence] = {}
         self._roots = roots

@@ -46,7 +46,7 @@ class Entry(NamedTuple):
     hits: int
 
 
-class Board(NamedTuple):
+class Queue(NamedTuple):
     needing: list[Entry]
     working: list[Entry]
     # There were more candidates than were looked at.
@@ -57,29 +57,29 @@ class Board(NamedTuple):
         return self.needing + self.working
 
 
-class Boards:
+class QueueCache:
     """One board serves all tabs until something changes or a moment has passed."""
 
     def __init__(self, revision: Callable[[], int]) -> None:
         self._revision, self._lock = revision, threading.Lock()
-        self._made: tuple[int, float, Board] | None = None
+        self._made: tuple[int, float, Queue] | None = None
 
-    def current(self, snapshot: Callable[[], AbstractContextManager[Store]]) -> Board:
+    def current(self, snapshot: Callable[[], AbstractContextManager[Store]]) -> Queue:
         with self._lock:
             revision, now = self._revision(), time.monotonic()
             if not self._made or self._made[0] != revision or now - self._made[1] > FRESH_FOR_S:
                 with snapshot() as store:
-                    self._made = (revision, now, board_of(store))
+                    self._made = (revision, now, queue_of(store))
             return self._made[2]
 
 
-def board_of(store: Store) -> Board:
+def queue_of(store: Store) -> Queue:
     now = datetime.now(UTC)
     serious = HitFilter(severities=["high", "critical"], since=(now - HIT_IS_NEW).timestamp(), dismissed=False)
     # By the session at the top of each family. One that only works is here with none.
     causes: dict[str, list[Cause]] = defaultdict(list)
-    astir, hits = store.sessions.astir(CANDIDATES), store.hits.latest(serious, CANDIDATES)
-    for session in astir:
+    active, hits = store.sessions.active(CANDIDATES), store.hits.latest(serious, CANDIDATES)
+    for session in active:
         own = _causes(store, session, now)
         if own or session.status == "working":
             causes[_top(store, session.id)] += own
@@ -89,8 +89,8 @@ def board_of(store: Store) -> Board:
     # Whoever has waited longest comes first. Working sessions keep their places, so that rows do not jump about.
     needing = sorted((entry for entry in entries if entry.causes), key=_urgency)
     at_work = sorted((entry for entry in entries if not entry.causes), key=lambda entry: str(entry.session.started))
-    statuses = Counter(session.logged_status for session in astir)
-    return Board(needing, at_work[::-1], capped=max([len(hits), *statuses.values()]) >= CANDIDATES)
+    statuses = Counter(session.logged_status for session in active)
+    return Queue(needing, at_work[::-1], capped=max([len(hits), *statuses.values()]) >= CANDIDATES)
 
 
 def entry_of(store: Store, session: Session, causes: list[Cause] | None = None) -> Entry:
@@ -101,7 +101,7 @@ def entry_of(store: Store, session: Session, causes: list[Cause] | None = None) 
 
 
 def _causes(store: Store, session: Session, now: datetime) -> list[Cause]:
-    status, reason, since = session.standing
+    status, reason, since = session.status_report
     if status == "waiting":
         return [Cause(f"{session.id} waiting", "waiting", f"Waiting {reason}", session.id, None, since)]
     if status == "failed" and not session.parent and _failure_is_news(session, since, now):

@@ -23,7 +23,7 @@ _COLUMNS = {
 _EXPIRES = "kept IS NULL AND expires BETWEEN ? AND ?"
 
 
-class Line(NamedTuple):
+class HistoryRow(NamedTuple):
     session: str
     failures: int
     hits: int
@@ -33,7 +33,7 @@ class Line(NamedTuple):
 class History(Table):
     def page(
         self, scope: Scope, only: str, sort: str, *, descending: bool, limit: int, start: int
-    ) -> tuple[list[Line], int]:
+    ) -> tuple[list[HistoryRow], int]:
         """The lines, and how many there are in all. A session is in a span of time if any of it is."""
         where, parameters = where_all(
             {
@@ -63,7 +63,7 @@ class History(Table):
         ).fetchall()
         if start and not rows:
             return [], self.page(scope, only, sort, descending=descending, limit=1, start=0)[1]
-        return [Line(*row[:-1]) for row in rows], rows[0][-1] if rows else 0
+        return [HistoryRow(*row[:-1]) for row in rows], rows[0][-1] if rows else 0
 
     def count_expiring(self) -> int:
         return int(self._value(f"SELECT count(*) FROM sessions WHERE {_EXPIRES} AND {IS_TOP}", *_expiring()))

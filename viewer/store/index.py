@@ -61,7 +61,7 @@ def path_for(state_dir: Path, roots: Sequence[str]) -> Path:
 
 
 @contextmanager
-def visiting(path: Path) -> Iterator[Store]:
+def open_shared(path: Path) -> Iterator[Store]:
     """A connection to an index, and its search index, for a process that does not hold the lock."""
     with closing(_reader(path)) as db:
         if db.execute("PRAGMA user_version").fetchone()[0] != _VERSION:

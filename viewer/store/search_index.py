@@ -18,7 +18,7 @@ INSERT INTO reach VALUES (0, 0);
 _ROWS_AT_ONCE = 8_000
 
 
-def enter_words(db: sqlite3.Connection, most_chars: int) -> int:
+def index_next_blocks(db: sqlite3.Connection, most_chars: int) -> int:
     """Enter the next blocks, through a connection that has the search index attached. Returns the `doc` reached."""
     db.execute("BEGIN")
     with db:

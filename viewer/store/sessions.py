@@ -36,7 +36,7 @@ class Sessions(Table):
         self._db.execute("DELETE FROM presence")
         self._db.executemany("INSERT INTO presence VALUES (?, ?, ?)", rows)
 
-    def astir(self, limit: int) -> list[Session]:
+    def active(self, limit: int) -> list[Session]:
         """Those with a live process, and the latest whose logs say that they work, wait or have failed."""
         since = datetime.now(UTC) - WAITING_FOR
         latest = (

@@ -13,7 +13,7 @@ from viewer.store.table import IN_LIST, Table, listed
 _TOTALS = "SELECT total(input), total(output), total(cache_read), total(cache_write) FROM usage"
 
 
-class Alike(NamedTuple):
+class RequestGroup(NamedTuple):
     """The sum of some requests that cost the same for each token."""
 
     model: str | None
@@ -38,7 +38,7 @@ class Requests(Table):
         counts = zip(*(astuple(usage.tokens) for usage in requests), strict=True)
         return _tokens(map(sum, counts)).plus(_tokens(before), -1)
 
-    def alike(self, sessions: list[str]) -> list[Alike]:
+    def alike(self, sessions: list[str]) -> list[RequestGroup]:
         """Rates change with the day, and at whole thousands of tokens in the context."""
         rows = self._db.execute(
             "SELECT model, min(at), count(*), total(cache_write_1h),"
@@ -47,7 +47,7 @@ class Requests(Table):
             " GROUP BY model, CAST(at / 86400 AS INTEGER), (input + cache_read + cache_write + 999) / 1000",
             [listed(sessions)],
         )
-        return [Alike(model, at, count, int(hour), _tokens(tokens)) for model, at, count, hour, *tokens in rows]
+        return [RequestGroup(model, at, count, int(hour), _tokens(tokens)) for model, at, count, hour, *tokens in rows]
 
     def context(
         self, session: str, points: int, drops: list[int], position: int | None = None, time: float = math.inf

@@ -22,7 +22,7 @@ class Dismissal(NamedTuple):
     rule: str
 
 
-class Personal:
+class UserData:
     """Every method raises `InputError` if the file cannot be used."""
 
     def __init__(self, state_dir: Path) -> None:

@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from viewer.errors import InputError
 from viewer.follow.tail import OutOfFiles
-from viewer.indexer.service import Follower
+from viewer.indexer.service import IndexerService
 from viewer.render.templating import render
 from viewer.sources.raw_records import Unavailable
 from viewer.store.index import is_damage
@@ -20,7 +20,7 @@ from viewer.web.requests import NoSession, follower_of
 from viewer.web.routes import api, controls, pages, rules, scratchpad, search, session_tools, streams, transcript
 
 
-def create_app(follower: Follower) -> Starlette:
+def create_app(follower: IndexerService) -> Starlette:
     app = Starlette(
         routes=[
             *pages.ROUTES,

@@ -7,16 +7,16 @@ from itertools import groupby
 from markupsafe import Markup
 
 from viewer.follow.files import printable
-from viewer.indexer.service import Follower
+from viewer.indexer.service import IndexerService
 from viewer.model.sessions import Session
 from viewer.queries.moment import Moment
 from viewer.queries.notes import LISTED_NOTES, notes_of
 from viewer.render.templating import render
 from viewer.scratchpad.view import memory_of, view_of
-from viewer.status.queue import Board, Entry, entry_of
+from viewer.status.queue import Entry, Queue, entry_of
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
-from viewer.web.requests import cursor_after, hit_filter, judge_of, number_in
+from viewer.web.requests import cursor_after, evaluator_of, hit_filter, number_in
 
 SIDEBAR_SESSIONS = 30
 HOME_SESSIONS = 50
@@ -29,7 +29,7 @@ LONG_BLOCKS, BRIEF_HITS, BRIEF_CALLS = 2_000, 4, 20
 Panes = dict[str, Markup]
 
 
-def session_panes(follower: Follower, store: Store, session: Session, *, first: bool = False) -> Panes:
+def session_panes(follower: IndexerService, store: Store, session: Session, *, first: bool = False) -> Panes:
     """The `first` paint of a long session lists only what fits in view. Its stream brings the rest at once."""
     family, history = store.sessions.with_descendants(session.id), follower.settings.history
     children = sorted(store.sessions.children(session.id), key=lambda child: (str(child.started), child.id))
@@ -51,13 +51,13 @@ def session_panes(follower: Follower, store: Store, session: Session, *, first: 
     }
 
 
-def moment_panes(follower: Follower, store: Store, moment: Moment) -> Panes:
+def moment_panes(follower: IndexerService, store: Store, moment: Moment) -> Panes:
     then, history = moment.of(moment.session), follower.settings.history
-    session, hits = then.session(), moment.hits(judge_of(follower))
+    session, hits = then.session(), moment.hits(evaluator_of(follower))
     # Newest call first, and one call's hits still best first.
     calls = [list(same) for _, same in groupby(hits, lambda hit: (hit.session, hit.block))]
     open_hits = [hit for same in reversed(calls) for hit in same if not hit.dismissed]
-    version = f"{len(open_hits)} {judge_of(follower).digest}"
+    version = f"{len(open_hits)} {evaluator_of(follower).digest}"
     counts = {"total": len(open_hits), "dismissed": len(hits) - len(open_hits)}
     children = [one for one in store.sessions.children(session.id) if moment.of(one).cut.order]
     children.sort(key=lambda child: (str(child.started), child.id))
@@ -91,25 +91,25 @@ def gone_panes() -> Panes:
     return empty | {"head": _pane("head", session=None), "notices": _pane("notices", session=None)}
 
 
-def scratchpad_pane(follower: Follower, session: Session) -> Panes:
+def scratchpad_pane(follower: IndexerService, session: Session) -> Panes:
     pad = view_of(memory_of(session), follower.settings.budget)
     return {"scratchpad": _pane("scratchpad", session=session, pad=pad, block=None)}
 
 
-def sidebar_pane(follower: Follower, store: Store, current: str | None) -> Panes:
-    board = follower.board()
-    recent = _entries(store, store.sessions.latest(SIDEBAR_SESSIONS, tops=True), board)
-    context = {"board": board, "recent": recent, "most": SIDEBAR_SESSIONS}
+def sidebar_pane(follower: IndexerService, store: Store, current: str | None) -> Panes:
+    queue = follower.queue()
+    recent = _entries(store, store.sessions.latest(SIDEBAR_SESSIONS, tops=True), queue)
+    context = {"queue": queue, "recent": recent, "most": SIDEBAR_SESSIONS}
     return {"sidebar": _pane("sidebar", current=current, progress=follower.progress, **context)}
 
 
-def home_pane(follower: Follower, store: Store, before: tuple[float, str] | None) -> Panes:
-    board, sessions = follower.board(), store.sessions.latest(HOME_SESSIONS + 1, before, tops=True)
+def home_pane(follower: IndexerService, store: Store, before: tuple[float, str] | None) -> Panes:
+    queue, sessions = follower.queue(), store.sessions.latest(HOME_SESSIONS + 1, before, tops=True)
     calls = store.calls.newest(FEED_CALLS)
     html = _pane(
         "home",
-        board=board,
-        recent=_entries(store, sessions[:HOME_SESSIONS], Board([], []) if before else board),
+        queue=queue,
+        recent=_entries(store, sessions[:HOME_SESSIONS], Queue([], []) if before else queue),
         paging=before is not None,
         older=cursor_after(sessions[HOME_SESSIONS - 1]) if sessions[HOME_SESSIONS:] else None,
         progress=follower.progress,
@@ -122,7 +122,7 @@ def home_pane(follower: Follower, store: Store, before: tuple[float, str] | None
     return {"home": html, "feed": _pane("feed", calls=calls, sessions=callers)}
 
 
-def rules_panes(follower: Follower, store: Store, query: Mapping[str, str]) -> Panes:
+def rules_panes(follower: IndexerService, store: Store, query: Mapping[str, str]) -> Panes:
     wanted, start = hit_filter(query, store, dismissed=False), number_in(query, "start", 0)
     hits = store.hits.latest(wanted, SHOWN_HITS, start)
     sessions = store.sessions.by_id({hit.session for hit in hits})
@@ -133,7 +133,7 @@ def rules_panes(follower: Follower, store: Store, query: Mapping[str, str]) -> P
     }
 
 
-def _heading(follower: Follower, store: Store, session: Session, *, past: bool) -> Panes:
+def _heading(follower: IndexerService, store: Store, session: Session, *, past: bool) -> Panes:
     related = store.sessions.by_id(filter(None, [session.parent, session.forked_from]))
     problems = store.sessions.skipped(session.id, limit=SHOWN_PROBLEMS)
     return {
@@ -154,7 +154,7 @@ def _failures(sessions: list[Session]) -> int:
     return sum(max(one.failure_count, one.status == "failed") for one in sessions)
 
 
-def _entries(store: Store, sessions: list[Session], listed: Board) -> list[Entry]:
+def _entries(store: Store, sessions: list[Session], listed: Queue) -> list[Entry]:
     above = {entry.session.id for entry in listed.entries}
     return [entry_of(store, session) for session in sessions if session.id not in above]
 

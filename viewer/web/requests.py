@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from viewer.hits.evaluate import Judge
-from viewer.indexer.service import Follower
+from viewer.hits.evaluate import Evaluator
+from viewer.indexer.service import IndexerService
 from viewer.model.blocks import FILTERS, Block
 from viewer.model.hits import SEVERITIES
 from viewer.model.sessions import Session
@@ -24,8 +24,8 @@ class NoSession(HTTPException):
     pass
 
 
-def follower_of(request: Request) -> Follower:
-    follower: Follower = request.app.state.follower
+def follower_of(request: Request) -> IndexerService:
+    follower: IndexerService = request.app.state.follower
     return follower
 
 
@@ -56,8 +56,8 @@ def moment_of(request: Request, store: Store, session: Session) -> Moment | None
     return Moment(store, session, block_of(store, session, block))
 
 
-def judge_of(follower: Follower) -> Judge:
-    return Judge(follower.rulebook.rules, follower.settings.history)
+def evaluator_of(follower: IndexerService) -> Evaluator:
+    return Evaluator(follower.rulebook.rules, follower.settings.history)
 
 
 def choice(request: Request, name: str, choices: Collection[str]) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 import uvicorn
 
 from viewer.errors import InputError
-from viewer.indexer.service import Follower
+from viewer.indexer.service import IndexerService
 from viewer.limits import PORT
 from viewer.web.app import create_app
 from viewer.web.file_limit import allow_more_files
@@ -46,7 +46,7 @@ def listen(host: str, port: int | None) -> socket.socket:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, follower: Follower) -> None:
+    def __init__(self, follower: IndexerService) -> None:
         config = uvicorn.Config(
             create_app(follower),
             lifespan="off",

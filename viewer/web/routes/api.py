@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from viewer.indexer.service import Follower, Progress
+from viewer.indexer.service import IndexerService, Progress
 from viewer.limits import PAGE_BLOCKS
 from viewer.model.sessions import Session
 from viewer.rules.history import ToolHistory
@@ -15,8 +15,8 @@ from viewer.version import __version__
 from viewer.web.requests import (
     block_of,
     cursor_after,
+    evaluator_of,
     follower_of,
-    judge_of,
     limit_of,
     list_cursor,
     moment_of,
@@ -35,7 +35,7 @@ def health(request: Request) -> JSONResponse:
     return JSONResponse({"version": __version__, "indexing": indexing, "trouble": follower.trouble})
 
 
-def indexing_of(follower: Follower, store: Store, progress: Progress) -> dict[str, int]:
+def indexing_of(follower: IndexerService, store: Store, progress: Progress) -> dict[str, int]:
     """`progress` is from before the snapshot, so that all which it counts as done is in there."""
     return {"total": progress.total, "done": progress.done, "searchable": follower.searchable(store, progress.done)}
 
@@ -77,7 +77,7 @@ def tools(request: Request) -> JSONResponse:
 def hits(request: Request) -> JSONResponse:
     with session_of(request) as (store, found):
         if moment := moment_of(request, store, found):
-            listed = moment.hits(judge_of(follower_of(request)))
+            listed = moment.hits(evaluator_of(follower_of(request)))
         else:
             listed = store.hits.in_order(store.sessions.with_descendants(found.id))
     return JSONResponse({"hits": [hit.public() for hit in listed]})

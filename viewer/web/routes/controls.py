@@ -17,7 +17,7 @@ FLAGS = 2_000
 def attention(request: Request) -> Response:
     follower = follower_of(request)
     total, done, begun = follower.progress
-    needing = follower.board().needing
+    needing = follower.queue().needing
     causes = [
         {"id": cause.id, "kind": cause.kind, "session": cause.session, "url": cause.url}
         | {"title": _shown(entry.session.title), "text": _shown(cause.text)}
@@ -33,7 +33,7 @@ def icon(request: Request) -> Response:
 
 def switcher(request: Request) -> Response:
     follower, words = follower_of(request), request.query_params.get("q", "")[:200].casefold().split()
-    first = [] if words else [entry.session for entry in follower.board().entries]
+    first = [] if words else [entry.session for entry in follower.queue().entries]
     with follower.index.snapshot() as store:
         found = {session.id: session for session in first + store.sessions.matching(words, SWITCHER_SESSIONS + 1)}
     sessions = list(found.values())

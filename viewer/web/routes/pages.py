@@ -12,7 +12,7 @@ from viewer.limits import LINE_BYTES
 from viewer.model.blocks import Place
 from viewer.queries.moment import Moment
 from viewer.render.templating import MEDIA_TYPES, render, static_files
-from viewer.sources.raw_records import Originals
+from viewer.sources.raw_records import RawRecords
 from viewer.web import panes
 from viewer.web.requests import facet_of, follower_of, list_cursor, moment_of, session_of, start_of, whole_number
 from viewer.web.routes.streams import BROWSER_COOKIE
@@ -54,7 +54,7 @@ def raw_log(request: Request) -> Response:
     """The log line by line or, with `kind`, its records of one unknown kind; an empty kind is the bad lines."""
     kind, start = request.query_params.get("kind"), start_of(request)
     with session_of(request) as (store, found):
-        originals = Originals(store, found, follower_of(request).settings.places)
+        originals = RawRecords(store, found, follower_of(request).settings.places)
         skipped = [] if kind is None else store.sessions.skipped(found.id, kind, RAW_LINES + 1, start)
     following: dict[str, object] | None = None
     if kind is None:
@@ -72,7 +72,7 @@ def raw_log(request: Request) -> Response:
 
 def raw_record(request: Request) -> Response:
     with session_of(request) as (store, found):
-        originals = Originals(store, found, follower_of(request).settings.places)
+        originals = RawRecords(store, found, follower_of(request).settings.places)
     return PlainTextResponse(originals.raw(_place(request)))
 
 

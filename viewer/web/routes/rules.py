@@ -12,8 +12,8 @@ from starlette.routing import Route
 from viewer.errors import InputError
 from viewer.hits.dismissals import COPY_WAIT_S
 from viewer.hits.dry_run import explain_call, try_rules
-from viewer.hits.evaluate import Judge
-from viewer.indexer.service import Follower
+from viewer.hits.evaluate import Evaluator
+from viewer.indexer.service import IndexerService
 from viewer.limits import RULE_FILE_BYTES
 from viewer.model.calls import Call
 from viewer.render.templating import render
@@ -23,7 +23,7 @@ from viewer.rules.rules import RuleSet
 from viewer.store.store import Store
 from viewer.store.user_data import Dismissal
 from viewer.web import panes
-from viewer.web.requests import body_of, follower_of, hit_filter, judge_of, limit_of, session_of, start_of
+from viewer.web.requests import body_of, evaluator_of, follower_of, hit_filter, limit_of, session_of, start_of
 from viewer.web.routes.pages import page
 
 HITS_PER_PAGE = 200
@@ -34,7 +34,7 @@ def rules_page(request: Request) -> Response:
     with follower.index.snapshot() as store:
         shown = panes.rules_panes(follower, store, query)
         call = _call(store, query.get("call", ""))
-        explained = explain_call(store, judge_of(follower), call) if call else []
+        explained = explain_call(store, evaluator_of(follower), call) if call else []
         session = store.sessions.get(query.get("session", ""))
         about = store.sessions.get(call.session) if call else session
     rule_ids = [(rule.id, rule.id) for rule in follower.rulebook.rules.listed]
@@ -84,9 +84,9 @@ def dismissal(request: Request) -> Response:
         hit = Dismissal(session.id, request.path_params["block"], request.query_params.get("rule", ""))
         if not store.hits.has(hit):
             raise HTTPException(404, "That rule has no hit on that block.")
-    personal = follower.dismissals.personal
+    user_data = follower.dismissals.user_data
     try:
-        (personal.dismiss if request.method == "PUT" else personal.restore)(hit)
+        (user_data.dismiss if request.method == "PUT" else user_data.restore)(hit)
     except InputError as error:
         raise HTTPException(503, str(error)) from None
     copied = follower.dismissals.expect_change()
@@ -102,30 +102,30 @@ def _call(store: Store, reference: str) -> Call | None:
     return store.calls.get(session, block) if block else None
 
 
-def _warnings(rules: RuleSet, follower: Follower) -> list[str]:
+def _warnings(rules: RuleSet, follower: IndexerService) -> list[str]:
     return rules.warnings_with(follower.settings.history) + rules.stopped
 
 
-def _trial_html(follower: Follower, draft: str, reference: str) -> str:
+def _trial_html(follower: IndexerService, draft: str, reference: str) -> str:
     try:
-        judge = Judge(Loader().draft(draft), follower.settings.history)
+        evaluator = Evaluator(Loader().draft(draft), follower.settings.history)
     except RuleError as error:
         return render("fragments/error.html", reason=str(error))
     with follower.index.snapshot() as store:
-        trial, call = try_rules(store, judge), _call(store, reference)
-        explained = explain_call(store, judge, call) if call else []
+        trial, call = try_rules(store, evaluator), _call(store, reference)
+        explained = explain_call(store, evaluator, call) if call else []
         sessions = store.sessions.by_id({hit.session for hit in trial.hits})
     context = {"trial": trial, "explained": explained, "sessions": sessions, "progress": follower.progress}
-    return render("fragments/trial.html", warnings=_warnings(judge.rules, follower), **context)
+    return render("fragments/trial.html", warnings=_warnings(evaluator.rules, follower), **context)
 
 
-def _trial_json(follower: Follower, draft: str) -> dict[str, Any]:
+def _trial_json(follower: IndexerService, draft: str) -> dict[str, Any]:
     try:
         rules = Loader().draft(draft)
     except RuleError as error:
         raise HTTPException(400, str(error)) from None
     with follower.index.snapshot() as store:
-        trial = try_rules(store, Judge(rules, follower.settings.history))
+        trial = try_rules(store, Evaluator(rules, follower.settings.history))
     return {
         **{name: getattr(trial, name) for name in ("calls", "sessions", "cut_short", "counts")},
         "hits": [hit.public() for hit in trial.hits],

@@ -13,7 +13,7 @@ from viewer.agents.records import moment
 from viewer.model.blocks import Block
 from viewer.model.ids import digest
 from viewer.model.sessions import Session
-from viewer.queries.moment import Cut, Then
+from viewer.queries.moment import Cutoff, SessionAt
 from viewer.queries.notes import Notes, notes_of
 from viewer.render.templating import render
 from viewer.scratchpad.view import View, memory_of, view_of
@@ -74,7 +74,7 @@ def _shown(request: Request) -> Shown:
         at, block = _point(request, store, session)
         order = block.order if block else 0
         step = store.blocks.count_before(session.id, order + 1) if block or at else session.block_count
-        then = Then(store, session, Cut(order, None, at.timestamp())) if at else None
+        then = SessionAt(store, session, Cutoff(order, None, at.timestamp())) if at else None
         notes = notes_of(store, session, then)
     return Shown(session, view_of(memory_of(session), budget, history=True, at=at), notes, at, block, step)
 

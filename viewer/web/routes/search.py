@@ -12,7 +12,7 @@ from viewer.model.touches import full_path
 from viewer.queries.file_story import chapters
 from viewer.queries.filters import OUTCOMES, scope_of
 from viewer.queries.search import NOT_INDEXED, Results, search
-from viewer.store.history import ONLY, SORTS, Line
+from viewer.store.history import ONLY, SORTS, HistoryRow
 from viewer.store.store import Store
 from viewer.store.touches import FileUse, Touched
 from viewer.web.requests import choice, follower_of, limit_of, start_of
@@ -98,7 +98,7 @@ def _sorting(request: Request) -> tuple[str, bool]:
     return sort, order == "down" if order else SORTS[sort]
 
 
-def _history(request: Request, store: Store, limit: int) -> tuple[list[Line], int]:
+def _history(request: Request, store: Store, limit: int) -> tuple[list[HistoryRow], int]:
     (sort, descending), scope = _sorting(request), scope_of(request.query_params, store)
     only, start = choice(request, "only", ONLY), start_of(request)
     return store.history.page(scope, only, sort, descending=descending, limit=limit, start=start)

@@ -20,7 +20,7 @@ from viewer.queries.find import find
 from viewer.queries.summary import summary_of
 from viewer.queries.timeline import COLUMNS, LANES, orders_with_hits, timeline_of
 from viewer.render.templating import render
-from viewer.sources.raw_records import Originals
+from viewer.sources.raw_records import RawRecords
 from viewer.store.index import Index
 from viewer.store.store import Store
 from viewer.web.courtesy import giving_way
@@ -71,7 +71,7 @@ def timeline(request: Request) -> Response:
 @giving_way()
 def find_api(request: Request) -> Response:
     with session_of(request) as (store, session):
-        originals = Originals(store, session, follower_of(request).settings.places)
+        originals = RawRecords(store, session, follower_of(request).settings.places)
         moment = moment_of(request, store, session)
         then = moment.of(session) if moment else None
         found = find(store, session.id, originals, request.query_params.get("q", ""), then)

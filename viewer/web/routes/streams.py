@@ -14,7 +14,7 @@ from viewer.model.events import Cursor
 from viewer.web import panes
 from viewer.web.file_limit import most_streams
 from viewer.web.requests import facet_of, follower_of, hit_filter, list_cursor, session_of, start_of
-from viewer.web.stream.connections import Switchboard
+from viewer.web.stream.connections import Connections
 from viewer.web.stream.feeds import BlockFeed, JsonFeed, ListFeed, PageFeed
 
 BROWSER_COOKIE = "session_viewer_browser"
@@ -66,7 +66,7 @@ class _Stream(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         state, browser = scope["app"].state, self._browser
         if not hasattr(state, "switchboard"):
-            state.switchboard = Switchboard(self._feed.follower)
+            state.switchboard = Connections(self._feed.follower)
         held: Counter[str | None] = state.streams
         if held.total() >= (most := most_streams()):
             cause = " It is this low because of the system's limit on open files (ulimit -n)." if most < STREAMS else ""

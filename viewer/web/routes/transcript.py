@@ -18,7 +18,7 @@ from viewer.model.sessions import Session
 from viewer.queries.moment import Moment
 from viewer.render.secrets import masked
 from viewer.render.templating import render
-from viewer.sources.raw_records import Originals, Unavailable
+from viewer.sources.raw_records import RawRecords, Unavailable
 from viewer.store.store import Store
 from viewer.web.requests import block_of, facet_of, follower_of, moment_of, session_of, whole_number
 
@@ -142,12 +142,12 @@ def image(request: Request) -> Response:
     return Response(data, media_type=media_type)
 
 
-def _block(request: Request) -> tuple[Session, Block, Originals]:
+def _block(request: Request) -> tuple[Session, Block, RawRecords]:
     with session_of(request) as (store, session):
         block = block_of(store, session, request.path_params["block"])
         if moment := moment_of(request, store, session):
             block = moment.of(session).undone(block)
-        return session, block, Originals(store, session, follower_of(request).settings.places)
+        return session, block, RawRecords(store, session, follower_of(request).settings.places)
 
 
 ROUTES = [

@@ -10,7 +10,7 @@ from viewer.store.index import Index
 from viewer.web.stream.feeds import BlockFeed, Parcels
 
 
-class Courier:
+class Batcher:
     """A stalled client asks for nothing, so it costs nothing. Only `call` may be used from another thread."""
 
     def __init__(self, index: Index) -> None:

@@ -9,23 +9,23 @@ from functools import partial
 
 from starlette.concurrency import run_in_threadpool
 
-from viewer.indexer.service import Follower
+from viewer.indexer.service import IndexerService
 from viewer.store.index import is_damage
-from viewer.web.stream.batcher import Courier
+from viewer.web.stream.batcher import Batcher
 from viewer.web.stream.feeds import BlockFeed, ListFeed, PageFeed
-from viewer.web.stream.pane_renderer import TICK_S, Painter
+from viewer.web.stream.pane_renderer import TICK_S, PaneRenderer
 
 HEARTBEAT_S = 5.0
 READ_WAIT_S = 2.0
 
 
-class Switchboard:
+class Connections:
     """For the event loop's thread."""
 
-    def __init__(self, follower: Follower) -> None:
+    def __init__(self, follower: IndexerService) -> None:
         self._follower, self._hub = follower, follower.hub
-        self._courier = Courier(follower.index)
-        self._painter = Painter(follower, self._courier)
+        self._courier = Batcher(follower.index)
+        self._painter = PaneRenderer(follower, self._courier)
 
     async def messages(self, feed: BlockFeed | ListFeed, *, stays: bool) -> AsyncGenerator[str]:
         """A client that does not stay gets what is new, and comes again."""

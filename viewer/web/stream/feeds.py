@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from viewer.events.replay import Delivery, delivery_for
-from viewer.indexer.service import Follower
+from viewer.indexer.service import IndexerService
 from viewer.limits import BURST_BLOCKS, CATCH_UP_BLOCKS
 from viewer.model.events import Cursor
 from viewer.model.sessions import Session
@@ -23,7 +23,7 @@ FAR = 100
 class Feed:
     heartbeat = sse.message("", "beat")
 
-    def __init__(self, follower: Follower) -> None:
+    def __init__(self, follower: IndexerService) -> None:
         self.follower = follower
 
 
@@ -41,7 +41,7 @@ class Parcels:
 
 
 class BlockFeed(Feed, ABC):
-    def __init__(self, follower: Follower, session_id: str, cursor: Cursor | None, facet: str = "") -> None:
+    def __init__(self, follower: IndexerService, session_id: str, cursor: Cursor | None, facet: str = "") -> None:
         super().__init__(follower)
         self.session_id, self._cursor, self._facet = session_id, cursor, facet
         self._connecting, self._gone = True, False
@@ -119,7 +119,7 @@ class ListFeed(Feed):
     """For a page about many sessions, which is all panes."""
 
     def __init__(
-        self, follower: Follower, draw: Callable[[Store], panes.Panes], watch: Callable[[], object] = tuple
+        self, follower: IndexerService, draw: Callable[[Store], panes.Panes], watch: Callable[[], object] = tuple
     ) -> None:
         super().__init__(follower)
         self._draw, self._sender, self._clock = draw, PaneSender(), ListClock(follower)

@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from viewer.indexer.service import Follower
+from viewer.indexer.service import IndexerService
 from viewer.render.templating import render
 from viewer.scratchpad.memory import Memory
 from viewer.scratchpad.view import memory_of
@@ -43,7 +43,7 @@ def message_of(parts: Parts) -> str:
 class ListClock:
     """A list of sessions changes with any of them, so it is drawn only now and then."""
 
-    def __init__(self, follower: Follower) -> None:
+    def __init__(self, follower: IndexerService) -> None:
         self._hub, self._at, self._revision = follower.hub, -STALE_AFTER_S, -1
 
     def is_due(self) -> bool:
@@ -54,8 +54,8 @@ class ListClock:
         self._at, self._revision = time.monotonic(), self._hub.revision
 
 
-class Picture(ABC):
-    def __init__(self, follower: Follower) -> None:
+class PaneCache(ABC):
+    def __init__(self, follower: IndexerService) -> None:
         self.parts: Parts = {}
         self.error: Exception | None = None
         self.watchers: set[Callable[[], None]] = set()
@@ -68,10 +68,10 @@ class Picture(ABC):
     def draw(self) -> None: ...
 
 
-class Sidebar(Picture):
+class Sidebar(PaneCache):
     """One for all sessions, whose sidebars differ only in which link is marked."""
 
-    def __init__(self, follower: Follower) -> None:
+    def __init__(self, follower: IndexerService) -> None:
         super().__init__(follower)
         self._clock = ListClock(follower)
 
@@ -89,8 +89,8 @@ def marked(sidebar: Parts, session_id: str) -> Parts:
     return {name: part.replace(link, f'{link} aria-current="page"') for name, part in sidebar.items()}
 
 
-class SessionPicture(Picture):
-    def __init__(self, follower: Follower, session_id: str) -> None:
+class SessionPanes(PaneCache):
+    def __init__(self, follower: IndexerService, session_id: str) -> None:
         super().__init__(follower)
         self.dirty = True
         self._session_id, self._painted_at = session_id, -STALE_AFTER_S

@@ -8,10 +8,10 @@ from typing import TypeVar, cast
 
 from starlette.concurrency import run_in_threadpool
 
-from viewer.indexer.service import Follower
+from viewer.indexer.service import IndexerService
 from viewer.web.courtesy import giving_way
-from viewer.web.stream.batcher import Courier
-from viewer.web.stream.pane_cache import PaneSender, Picture, SessionPicture, Sidebar, marked, message_of
+from viewer.web.stream.batcher import Batcher
+from viewer.web.stream.pane_cache import PaneCache, PaneSender, SessionPanes, Sidebar, marked, message_of
 
 TICK_S = 0.1
 # While blocks keep coming, the rest after a drawing is this many times the processor time that it took.
@@ -19,13 +19,13 @@ REST, LONGEST_REST_S = 9, 0.5
 QUIET_S = 0.03
 
 
-P = TypeVar("P", bound=Picture)
+P = TypeVar("P", bound=PaneCache)
 
 
 class View:
     """One client's panes."""
 
-    def __init__(self, session: str, own: SessionPicture, sidebar: Sidebar, hurry: Callable[[], None]) -> None:
+    def __init__(self, session: str, own: SessionPanes, sidebar: Sidebar, hurry: Callable[[], None]) -> None:
         self._session, self._own, self._sidebar, self._hurry = session, own, sidebar, hurry
         self._sender = PaneSender()
 
@@ -45,13 +45,13 @@ class View:
         return message_of(changed(self._own.parts) | marked(changed(self._sidebar.parts), self._session))
 
 
-class Painter:
+class PaneRenderer:
     """For the event loop's thread."""
 
-    def __init__(self, follower: Follower, courier: Courier) -> None:
+    def __init__(self, follower: IndexerService, courier: Batcher) -> None:
         self._follower, self._courier = follower, courier
         # By session, with the sidebar under None. The one that has waited longest is first.
-        self._pictures: dict[str | None, Picture] = {}
+        self._pictures: dict[str | None, PaneCache] = {}
         self._task: asyncio.Task[None] | None = None
         self._changed = asyncio.Event()
 
@@ -59,7 +59,7 @@ class Painter:
     def viewing(self, session: str, wake: Callable[[], None]) -> Iterator[View]:
         with (
             self._watching(None, Sidebar(self._follower), wake) as sidebar,
-            self._watching(session, SessionPicture(self._follower, session), wake) as own,
+            self._watching(session, SessionPanes(self._follower, session), wake) as own,
         ):
             self._task = self._task or asyncio.create_task(self._run())
             self._changed.set()
@@ -103,7 +103,7 @@ class Painter:
 
 
 @giving_way()
-def _draw(picture: Picture) -> float:
+def _draw(picture: PaneCache) -> float:
     began = time.thread_time()
     try:
         picture.draw()
