@@ -6,10 +6,10 @@ from pathlib import Path
 import viewer.api
 from viewer.cli.arguments import COMMANDS
 from viewer.config import Settings
-from viewer.indexer.service import IndexerService
 from viewer.model.blocks import EFFECTS
 from viewer.rules.conditions import STEP_KEYS, WHEN_KEYS
 from viewer.rules.loader import load_rules
+from viewer.services import open_services
 from viewer.web.app import create_app
 
 ROOT = Path(__file__).parent.parent
@@ -27,9 +27,8 @@ def test_flags_are_documented():
 
 
 def test_routes_are_documented(tmp_path):
-    follower = IndexerService(Settings([], tmp_path))
-    routes = [route.path for route in create_app(follower).routes if route.path.startswith("/api/")]
-    follower.stop()
+    with open_services(Settings([], tmp_path)) as services:
+        routes = [route.path for route in create_app(services).routes if route.path.startswith("/api/")]
     assert undocumented(routes, "api.md") == []
 
 

@@ -16,7 +16,7 @@ from tests.support.server import PATIENCE_S, run, until
 from viewer.cli.arguments import parse
 from viewer.cli.serve import settings_from
 from viewer.config import Settings
-from viewer.indexer.service import IndexerService
+from viewer.services import open_services
 from viewer.web.app import create_app
 
 
@@ -144,9 +144,8 @@ def test_the_server_is_private(serve, logs, log, tmp_path):
 
 def test_a_token_covers_every_route(serve, logs, tmp_path):
     server = serve(logs, "--token", "s3cret")
-    follower = IndexerService(Settings([], tmp_path / "listed"))
-    routes = [(method, route.path) for route in create_app(follower).routes for method in route.methods]
-    follower.stop()
+    with open_services(Settings([], tmp_path / "listed")) as services:
+        routes = [(method, route.path) for route in create_app(services).routes for method in route.methods]
     for method, path in [*routes, ("GET", "/static/x/js/theme.js"), ("GET", "/?token=wrong")]:
         path = re.sub(r"\{.*?\}", "1", path)
         assert server.http.request(method, path).status_code == 401

@@ -99,7 +99,7 @@ def test_reading_real_logs_through_workers_equals_reading_whole(tmp_path, monkey
 
 def assert_workers_equal_reading_whole(logs, scratch, monkeypatch, stretch):
     """Returns how many stretches were read before the one before them was stored, and were then used."""
-    for name in ("CREW_FROM_BYTES", "CREW_FROM_BLOCKS", "OWN_BYTES", "STRETCH_BYTES", "LIVELY_BYTES"):
+    for name in ("CREW_FROM_BYTES", "CREW_FROM_BLOCKS", "OWN_BYTES", "BATCH_BYTES", "LIVELY_BYTES"):
         monkeypatch.setattr(schedule, name, 0 if name.startswith("CREW") else stretch)
     ahead, finished = [], []
     with tailing(logs, scratch / "state") as tail, closing(Scheduler(tail.pipeline, tail.index, tuple)) as turns:

@@ -16,8 +16,8 @@ from viewer.cli.terminal import inert, warn
 from viewer.config import Settings, roots_for, state_dir_for
 from viewer.errors import InputError
 from viewer.follow.files import printable
-from viewer.indexer.service import IndexerService
 from viewer.render.templating import warm_up
+from viewer.services import Services, open_services
 from viewer.sources.kept_folder import KeptFolder
 from viewer.web.guard import is_loopback
 from viewer.web.server import Server, listen
@@ -46,28 +46,23 @@ def _check_file(root: str) -> None:
 def serve(arguments: Namespace, roots: list[str], state_dir: Path, landing: str = "/") -> int:
     logging.basicConfig(format="session-viewer: %(message)s", level=logging.WARNING)
     settings = settings_from(arguments, roots, state_dir.expanduser())
-    with listen(settings.host, arguments.port) as listener:
-        follower = IndexerService(settings)
-        try:
-            for warning in follower.rulebook.rules.warnings_with(arguments.history):
-                warn(f"warning: {warning}")
-            server = Server(follower)
-            follower.start()
-            url = _address(settings, listener.getsockname()[1], landing)
-            print(f"Session Viewer is at {url}")
-            print(inert(f"Watching {', '.join(map(printable, roots))}. Ctrl-C stops it."), flush=True)
-            if not arguments.no_open:
-                threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-            threading.Thread(target=_warm_up, args=[follower], daemon=True).start()
-            server.run([listener])
-        finally:
-            follower.stop()
+    with listen(settings.host, arguments.port) as listener, open_services(settings) as services:
+        for warning in services.rules.rules.warnings_with(arguments.history):
+            warn(f"warning: {warning}")
+        server = Server(services)
+        url = _address(settings, listener.getsockname()[1], landing)
+        print(f"Session Viewer is at {url}")
+        print(inert(f"Watching {', '.join(map(printable, roots))}. Ctrl-C stops it."), flush=True)
+        if not arguments.no_open:
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        threading.Thread(target=_warm_up, args=[services], daemon=True).start()
+        server.run([listener])
     return 0
 
 
-def _warm_up(follower: IndexerService) -> None:
+def _warm_up(services: Services) -> None:
     """The list of sessions comes first."""
-    while not follower.progress.begun:
+    while not services.indexer.state.progress.begun:
         time.sleep(WARM_AFTER_S)
     time.sleep(WARM_AFTER_S)
     warm_up()

@@ -33,7 +33,8 @@ class Watcher:
 
     def stop(self) -> None:
         self._stopped.set()
-        self._thread.join(0.2)
+        if self._thread.is_alive():
+            self._thread.join(0.2)
 
     def _run(self) -> None:
         shortest, longest = SCAN_EVERY_S

@@ -4,17 +4,22 @@ import os
 from pathlib import Path
 
 from viewer.follow.files import Stamp, printable
+from viewer.hits.evaluate import Evaluator
 from viewer.rules.document import RuleError
 from viewer.rules.loader import BUILT_IN, Loader
 
 
 class LoadedRules:
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, history_size: int) -> None:
         """Raises `RuleError`: at the start there are no good rules to fall back on."""
-        self.path = path
+        self.path, self._history_size = path, history_size
         self.error: str | None = None
         self.rules = Loader().load(path or BUILT_IN)
         self._stamps = self._seen = self._look(self.rules.paths)
+
+    @property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.rules, self._history_size)
 
     @property
     def shown_path(self) -> str | None:

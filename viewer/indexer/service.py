@@ -6,25 +6,23 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from viewer.config import Settings
 from viewer.events.hub import EventHub
 from viewer.follow.files import Stamp, printable, scan, stamp_of
 from viewer.follow.tail import OutOfFiles
 from viewer.follow.watch import Watcher
-from viewer.hits.dismissals import Dismissals
+from viewer.hits.dismissals import COPY_WAIT_S, Dismissals
 from viewer.hits.evaluate import Evaluator
 from viewer.hits.reload import LoadedRules
 from viewer.indexer.commit import Update
 from viewer.indexer.pipeline import Pipeline
 from viewer.indexer.scheduler import Scheduler
+from viewer.indexer.state import IndexerState, Progress
 from viewer.keep.service import Keeper
 from viewer.sources.catalog import Source
 from viewer.status.presence import PresenceMonitor
-from viewer.status.queue import Queue, QueueCache
 from viewer.store.index import Index, is_damage
-from viewer.store.store import Store
 from viewer.store.user_data import UserData
 
 # Polling alone is enough: open sessions at the quick pace, recently changed ones at the slow, the rest by the scan.
@@ -41,23 +39,18 @@ GLANCE_FROM_FILES = 500
 log = logging.getLogger(__name__)
 
 
-class Progress(NamedTuple):
-    total: int
-    done: int
-    # Whether the first listing has been taken in.
-    begun: bool
-
-
 class IndexerService:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, index: Index, hub: EventHub, rules: LoadedRules) -> None:
         self.settings = settings
-        self.rulebook = LoadedRules(settings.rules)
-        self.index = Index(settings.state_dir, settings.roots)
+        self.rulebook = rules
+        self.index = index
         self.dismissals = Dismissals(UserData(settings.state_dir))
-        self.hub = EventHub(settings.replay_events)
-        self._queues, self._attendance = QueueCache(lambda: self.hub.revision), PresenceMonitor(settings.roots)
+        self.hub = hub
+        self._attendance = PresenceMonitor(settings.roots)
         self.progress = Progress(0, 0, begun=False)
-        self.keeper = Keeper(settings, self.index, self._sources, self.report)
+        self.keeper = Keeper(
+            settings.roots, settings.kept_folder, settings.keep_all, index.snapshot, self._sources, self.report
+        )
         self._trouble: str | None = None
         self._told: str | None = None
         self._pipeline: Pipeline | None = None
@@ -81,7 +74,23 @@ class IndexerService:
         self.keeper.start()
         self._thread.start()
 
-    def stop(self) -> None:
+    @property
+    def state(self) -> IndexerState:
+        checking = bool((pipeline := self._pipeline) and pipeline.unjudged)
+        return IndexerState(self.progress, self.trouble, self.passed_over(), checking, self.dismissals.error)
+
+    def keep(self, session: str) -> None:
+        self.keeper.keep(session)
+
+    def unkeep(self, session: str, *, even_last: bool) -> None:
+        self.keeper.unkeep(session, even_last=even_last)
+
+    def sync_dismissals(self) -> None:
+        copied = self.dismissals.expect_change()
+        self.report()
+        copied.wait(COPY_WAIT_S)
+
+    def close(self) -> None:
         self._stopped.set()
         self._wake.set()
         if self._lookout:
@@ -108,17 +117,6 @@ class IndexerService:
         """Whether the session's log may hold lines that the index does not have yet."""
         pipeline = self._pipeline
         return pipeline is None or session in pipeline.pending
-
-    def searchable(self, store: Store, done: int) -> int:
-        """How many of the sources that had been read, when the snapshot was taken, a search covers."""
-        return max(0, done - store.sources.count_read_after(store.search.reach()))
-
-    def queue(self) -> Queue:
-        return self._queues.current(self.index.snapshot)
-
-    def is_judging(self) -> bool:
-        pipeline = self._pipeline
-        return bool(pipeline and pipeline.unjudged)
 
     def report_damage(self) -> None:
         self._damaged.set()

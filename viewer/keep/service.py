@@ -5,19 +5,19 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import filelock
 
 from viewer.agents.registry import ADAPTERS
-from viewer.config import Settings
 from viewer.errors import InputError
 from viewer.follow.files import printable, scan, stamp_of
 from viewer.keep.copying import Copier, is_in_original
 from viewer.model.sessions import Session
+from viewer.sources.batch import Checkpoint
 from viewer.sources.catalog import Source
-from viewer.store.index import Index
+from viewer.sources.kept_folder import KeptFolder
 from viewer.store.store import Store
 
 REST_S = 0.2
@@ -35,15 +35,18 @@ class Keeper:
 
     def __init__(
         self,
-        settings: Settings,
-        index: Index,
+        roots: list[str],
+        kept_folder: KeptFolder,
+        keep_all: bool,
+        snapshot: Callable[[], AbstractContextManager[Store]],
         sources: Callable[[], Mapping[str, Source]],
         report: Callable[[Iterable[str]], None],
     ) -> None:
         # Why a source's copy is behind, by its key.
         self.failures: dict[str, str] = {}
-        self._settings, self._kept_folder, self._copier = settings, settings.kept_folder, Copier(settings.kept_folder)
-        self._index, self._sources, self._report = index, sources, report
+        self._roots, self._keep_all = roots, keep_all
+        self._kept_folder, self._copier = kept_folder, Copier(kept_folder)
+        self._snapshot, self._sources, self._report = snapshot, sources, report
         self._due: set[str] = set()
         self._guard, self._turn = threading.Lock(), threading.Lock()
         self._wake, self._stopped = threading.Event(), threading.Event()
@@ -66,7 +69,7 @@ class Keeper:
 
     def look_at(self, keys: Iterable[str]) -> None:
         """Say that these sources may have changed."""
-        if self._settings.keep_all or self._kept_folder.folder.exists():
+        if self._keep_all or self._kept_folder.folder.exists():
             with self._guard:
                 self._due.update(keys)
             self._wake.set()
@@ -81,15 +84,9 @@ class Keeper:
             for source in family:
                 self._copy(source)
 
-    def left_out(self, session: Session) -> str | None:
-        """A folder of its side files that is not watched, and so is not kept."""
-        source = self._sources().get(session.source) if session.kept == "copy" else None
-        folder = source and ADAPTERS[source.agent].side_folder(Path(source.files[0]), source.claim.native_id)
-        return printable(str(folder)) if folder and not self._is_watched(folder) and os.path.isdir(folder) else None
-
     def unkeep(self, session: str, *, even_last: bool) -> None:
         family = self._family(session)
-        if self._settings.keep_all and any(source.kept != "only" for source in family):
+        if self._keep_all and any(source.kept != "only" for source in family):
             raise InputError("This viewer runs with --keep-all, and would copy the log again.")
         with self._alone():
             paths = {path for source in family for path in self._files(source, copies=True)}
@@ -149,11 +146,11 @@ class Keeper:
             self._report([])
 
     def _is_wanted(self, source: Source) -> bool:
-        if self._settings.keep_all:
+        if self._keep_all:
             return ADAPTERS[source.agent].keepable
         if self._has_copy(source):
             return True
-        with self._index.snapshot() as store:
+        with self._snapshot() as store:
             above = [top for one in store.sessions.of_source(source.key) for top in store.sessions.ancestors(one.id)]
             return any(map(self._has_copy, self._sources_of(store, above)))
 
@@ -161,7 +158,7 @@ class Keeper:
         return any(map(os.path.lexists, [*source.copies, *map(self._kept_folder.copy_of, source.files)]))
 
     def _family(self, session: str) -> list[Source]:
-        with self._index.snapshot() as store:
+        with self._snapshot() as store:
             return self._sources_of(store, store.sessions.family(session))
 
     def _sources_of(self, store: Store, sessions: list[str]) -> list[Source]:
@@ -189,7 +186,7 @@ class Keeper:
         return list(dict.fromkeys([*(one for one in sides if self._is_watched(Path(one))), *logs]))
 
     def _is_watched(self, path: Path) -> bool:
-        return any(map(path.is_relative_to, self._settings.roots))
+        return any(map(path.is_relative_to, self._roots))
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -201,6 +198,16 @@ class Keeper:
         except OSError as error:
             where = printable(os.fsdecode(error.filename or self._kept_folder.folder))
             raise InputError(f"A copy could not be changed ({where}: {error.strerror}).") from None
+
+
+def left_out(store: Store, session: Session, roots: list[str]) -> str | None:
+    """A folder of the session's side files that is not watched, and so is not kept."""
+    checkpoint = Checkpoint.of(store, session.source) if session.kept == "copy" else None
+    if not (checkpoint and checkpoint.marks):
+        return None
+    folder = ADAPTERS[session.agent].side_folder(Path(checkpoint.marks[0].path), checkpoint.claim.native_id)
+    outside = folder and not any(map(folder.is_relative_to, roots)) and os.path.isdir(folder)
+    return printable(str(folder)) if outside else None
 
 
 def _grows(path: str) -> bool:

@@ -60,15 +60,15 @@ class Queue(NamedTuple):
 class QueueCache:
     """One board serves all tabs until something changes or a moment has passed."""
 
-    def __init__(self, revision: Callable[[], int]) -> None:
-        self._revision, self._lock = revision, threading.Lock()
+    def __init__(self, snapshot: Callable[[], AbstractContextManager[Store]], revision: Callable[[], int]) -> None:
+        self._snapshot, self._revision, self._lock = snapshot, revision, threading.Lock()
         self._made: tuple[int, float, Queue] | None = None
 
-    def current(self, snapshot: Callable[[], AbstractContextManager[Store]]) -> Queue:
+    def current(self) -> Queue:
         with self._lock:
             revision, now = self._revision(), time.monotonic()
             if not self._made or self._made[0] != revision or now - self._made[1] > FRESH_FOR_S:
-                with snapshot() as store:
+                with self._snapshot() as store:
                     self._made = (revision, now, queue_of(store))
             return self._made[2]
 

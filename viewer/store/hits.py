@@ -105,7 +105,7 @@ class Hits(Table):
         """Changes when the hits do."""
         where, parameters = wanted.sql()
         query = f"SELECT rule, severity, count(*), total(ord) FROM hits WHERE {where} GROUP BY rule, severity"
-        return digest(str(self._db.execute(query, parameters).fetchall()))
+        return digest(str([*map(tuple, self._db.execute(query, parameters))]))
 
     def count_by_rule(self) -> dict[str, int]:
         return dict(self._db.execute(f"SELECT rule, count(*) FROM hits WHERE NOT {DISMISSED} GROUP BY rule"))

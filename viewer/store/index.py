@@ -203,6 +203,7 @@ def _reader(path: Path) -> sqlite3.Connection:
 
 def _connect(path: Path | str) -> sqlite3.Connection:
     db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    db.row_factory = sqlite3.Row
     try:
         db.executescript(
             "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8000000; PRAGMA temp_store = MEMORY;"

@@ -69,7 +69,9 @@ class Requests(Table):
         query = (
             f"SELECT position, input + cache_read + cache_write {sized} AND position IN ({wanted}) AND position <= ?4"
         )
-        return sorted(self._db.execute(query, [session, json.dumps(spread + drops), json.dumps(drops), last]))
+        return sorted(
+            map(tuple, self._db.execute(query, [session, json.dumps(spread + drops), json.dumps(drops), last]))
+        )
 
     def mark_copied(self, session: str, originals: list[str]) -> Tokens:
         """Mark the requests that the other sessions have too, and return the total of the rest."""

@@ -11,16 +11,16 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from viewer.errors import InputError
 from viewer.follow.tail import OutOfFiles
-from viewer.indexer.service import IndexerService
 from viewer.render.templating import render
+from viewer.services import Services
 from viewer.sources.raw_records import Unavailable
 from viewer.store.index import is_damage
 from viewer.web.guard import Guard
-from viewer.web.requests import NoSession, follower_of
+from viewer.web.requests import NoSession, services_of
 from viewer.web.routes import api, controls, pages, rules, scratchpad, search, session_tools, streams, transcript
 
 
-def create_app(follower: IndexerService) -> Starlette:
+def create_app(services: Services) -> Starlette:
     app = Starlette(
         routes=[
             *pages.ROUTES,
@@ -33,15 +33,15 @@ def create_app(follower: IndexerService) -> Starlette:
             *search.ROUTES,
             *session_tools.ROUTES,
         ],
-        middleware=[Middleware(Guard, host=follower.settings.host, token=follower.settings.token)],
+        middleware=[Middleware(Guard, host=services.settings.host, token=services.settings.token)],
         exception_handlers=dict.fromkeys((HTTPException, InputError, Unavailable, sqlite3.DatabaseError), _explain),
     )
-    app.state.follower, app.state.streams = follower, Counter()
+    app.state.services, app.state.streams = services, Counter()
     return app
 
 
 def _explain(request: Request, error: Exception) -> Response:
-    follower, status, reason = follower_of(request), 410, str(error)
+    services, status, reason = services_of(request), 410, str(error)
     if isinstance(error, HTTPException):
         status, reason = error.status_code, error.detail
     elif isinstance(error, InputError):
@@ -49,15 +49,15 @@ def _explain(request: Request, error: Exception) -> Response:
     elif isinstance(error, sqlite3.DatabaseError):
         status, reason = 503, f"The index cannot be read ({error})."
         if is_damage(error):
-            follower.report_damage()
+            services.indexer.report_damage()
             reason += " It is being rebuilt from the logs."
     if request.url.path.startswith("/api/"):
         return JSONResponse({"error": reason}, status)
     if "hx-request" in request.headers:
         return HTMLResponse(render("fragments/error.html", reason=reason), status)
-    total, done, begun = follower.progress
+    total, done, begun = services.indexer.state.progress
     # A link to an old session may be opened before its log has had its turn.
     coming = isinstance(error, NoSession) and (done < total or not begun)
     if coming:
-        follower.want(request.path_params["session"])
+        services.indexer.want(request.path_params["session"])
     return pages.page(request, "error.html", status, reason=reason, retry=coming or status == 503, coming=coming)

@@ -7,16 +7,17 @@ from itertools import groupby
 from markupsafe import Markup
 
 from viewer.follow.files import printable
-from viewer.indexer.service import IndexerService
+from viewer.keep.service import left_out
 from viewer.model.sessions import Session
 from viewer.queries.moment import Moment
 from viewer.queries.notes import LISTED_NOTES, notes_of
 from viewer.render.templating import render
 from viewer.scratchpad.view import memory_of, view_of
+from viewer.services import Services
 from viewer.status.queue import Entry, Queue, entry_of
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
-from viewer.web.requests import cursor_after, evaluator_of, hit_filter, number_in
+from viewer.web.requests import cursor_after, hit_filter, number_in
 
 SIDEBAR_SESSIONS = 30
 HOME_SESSIONS = 50
@@ -29,9 +30,9 @@ LONG_BLOCKS, BRIEF_HITS, BRIEF_CALLS = 2_000, 4, 20
 Panes = dict[str, Markup]
 
 
-def session_panes(follower: IndexerService, store: Store, session: Session, *, first: bool = False) -> Panes:
+def session_panes(services: Services, store: Store, session: Session, *, first: bool = False) -> Panes:
     """The `first` paint of a long session lists only what fits in view. Its stream brings the rest at once."""
-    family, history = store.sessions.with_descendants(session.id), follower.settings.history
+    family, history = store.sessions.with_descendants(session.id), services.settings.history
     children = sorted(store.sessions.children(session.id), key=lambda child: (str(child.started), child.id))
     open_hits = HitFilter(family, dismissed=False)
     counts = {"total": store.hits.count(open_hits), "dismissed": store.hits.count(HitFilter(family, dismissed=True))}
@@ -41,8 +42,8 @@ def session_panes(follower: IndexerService, store: Store, session: Session, *, f
     calls = store.calls.last(session.id, min(history, BRIEF_CALLS) if brief else history)
     notes = notes_of(store, session, listed=1 if brief else LISTED_NOTES)
     failures = {one.id: _failures([one, *store.sessions.descendants(one.id)]) for one in children}
-    return _heading(follower, store, session, past=False) | {
-        "hits": _pane("hits", session=session, hits=hits, follower=follower, version=version, **counts),
+    return _heading(services, store, session, past=False) | {
+        "hits": _pane("hits", session=session, hits=hits, services=services, version=version, **counts),
         "tools": _pane("tools", session=session, calls=calls, size=history),
         "notes": _pane("notes", session=session, notes=notes),
         "agents": _pane(
@@ -51,13 +52,13 @@ def session_panes(follower: IndexerService, store: Store, session: Session, *, f
     }
 
 
-def moment_panes(follower: IndexerService, store: Store, moment: Moment) -> Panes:
-    then, history = moment.of(moment.session), follower.settings.history
-    session, hits = then.session(), moment.hits(evaluator_of(follower))
+def moment_panes(services: Services, store: Store, moment: Moment) -> Panes:
+    then, history = moment.of(moment.session), services.settings.history
+    session, hits = then.session(), moment.hits(services.rules.evaluator)
     # Newest call first, and one call's hits still best first.
     calls = [list(same) for _, same in groupby(hits, lambda hit: (hit.session, hit.block))]
     open_hits = [hit for same in reversed(calls) for hit in same if not hit.dismissed]
-    version = f"{len(open_hits)} {evaluator_of(follower).digest}"
+    version = f"{len(open_hits)} {services.rules.evaluator.digest}"
     counts = {"total": len(open_hits), "dismissed": len(hits) - len(open_hits)}
     children = [one for one in store.sessions.children(session.id) if moment.of(one).cut.order]
     children.sort(key=lambda child: (str(child.started), child.id))
@@ -71,13 +72,13 @@ def moment_panes(follower: IndexerService, store: Store, moment: Moment) -> Pane
             for one in children
         },
     }
-    pad = view_of(memory_of(session), follower.settings.budget, at=moment.time)
+    pad = view_of(memory_of(session), services.settings.budget, at=moment.time)
     if pad.section and not moment.time:
         pad.doubts.append("The log has no times, so this is the scratchpad as it is now.")
-    return _heading(follower, store, session, past=True) | {
+    return _heading(services, store, session, past=True) | {
         "moment": _pane("moment", moment=moment, session=session, neighbours=moment.neighbours()),
         "hits": _pane(
-            "hits", session=session, hits=open_hits[:SHOWN_HITS], follower=follower, version=version, **counts
+            "hits", session=session, hits=open_hits[:SHOWN_HITS], services=services, version=version, **counts
         ),
         "tools": _pane("tools", session=session, calls=then.calls(history), size=history),
         "notes": _pane("notes", session=session, notes=notes_of(store, session, then)),
@@ -91,20 +92,20 @@ def gone_panes() -> Panes:
     return empty | {"head": _pane("head", session=None), "notices": _pane("notices", session=None)}
 
 
-def scratchpad_pane(follower: IndexerService, session: Session) -> Panes:
-    pad = view_of(memory_of(session), follower.settings.budget)
+def scratchpad_pane(services: Services, session: Session) -> Panes:
+    pad = view_of(memory_of(session), services.settings.budget)
     return {"scratchpad": _pane("scratchpad", session=session, pad=pad, block=None)}
 
 
-def sidebar_pane(follower: IndexerService, store: Store, current: str | None) -> Panes:
-    queue = follower.queue()
+def sidebar_pane(services: Services, store: Store, current: str | None) -> Panes:
+    queue = services.queue.current()
     recent = _entries(store, store.sessions.latest(SIDEBAR_SESSIONS, tops=True), queue)
     context = {"queue": queue, "recent": recent, "most": SIDEBAR_SESSIONS}
-    return {"sidebar": _pane("sidebar", current=current, progress=follower.progress, **context)}
+    return {"sidebar": _pane("sidebar", current=current, progress=services.indexer.state.progress, **context)}
 
 
-def home_pane(follower: IndexerService, store: Store, before: tuple[float, str] | None) -> Panes:
-    queue, sessions = follower.queue(), store.sessions.latest(HOME_SESSIONS + 1, before, tops=True)
+def home_pane(services: Services, store: Store, before: tuple[float, str] | None) -> Panes:
+    queue, sessions = services.queue.current(), store.sessions.latest(HOME_SESSIONS + 1, before, tops=True)
     calls = store.calls.newest(FEED_CALLS)
     html = _pane(
         "home",
@@ -112,28 +113,33 @@ def home_pane(follower: IndexerService, store: Store, before: tuple[float, str] 
         recent=_entries(store, sessions[:HOME_SESSIONS], Queue([], []) if before else queue),
         paging=before is not None,
         older=cursor_after(sessions[HOME_SESSIONS - 1]) if sessions[HOME_SESSIONS:] else None,
-        progress=follower.progress,
-        trouble=follower.trouble,
-        roots=[(printable(root), os.path.exists(root)) for root in follower.settings.roots],
+        progress=services.indexer.state.progress,
+        trouble=services.indexer.state.trouble,
+        roots=[(printable(root), os.path.exists(root)) for root in services.settings.roots],
         expiring=store.history.count_expiring(),
-        passed_over=follower.passed_over(),
+        passed_over=services.indexer.state.passed_over,
     )
     callers = store.sessions.by_id({call.session for call in calls})
     return {"home": html, "feed": _pane("feed", calls=calls, sessions=callers)}
 
 
-def rules_panes(follower: IndexerService, store: Store, query: Mapping[str, str]) -> Panes:
+def rules_panes(services: Services, store: Store, query: Mapping[str, str]) -> Panes:
     wanted, start = hit_filter(query, store, dismissed=False), number_in(query, "start", 0)
     hits = store.hits.latest(wanted, SHOWN_HITS, start)
     sessions = store.sessions.by_id({hit.session for hit in hits})
-    context = {"total": store.hits.count(wanted), "start": start, "query": dict(query), "progress": follower.progress}
+    context = {
+        "total": store.hits.count(wanted),
+        "start": start,
+        "query": dict(query),
+        "progress": services.indexer.state.progress,
+    }
     return {
-        "loaded": _pane("loaded", follower=follower, counts=store.hits.count_by_rule()),
+        "loaded": _pane("loaded", services=services, counts=store.hits.count_by_rule()),
         "found": _pane("all_hits", hits=hits, sessions=sessions, **context),
     }
 
 
-def _heading(follower: IndexerService, store: Store, session: Session, *, past: bool) -> Panes:
+def _heading(services: Services, store: Store, session: Session, *, past: bool) -> Panes:
     related = store.sessions.by_id(filter(None, [session.parent, session.forked_from]))
     problems = store.sessions.skipped(session.id, limit=SHOWN_PROBLEMS)
     return {
@@ -142,8 +148,8 @@ def _heading(follower: IndexerService, store: Store, session: Session, *, past: 
             "notices",
             session=session,
             problems=problems,
-            trouble=follower.trouble,
-            unkept=follower.keeper.left_out(session),
+            trouble=services.indexer.state.trouble,
+            unkept=left_out(store, session, services.settings.roots),
         ),
         "keep": _pane("keep", session=session),
     }

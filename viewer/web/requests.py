@@ -8,12 +8,11 @@ from contextlib import contextmanager
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from viewer.hits.evaluate import Evaluator
-from viewer.indexer.service import IndexerService
 from viewer.model.blocks import FILTERS, Block
 from viewer.model.hits import SEVERITIES
 from viewer.model.sessions import Session
 from viewer.queries.moment import Moment
+from viewer.services import Services
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
 
@@ -24,16 +23,16 @@ class NoSession(HTTPException):
     pass
 
 
-def follower_of(request: Request) -> IndexerService:
-    follower: IndexerService = request.app.state.follower
-    return follower
+def services_of(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
 
 
 @contextmanager
 def session_of(request: Request) -> Iterator[tuple[Store, Session]]:
     """The session in the path, with a snapshot of the index."""
-    follower = follower_of(request)
-    with follower.index.snapshot() as store:
+    services = services_of(request)
+    with services.index.snapshot() as store:
         session = store.sessions.get(request.path_params["session"])
         if session is None:
             raise NoSession(404, "There is no such session in the watched folders.")
@@ -54,10 +53,6 @@ def moment_of(request: Request, store: Store, session: Session) -> Moment | None
     other, _, block = at.rpartition("/")
     session = store.sessions.get(other) or session
     return Moment(store, session, block_of(store, session, block))
-
-
-def evaluator_of(follower: IndexerService) -> Evaluator:
-    return Evaluator(follower.rulebook.rules, follower.settings.history)
 
 
 def choice(request: Request, name: str, choices: Collection[str]) -> str:

@@ -14,8 +14,8 @@ from typing import Any
 import uvicorn
 
 from viewer.errors import InputError
-from viewer.indexer.service import IndexerService
 from viewer.limits import PORT
+from viewer.services import Services
 from viewer.web.app import create_app
 from viewer.web.file_limit import allow_more_files
 
@@ -46,9 +46,9 @@ def listen(host: str, port: int | None) -> socket.socket:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, follower: IndexerService) -> None:
+    def __init__(self, services: Services) -> None:
         config = uvicorn.Config(
-            create_app(follower),
+            create_app(services),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -58,7 +58,7 @@ class Server(uvicorn.Server):
             timeout_graceful_shutdown=2,
         )
         super().__init__(config)
-        self._follower, self._warned_at = follower, -float(WARN_EVERY_S)
+        self._services, self._warned_at = services, -float(WARN_EVERY_S)
         self._wake: Callable[[], object] = tuple
         allow_more_files()
 
@@ -83,7 +83,7 @@ class Server(uvicorn.Server):
         self._wake()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._follower.hub.close()
+        self._services.events.close()
         asyncio.get_running_loop().call_later(GRACE_S, self._abort)
         await super().shutdown(sockets)
 

@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from viewer.indexer.service import IndexerService, Progress
+from viewer.indexer.state import Progress
 from viewer.limits import PAGE_BLOCKS
 from viewer.model.sessions import Session
 from viewer.rules.history import ToolHistory
@@ -15,11 +15,10 @@ from viewer.version import __version__
 from viewer.web.requests import (
     block_of,
     cursor_after,
-    evaluator_of,
-    follower_of,
     limit_of,
     list_cursor,
     moment_of,
+    services_of,
     session_of,
     whole_number,
 )
@@ -28,21 +27,21 @@ SESSIONS_PER_PAGE = 200
 
 
 def health(request: Request) -> JSONResponse:
-    follower = follower_of(request)
-    progress = follower.progress
-    with follower.index.snapshot() as store:
-        indexing = indexing_of(follower, store, progress)
-    return JSONResponse({"version": __version__, "indexing": indexing, "trouble": follower.trouble})
+    services = services_of(request)
+    progress = services.indexer.state.progress
+    with services.index.snapshot() as store:
+        indexing = indexing_of(store, progress)
+    return JSONResponse({"version": __version__, "indexing": indexing, "trouble": services.indexer.state.trouble})
 
 
-def indexing_of(follower: IndexerService, store: Store, progress: Progress) -> dict[str, int]:
+def indexing_of(store: Store, progress: Progress) -> dict[str, int]:
     """`progress` is from before the snapshot, so that all which it counts as done is in there."""
-    return {"total": progress.total, "done": progress.done, "searchable": follower.searchable(store, progress.done)}
+    return {"total": progress.total, "done": progress.done, "searchable": progress.searchable(store)}
 
 
 def sessions(request: Request) -> JSONResponse:
     limit = limit_of(request, SESSIONS_PER_PAGE)
-    with follower_of(request).index.snapshot() as store:
+    with services_of(request).index.snapshot() as store:
         found = store.sessions.latest(limit + 1, list_cursor(request))
         following = cursor_after(found[limit - 1]) if len(found) > limit else None
         return JSONResponse({"sessions": [public_session(store, one) for one in found[:limit]], "next": following})
@@ -65,7 +64,7 @@ def blocks(request: Request) -> JSONResponse:
 
 
 def tools(request: Request) -> JSONResponse:
-    size, query = follower_of(request).settings.history, request.query_params
+    size, query = services_of(request).settings.history, request.query_params
     within = whole_number(request, "within_seconds", 0) if query.get("within_seconds") else None
     with session_of(request) as (store, found):
         moment = moment_of(request, store, found)
@@ -77,7 +76,7 @@ def tools(request: Request) -> JSONResponse:
 def hits(request: Request) -> JSONResponse:
     with session_of(request) as (store, found):
         if moment := moment_of(request, store, found):
-            listed = moment.hits(evaluator_of(follower_of(request)))
+            listed = moment.hits(services_of(request).rules.evaluator)
         else:
             listed = store.hits.in_order(store.sessions.with_descendants(found.id))
     return JSONResponse({"hits": [hit.public() for hit in listed]})

@@ -8,16 +8,16 @@ from starlette.routing import Route
 from viewer.model.calls import one_line
 from viewer.render import ansi, secrets
 from viewer.render.templating import render
-from viewer.web.requests import facet_of, follower_of, session_of, whole_number
+from viewer.web.requests import facet_of, services_of, session_of, whole_number
 
 SWITCHER_SESSIONS = 12
 FLAGS = 2_000
 
 
 def attention(request: Request) -> Response:
-    follower = follower_of(request)
-    total, done, begun = follower.progress
-    needing = follower.queue().needing
+    services = services_of(request)
+    total, done, begun = services.indexer.state.progress
+    needing = services.queue.current().needing
     causes = [
         {"id": cause.id, "kind": cause.kind, "session": cause.session, "url": cause.url}
         | {"title": _shown(entry.session.title), "text": _shown(cause.text)}
@@ -32,9 +32,9 @@ def icon(request: Request) -> Response:
 
 
 def switcher(request: Request) -> Response:
-    follower, words = follower_of(request), request.query_params.get("q", "")[:200].casefold().split()
-    first = [] if words else [entry.session for entry in follower.queue().entries]
-    with follower.index.snapshot() as store:
+    services, words = services_of(request), request.query_params.get("q", "")[:200].casefold().split()
+    first = [] if words else [entry.session for entry in services.queue.current().entries]
+    with services.index.snapshot() as store:
         found = {session.id: session for session in first + store.sessions.matching(words, SWITCHER_SESSIONS + 1)}
     sessions = list(found.values())
     return HTMLResponse(

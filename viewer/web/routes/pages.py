@@ -14,7 +14,7 @@ from viewer.queries.moment import Moment
 from viewer.render.templating import MEDIA_TYPES, render, static_files
 from viewer.sources.raw_records import RawRecords
 from viewer.web import panes
-from viewer.web.requests import facet_of, follower_of, list_cursor, moment_of, session_of, start_of, whole_number
+from viewer.web.requests import facet_of, list_cursor, moment_of, services_of, session_of, start_of, whole_number
 from viewer.web.routes.streams import BROWSER_COOKIE
 from viewer.web.routes.transcript import Pager, render_run
 
@@ -23,14 +23,14 @@ RAW_LINE_BYTES = 2_000
 
 
 def home(request: Request) -> Response:
-    follower = follower_of(request)
-    with follower.index.snapshot() as store:
-        shown = panes.home_pane(follower, store, list_cursor(request))
+    services = services_of(request)
+    with services.index.snapshot() as store:
+        shown = panes.home_pane(services, store, list_cursor(request))
     return page(request, "home.html", panes=shown, cursor=request.query_params.get("cursor", ""))
 
 
 def session(request: Request) -> Response:
-    follower, wanted = follower_of(request), request.query_params.get("block")
+    services, wanted = services_of(request), request.query_params.get("block")
     with session_of(request) as (store, found):
         target = store.blocks.get(found.id, wanted) if wanted else None
         facet, moment = facet_of(request), moment_of(request, store, found)
@@ -38,14 +38,14 @@ def session(request: Request) -> Response:
             moment = Moment(store, found, target)
         run = Pager.of(store, found, facet, moment).opening(target)
         shown = (
-            panes.moment_panes(follower, store, moment)
+            panes.moment_panes(services, store, moment)
             if moment
-            else panes.session_panes(follower, store, found, first=True)
+            else panes.session_panes(services, store, found, first=True)
         )
         if moment and "hx-request" in request.headers:
             return HTMLResponse(render_run(found, run) + render("fragments/panes.html", panes=shown))
-        shown |= panes.sidebar_pane(follower, store, found.id)
-    shown = shown if moment else shown | panes.scratchpad_pane(follower, found)
+        shown |= panes.sidebar_pane(services, store, found.id)
+    shown = shown if moment else shown | panes.scratchpad_pane(services, found)
     context = {"wanted": wanted, "target": target, "facet": facet, "at": moment and moment.block.id}
     return page(request, "session.html", session=found, run=run, panes=shown, **context)
 
@@ -54,7 +54,7 @@ def raw_log(request: Request) -> Response:
     """The log line by line or, with `kind`, its records of one unknown kind; an empty kind is the bad lines."""
     kind, start = request.query_params.get("kind"), start_of(request)
     with session_of(request) as (store, found):
-        originals = RawRecords(store, found, follower_of(request).settings.places)
+        originals = RawRecords(store, found, services_of(request).settings.places)
         skipped = [] if kind is None else store.sessions.skipped(found.id, kind, RAW_LINES + 1, start)
     following: dict[str, object] | None = None
     if kind is None:
@@ -72,7 +72,7 @@ def raw_log(request: Request) -> Response:
 
 def raw_record(request: Request) -> Response:
     with session_of(request) as (store, found):
-        originals = RawRecords(store, found, follower_of(request).settings.places)
+        originals = RawRecords(store, found, services_of(request).settings.places)
     return PlainTextResponse(originals.raw(_place(request)))
 
 

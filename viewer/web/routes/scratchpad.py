@@ -18,7 +18,7 @@ from viewer.queries.notes import Notes, notes_of
 from viewer.render.templating import render
 from viewer.scratchpad.view import View, memory_of, view_of
 from viewer.store.store import Store
-from viewer.web.requests import block_of, follower_of, session_of, start_of, whole_number
+from viewer.web.requests import block_of, services_of, session_of, start_of, whole_number
 from viewer.web.routes.pages import page
 from viewer.web.routes.streams import page_stream
 from viewer.web.stream.feeds import ListFeed
@@ -65,11 +65,11 @@ def stream(request: Request) -> Response:
         now = store.sessions.get(session.id)
         return {"revision": Markup(digest(str(now and now.cursor), str(stamps())))}
 
-    return page_stream(request, ListFeed(follower_of(request), revision, stamps))
+    return page_stream(request, ListFeed(services_of(request), revision, stamps))
 
 
 def _shown(request: Request) -> Shown:
-    budget = whole_number(request, "budget", follower_of(request).settings.budget, most=10**9)
+    budget = whole_number(request, "budget", services_of(request).settings.budget, most=10**9)
     with session_of(request) as (store, session):
         at, block = _point(request, store, session)
         order = block.order if block else 0

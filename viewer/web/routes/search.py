@@ -15,7 +15,7 @@ from viewer.queries.search import NOT_INDEXED, Results, search
 from viewer.store.history import ONLY, SORTS, HistoryRow
 from viewer.store.store import Store
 from viewer.store.touches import FileUse, Touched
-from viewer.web.requests import choice, follower_of, limit_of, start_of
+from viewer.web.requests import choice, limit_of, services_of, start_of
 from viewer.web.routes.api import indexing_of, public_session
 from viewer.web.routes.pages import page
 
@@ -26,28 +26,28 @@ FILES_BESIDE_RESULTS, FILES = 5, 200
 
 
 def search_page(request: Request) -> Response:
-    follower, query = follower_of(request), request.query_params
-    progress, typed = follower.progress, query.get("q", "")
-    with follower.index.snapshot() as store:
+    services, query = services_of(request), request.query_params
+    progress, typed = services.indexer.state.progress, query.get("q", "")
+    with services.index.snapshot() as store:
         found = _search(request, store, RESULTS)
         with_files = typed.strip() and not any(scope_of(query, store)) and not query.get("start")
         files = _files_named(store, typed, FILES_BESIDE_RESULTS + 1) if with_files else []
-        context = _choices(request, store) | {"indexing": indexing_of(follower, store, progress)}
+        context = _choices(request, store) | {"indexing": indexing_of(store, progress)}
     shown = {"files": files[:FILES_BESIDE_RESULTS], "more_files": files[FILES_BESIDE_RESULTS:], "size": RESULTS}
     return page(request, "search.html", found=found, outcomes=OUTCOMES, not_indexed=NOT_INDEXED, **shown, **context)
 
 
 def search_api(request: Request) -> Response:
-    follower, limit = follower_of(request), limit_of(request, RESULTS, MOST_ROWS)
-    progress = follower.progress
-    with follower.index.snapshot() as store:
-        found, indexing = _search(request, store, limit), indexing_of(follower, store, progress)
+    services, limit = services_of(request), limit_of(request, RESULTS, MOST_ROWS)
+    progress = services.indexer.state.progress
+    with services.index.snapshot() as store:
+        found, indexing = _search(request, store, limit), indexing_of(store, progress)
     results = [result.public() for result in found.results]
     return JSONResponse({"results": results, "next": found.next, "indexing": indexing, "not_indexed": NOT_INDEXED})
 
 
 def history_page(request: Request) -> Response:
-    with follower_of(request).index.snapshot() as store:
+    with services_of(request).index.snapshot() as store:
         lines, total = _history(request, store, LINES)
         sessions, context = store.sessions.by_id(line.session for line in lines), _choices(request, store)
     sort, descending = _sorting(request)
@@ -56,7 +56,7 @@ def history_page(request: Request) -> Response:
 
 
 def history_api(request: Request) -> Response:
-    with follower_of(request).index.snapshot() as store:
+    with services_of(request).index.snapshot() as store:
         lines, total = _history(request, store, limit_of(request, LINES, MOST_ROWS))
         sessions = store.sessions.by_id(line.session for line in lines)
         listed = [line._asdict() | {"session": public_session(store, sessions[line.session])} for line in lines]
@@ -65,7 +65,7 @@ def history_api(request: Request) -> Response:
 
 def files_page(request: Request) -> Response:
     query, start = request.query_params, start_of(request)
-    with follower_of(request).index.snapshot() as store:
+    with services_of(request).index.snapshot() as store:
         context = _choices(request, store)
         if not query.get("path"):
             files = _files_named(store, query.get("q", ""), FILES + 1)
@@ -77,7 +77,7 @@ def files_page(request: Request) -> Response:
 
 def story_api(request: Request) -> Response:
     start, limit = start_of(request), limit_of(request, CHAPTERS, MOST_ROWS)
-    with follower_of(request).index.snapshot() as store:
+    with services_of(request).index.snapshot() as store:
         path, touches = _touches(request, store)
         story = [chapter.public() for chapter in chapters(store, path, touches[start : start + limit])]
     return JSONResponse({"path": path, "story": story, "total": len(touches)})
@@ -122,7 +122,7 @@ def _choices(request: Request, store: Store) -> dict[str, Any]:
         "start": start_of(request),
         "projects": store.history.projects(),
         "within": store.sessions.get(query.get("session", "")),
-        "progress": follower_of(request).progress,
+        "progress": services_of(request).indexer.state.progress,
     }
 
 

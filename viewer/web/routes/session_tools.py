@@ -24,7 +24,7 @@ from viewer.sources.raw_records import RawRecords
 from viewer.store.index import Index
 from viewer.store.store import Store
 from viewer.web.courtesy import giving_way
-from viewer.web.requests import block_of, choice, follower_of, moment_of, session_of
+from viewer.web.requests import block_of, choice, moment_of, services_of, session_of
 from viewer.web.routes.pages import page
 
 KEPT_WAIT_S = 5
@@ -71,7 +71,7 @@ def timeline(request: Request) -> Response:
 @giving_way()
 def find_api(request: Request) -> Response:
     with session_of(request) as (store, session):
-        originals = RawRecords(store, session, follower_of(request).settings.places)
+        originals = RawRecords(store, session, services_of(request).settings.places)
         moment = moment_of(request, store, session)
         then = moment.of(session) if moment else None
         found = find(store, session.id, originals, request.query_params.get("q", ""), then)
@@ -86,7 +86,7 @@ def lost(request: Request) -> Response:
 
 
 def export(request: Request) -> Response:
-    query, places = request.query_params, follower_of(request).settings.places
+    query, places = request.query_params, services_of(request).settings.places
     format = format_for(query.get("format") or "html")
     masked = choice(request, "secrets", ("masked", "shown")) != "shown"
     with ExitStack() as stack:
@@ -104,18 +104,18 @@ def export(request: Request) -> Response:
 
 
 def keep(request: Request) -> Response:
-    follower, wanted = follower_of(request), request.method == "PUT"
+    services, wanted = services_of(request), request.method == "PUT"
     even_last = bool(choice(request, "last_copy", ("delete",)))
     with session_of(request) as (_, session):
         session_id = session.id
     try:
         if wanted:
-            follower.keeper.keep(session_id)
+            services.indexer.keep(session_id)
         else:
-            follower.keeper.unkeep(session_id, even_last=even_last)
+            services.indexer.unkeep(session_id, even_last=even_last)
     except InputError as error:
         raise HTTPException(409 if isinstance(error, LastCopy) else 503, str(error)) from None
-    _wait_for_index(follower.index, session_id, kept=wanted)
+    _wait_for_index(services.index, session_id, kept=wanted)
     return Response(status_code=204)
 
 

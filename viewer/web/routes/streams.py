@@ -13,7 +13,7 @@ from viewer.limits import STREAMS, STREAMS_PER_BROWSER
 from viewer.model.events import Cursor
 from viewer.web import panes
 from viewer.web.file_limit import most_streams
-from viewer.web.requests import facet_of, follower_of, hit_filter, list_cursor, session_of, start_of
+from viewer.web.requests import facet_of, hit_filter, list_cursor, services_of, session_of, start_of
 from viewer.web.stream.connections import Connections
 from viewer.web.stream.feeds import BlockFeed, JsonFeed, ListFeed, PageFeed
 
@@ -21,15 +21,15 @@ BROWSER_COOKIE = "session_viewer_browser"
 
 
 def home(request: Request) -> Response:
-    follower, before = follower_of(request), list_cursor(request)
-    feed = ListFeed(follower, lambda store: panes.home_pane(follower, store, before))
+    services, before = services_of(request), list_cursor(request)
+    feed = ListFeed(services, lambda store: panes.home_pane(services, store, before))
     return page_stream(request, feed)
 
 
 def rules(request: Request) -> Response:
-    follower = follower_of(request)
-    feed = ListFeed(follower, lambda store: panes.rules_panes(follower, store, request.query_params))
-    with follower.index.snapshot() as store:
+    services = services_of(request)
+    feed = ListFeed(services, lambda store: panes.rules_panes(services, store, request.query_params))
+    with services.index.snapshot() as store:
         # A bad filter must be refused before the stream begins.
         hit_filter(request.query_params, store, dismissed=False)
         start_of(request)
@@ -37,13 +37,13 @@ def rules(request: Request) -> Response:
 
 
 def page(request: Request) -> Response:
-    feed = PageFeed(follower_of(request), request.path_params["session"], _cursor(request), facet_of(request))
+    feed = PageFeed(services_of(request), request.path_params["session"], _cursor(request), facet_of(request))
     return page_stream(request, feed)
 
 
 def events(request: Request) -> Response:
     with session_of(request) as (_, session):
-        return _Stream(JsonFeed(follower_of(request), session.id, _cursor(request)), None)
+        return _Stream(JsonFeed(services_of(request), session.id, _cursor(request)), None)
 
 
 def _cursor(request: Request) -> Cursor | None:
@@ -66,7 +66,7 @@ class _Stream(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         state, browser = scope["app"].state, self._browser
         if not hasattr(state, "switchboard"):
-            state.switchboard = Connections(self._feed.follower)
+            state.switchboard = Connections(self._feed.services)
         held: Counter[str | None] = state.streams
         if held.total() >= (most := most_streams()):
             cause = " It is this low because of the system's limit on open files (ulimit -n)." if most < STREAMS else ""

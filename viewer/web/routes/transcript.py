@@ -20,7 +20,7 @@ from viewer.render.secrets import masked
 from viewer.render.templating import render
 from viewer.sources.raw_records import RawRecords, Unavailable
 from viewer.store.store import Store
-from viewer.web.requests import block_of, facet_of, follower_of, moment_of, session_of, whole_number
+from viewer.web.requests import block_of, facet_of, moment_of, services_of, session_of, whole_number
 
 # Either is enough to fill a window. The page fetches more as soon as the reader nears an edge.
 OPENING_BLOCKS, OPENING_LINES = 40, 60
@@ -147,7 +147,7 @@ def _block(request: Request) -> tuple[Session, Block, RawRecords]:
         block = block_of(store, session, request.path_params["block"])
         if moment := moment_of(request, store, session):
             block = moment.of(session).undone(block)
-        return session, block, RawRecords(store, session, follower_of(request).settings.places)
+        return session, block, RawRecords(store, session, services_of(request).settings.places)
 
 
 ROUTES = [

@@ -9,7 +9,7 @@ from functools import partial
 
 from starlette.concurrency import run_in_threadpool
 
-from viewer.indexer.service import IndexerService
+from viewer.services import Services
 from viewer.store.index import is_damage
 from viewer.web.stream.batcher import Batcher
 from viewer.web.stream.feeds import BlockFeed, ListFeed, PageFeed
@@ -22,10 +22,10 @@ READ_WAIT_S = 2.0
 class Connections:
     """For the event loop's thread."""
 
-    def __init__(self, follower: IndexerService) -> None:
-        self._follower, self._hub = follower, follower.hub
-        self._courier = Batcher(follower.index)
-        self._painter = PaneRenderer(follower, self._courier)
+    def __init__(self, services: Services) -> None:
+        self._services, self._hub = services, services.events
+        self._courier = Batcher(services.index)
+        self._painter = PaneRenderer(services, self._courier)
 
     async def messages(self, feed: BlockFeed | ListFeed, *, stays: bool) -> AsyncGenerator[str]:
         """A client that does not stay gets what is new, and comes again."""
@@ -43,7 +43,7 @@ class Connections:
                         return
         except sqlite3.DatabaseError as error:
             if is_damage(error):
-                self._follower.report_damage()
+                self._services.indexer.report_damage()
             # The client will come again, and a page that it asks for meanwhile says what is wrong.
             elif not isinstance(error, sqlite3.OperationalError):
                 raise
@@ -80,7 +80,7 @@ class Connections:
     async def _until_read(self, session: str) -> None:
         """A tab that comes back to a restarted viewer should catch up once, with all that was logged meanwhile."""
         deadline = time.monotonic() + READ_WAIT_S
-        while self._follower.is_behind(session) and time.monotonic() < deadline and not self._hub.closed:
+        while self._services.indexer.is_behind(session) and time.monotonic() < deadline and not self._hub.closed:
             await asyncio.sleep(0.01)
 
 

@@ -6,10 +6,10 @@ from functools import cache
 from typing import NamedTuple
 
 from viewer.events.replay import Delivery, delivery_for
-from viewer.indexer.service import IndexerService
 from viewer.limits import BURST_BLOCKS, CATCH_UP_BLOCKS
 from viewer.model.events import Cursor
 from viewer.model.sessions import Session
+from viewer.services import Services
 from viewer.store.store import Store
 from viewer.web import panes
 from viewer.web.routes.transcript import Run, opening_run, render_run
@@ -23,8 +23,8 @@ FAR = 100
 class Feed:
     heartbeat = sse.message("", "beat")
 
-    def __init__(self, follower: IndexerService) -> None:
-        self.follower = follower
+    def __init__(self, services: Services) -> None:
+        self.services = services
 
 
 class Parcel(NamedTuple):
@@ -41,8 +41,8 @@ class Parcels:
 
 
 class BlockFeed(Feed, ABC):
-    def __init__(self, follower: IndexerService, session_id: str, cursor: Cursor | None, facet: str = "") -> None:
-        super().__init__(follower)
+    def __init__(self, services: Services, session_id: str, cursor: Cursor | None, facet: str = "") -> None:
+        super().__init__(services)
         self.session_id, self._cursor, self._facet = session_id, cursor, facet
         self._connecting, self._gone = True, False
 
@@ -70,7 +70,7 @@ class BlockFeed(Feed, ABC):
     def _parcel(self, store: Store, session: Session) -> Parcel:
         # A client that never left keeps its place through a burst that would make a newcomer start over.
         most = CATCH_UP_BLOCKS if self._connecting else BURST_BLOCKS
-        delivery = delivery_for(self.follower.hub, store, session, self._cursor, most)
+        delivery = delivery_for(self.services.events, store, session, self._cursor, most)
         return Parcel(self.delivered(store, session, delivery), delivery.cursor)
 
     @abstractmethod
@@ -119,10 +119,10 @@ class ListFeed(Feed):
     """For a page about many sessions, which is all panes."""
 
     def __init__(
-        self, follower: IndexerService, draw: Callable[[Store], panes.Panes], watch: Callable[[], object] = tuple
+        self, services: Services, draw: Callable[[Store], panes.Panes], watch: Callable[[], object] = tuple
     ) -> None:
-        super().__init__(follower)
-        self._draw, self._sender, self._clock = draw, PaneSender(), ListClock(follower)
+        super().__init__(services)
+        self._draw, self._sender, self._clock = draw, PaneSender(), ListClock(services)
         # Looks at whatever the page shows that is not in the index.
         self._watch, self._seen = watch, watch()
 
@@ -132,5 +132,5 @@ class ListFeed(Feed):
     def state(self) -> str:
         self._seen = self._watch()
         self._clock.restart()
-        with self.follower.index.snapshot() as store:
+        with self.services.index.snapshot() as store:
             return message_of(self._sender.changed(parts_of(self._draw(store))))

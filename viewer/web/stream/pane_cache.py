@@ -4,10 +4,10 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-from viewer.indexer.service import IndexerService
 from viewer.render.templating import render
 from viewer.scratchpad.memory import Memory
 from viewer.scratchpad.view import memory_of
+from viewer.services import Services
 from viewer.web import panes
 from viewer.web.stream import sse
 
@@ -43,8 +43,8 @@ def message_of(parts: Parts) -> str:
 class ListClock:
     """A list of sessions changes with any of them, so it is drawn only now and then."""
 
-    def __init__(self, follower: IndexerService) -> None:
-        self._hub, self._at, self._revision = follower.hub, -STALE_AFTER_S, -1
+    def __init__(self, services: Services) -> None:
+        self._hub, self._at, self._revision = services.events, -STALE_AFTER_S, -1
 
     def is_due(self) -> bool:
         changed = self._hub.revision != self._revision
@@ -55,11 +55,11 @@ class ListClock:
 
 
 class PaneCache(ABC):
-    def __init__(self, follower: IndexerService) -> None:
+    def __init__(self, services: Services) -> None:
         self.parts: Parts = {}
         self.error: Exception | None = None
         self.watchers: set[Callable[[], None]] = set()
-        self._follower = follower
+        self._services = services
 
     @abstractmethod
     def is_due(self) -> bool: ...
@@ -71,17 +71,17 @@ class PaneCache(ABC):
 class Sidebar(PaneCache):
     """One for all sessions, whose sidebars differ only in which link is marked."""
 
-    def __init__(self, follower: IndexerService) -> None:
-        super().__init__(follower)
-        self._clock = ListClock(follower)
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self._clock = ListClock(services)
 
     def is_due(self) -> bool:
         return self._clock.is_due()
 
     def draw(self) -> None:
         self._clock.restart()
-        with self._follower.index.snapshot() as store:
-            self.parts = parts_of(panes.sidebar_pane(self._follower, store, None))
+        with self._services.index.snapshot() as store:
+            self.parts = parts_of(panes.sidebar_pane(self._services, store, None))
 
 
 def marked(sidebar: Parts, session_id: str) -> Parts:
@@ -90,8 +90,8 @@ def marked(sidebar: Parts, session_id: str) -> Parts:
 
 
 class SessionPanes(PaneCache):
-    def __init__(self, follower: IndexerService, session_id: str) -> None:
-        super().__init__(follower)
+    def __init__(self, services: Services, session_id: str) -> None:
+        super().__init__(services)
         self.dirty = True
         self._session_id, self._painted_at = session_id, -STALE_AFTER_S
         self._gone = False
@@ -102,19 +102,19 @@ class SessionPanes(PaneCache):
         return self._panes_are_due() or self._memory_stamps != self._stamps()
 
     def draw(self) -> None:
-        follower = self._follower
+        services = self._services
         drawn: panes.Panes = {}
         # Before the snapshot is taken, or a change made just after it would count as drawn.
         if with_panes := self._panes_are_due():
             self.dirty, self._painted_at = False, time.monotonic()
-        with follower.index.snapshot() as store:
+        with services.index.snapshot() as store:
             session = store.sessions.get(self._session_id)
             if with_panes:
-                drawn |= panes.session_panes(follower, store, session) if session else panes.gone_panes()
+                drawn |= panes.session_panes(services, store, session) if session else panes.gone_panes()
         self._gone, self._memory = session is None, memory_of(session) if session else None
         if (stamps := self._stamps()) != self._memory_stamps and not (self._memory and self._memory.is_settling()):
             self._memory_stamps = stamps
-            drawn |= panes.scratchpad_pane(follower, session) if session else {}
+            drawn |= panes.scratchpad_pane(services, session) if session else {}
         self.parts = self.parts | parts_of(drawn)
 
     def _panes_are_due(self) -> bool:

@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 
 from starlette.concurrency import run_in_threadpool
 
-from viewer.indexer.service import IndexerService
+from viewer.services import Services
 from viewer.web.courtesy import giving_way
 from viewer.web.stream.batcher import Batcher
 from viewer.web.stream.pane_cache import PaneCache, PaneSender, SessionPanes, Sidebar, marked, message_of
@@ -48,8 +48,8 @@ class View:
 class PaneRenderer:
     """For the event loop's thread."""
 
-    def __init__(self, follower: IndexerService, courier: Batcher) -> None:
-        self._follower, self._courier = follower, courier
+    def __init__(self, services: Services, courier: Batcher) -> None:
+        self._services, self._courier = services, courier
         # By session, with the sidebar under None. The one that has waited longest is first.
         self._pictures: dict[str | None, PaneCache] = {}
         self._task: asyncio.Task[None] | None = None
@@ -58,8 +58,8 @@ class PaneRenderer:
     @contextmanager
     def viewing(self, session: str, wake: Callable[[], None]) -> Iterator[View]:
         with (
-            self._watching(None, Sidebar(self._follower), wake) as sidebar,
-            self._watching(session, SessionPanes(self._follower, session), wake) as own,
+            self._watching(None, Sidebar(self._services), wake) as sidebar,
+            self._watching(session, SessionPanes(self._services, session), wake) as own,
         ):
             self._task = self._task or asyncio.create_task(self._run())
             self._changed.set()
