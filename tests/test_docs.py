@@ -9,7 +9,6 @@ from viewer.config import Settings
 from viewer.model.blocks import EFFECTS
 from viewer.rules.conditions import STEP_KEYS, WHEN_KEYS
 from viewer.rules.loader import load_rules
-from viewer.services import open_services
 from viewer.web.app import create_app
 
 ROOT = Path(__file__).parent.parent
@@ -27,8 +26,7 @@ def test_flags_are_documented():
 
 
 def test_routes_are_documented(tmp_path):
-    with open_services(Settings([], tmp_path)) as services:
-        routes = [route.path for route in create_app(services).routes if route.path.startswith("/api/")]
+    routes = [route.path for route in create_app(Settings([], tmp_path)).routes if route.path.startswith("/api/")]
     assert undocumented(routes, "api.md") == []
 
 

@@ -16,7 +16,6 @@ from tests.support.server import PATIENCE_S, run, until
 from viewer.cli.arguments import parse
 from viewer.cli.serve import settings_from
 from viewer.config import Settings
-from viewer.services import open_services
 from viewer.web.app import create_app
 
 
@@ -144,8 +143,8 @@ def test_the_server_is_private(serve, logs, log, tmp_path):
 
 def test_a_token_covers_every_route(serve, logs, tmp_path):
     server = serve(logs, "--token", "s3cret")
-    with open_services(Settings([], tmp_path / "listed")) as services:
-        routes = [(method, route.path) for route in create_app(services).routes for method in route.methods]
+    app = create_app(Settings([], tmp_path))
+    routes = [(method, route.path) for route in app.routes for method in route.methods]
     for method, path in [*routes, ("GET", "/static/x/js/theme.js"), ("GET", "/?token=wrong")]:
         path = re.sub(r"\{.*?\}", "1", path)
         assert server.http.request(method, path).status_code == 401
@@ -208,7 +207,7 @@ def test_each_failure_to_start_is_one_clear_message(serve, logs, tmp_path, rule_
         ([logs, "--port", 0, "--state-dir", tmp_path / "errors.txt"], "cannot keep an index"),
     ]:
         result = run(*arguments, "--no-open")
-        assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+        assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
         assert cause in result.stderr
 
 

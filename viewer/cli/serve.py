@@ -17,8 +17,9 @@ from viewer.config import Settings, roots_for, state_dir_for
 from viewer.errors import InputError
 from viewer.follow.files import printable
 from viewer.render.templating import warm_up
-from viewer.services import Services, open_services
+from viewer.services import Services
 from viewer.sources.kept_folder import KeptFolder
+from viewer.web.app import create_app
 from viewer.web.guard import is_loopback
 from viewer.web.server import Server, listen
 
@@ -46,22 +47,24 @@ def _check_file(root: str) -> None:
 def serve(arguments: Namespace, roots: list[str], state_dir: Path, landing: str = "/") -> int:
     logging.basicConfig(format="session-viewer: %(message)s", level=logging.WARNING)
     settings = settings_from(arguments, roots, state_dir.expanduser())
-    with listen(settings.host, arguments.port) as listener, open_services(settings) as services:
-        for warning in services.rules.rules.warnings_with(arguments.history):
+
+    def on_started(services: Services) -> None:
+        for warning in services.rules.rules.warnings_with(settings.history):
             warn(f"warning: {warning}")
-        server = Server(services)
         url = _address(settings, listener.getsockname()[1], landing)
         print(f"Session Viewer is at {url}")
-        print(inert(f"Watching {', '.join(map(printable, roots))}. Ctrl-C stops it."), flush=True)
+        print(inert(f"Watching {', '.join(map(printable, settings.roots))}. Ctrl-C stops it."), flush=True)
         if not arguments.no_open:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
         threading.Thread(target=_warm_up, args=[services], daemon=True).start()
-        server.run([listener])
+
+    with listen(settings.host, arguments.port) as listener:
+        Server(create_app(settings), on_started).run([listener])
     return 0
 
 
 def _warm_up(services: Services) -> None:
-    """The list of sessions comes first."""
+    """Loads the templates after the first scan, so as not to delay the first list of sessions."""
     while not services.indexer.state.progress.begun:
         time.sleep(WARM_AFTER_S)
     time.sleep(WARM_AFTER_S)

@@ -2,6 +2,8 @@
 
 import sqlite3
 from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -9,10 +11,11 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
+from viewer.config import Settings
 from viewer.errors import InputError
 from viewer.follow.tail import OutOfFiles
 from viewer.render.templating import render
-from viewer.services import Services
+from viewer.services import open_services
 from viewer.sources.raw_records import Unavailable
 from viewer.store.index import is_damage
 from viewer.web.guard import Guard
@@ -20,8 +23,15 @@ from viewer.web.requests import NoSession, services_of
 from viewer.web.routes import api, controls, pages, rules, scratchpad, search, session_tools, streams, transcript
 
 
-def create_app(services: Services) -> Starlette:
-    app = Starlette(
+def create_app(settings: Settings) -> Starlette:
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        with open_services(settings) as services:
+            app.state.services, app.state.streams = services, Counter()
+            yield
+
+    return Starlette(
+        lifespan=lifespan,
         routes=[
             *pages.ROUTES,
             *transcript.ROUTES,
@@ -33,11 +43,9 @@ def create_app(services: Services) -> Starlette:
             *search.ROUTES,
             *session_tools.ROUTES,
         ],
-        middleware=[Middleware(Guard, host=services.settings.host, token=services.settings.token)],
+        middleware=[Middleware(Guard, host=settings.host, token=settings.token)],
         exception_handlers=dict.fromkeys((HTTPException, InputError, Unavailable, sqlite3.DatabaseError), _explain),
     )
-    app.state.services, app.state.streams = services, Counter()
-    return app
 
 
 def _explain(request: Request, error: Exception) -> Response:

@@ -34,6 +34,8 @@ class Guard:
         self._app, self._local, self._token = app, is_loopback(host), token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
         if scope["type"] != "http":
             return
 

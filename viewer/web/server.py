@@ -1,4 +1,4 @@
-"""Listening, and stopping within a second whatever the clients do."""
+"""The listening socket and the uvicorn server, which stops within a second whatever its clients do."""
 
 import asyncio
 import errno
@@ -7,17 +7,16 @@ import logging
 import socket
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from types import FrameType
 from typing import Any
 
 import uvicorn
+from starlette.applications import Starlette
 
 from viewer.errors import InputError
 from viewer.limits import PORT
 from viewer.services import Services
-from viewer.web.app import create_app
-from viewer.web.file_limit import allow_more_files
+from viewer.web.file_limit import raise_file_limit
 
 PORTS_TRIED = 50
 GRACE_S = 0.2
@@ -27,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def listen(host: str, port: int | None) -> socket.socket:
-    """A port that was asked for is used or refused. Otherwise the first free one will do."""
+    """Binds the given port or, with none, the first free one from the default on."""
     for candidate in [port] if port is not None else range(PORT, PORT + PORTS_TRIED):
         try:
             listener = socket.create_server(
@@ -46,9 +45,9 @@ def listen(host: str, port: int | None) -> socket.socket:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, services: Services) -> None:
+    def __init__(self, app: Starlette, on_started: Callable[[Services], None]) -> None:
         config = uvicorn.Config(
-            create_app(services),
+            app,
             lifespan="off",
             ws="none",
             log_config=None,
@@ -58,44 +57,41 @@ class Server(uvicorn.Server):
             timeout_graceful_shutdown=2,
         )
         super().__init__(config)
-        self._services, self._warned_at = services, -float(WARN_EVERY_S)
-        self._wake: Callable[[], object] = tuple
-        allow_more_files()
+        self._app, self._on_started = app, on_started
+        self._warned_at = -float(WARN_EVERY_S)
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        """Runs the app's lifespan here, since uvicorn would turn an `InputError` into a traceback and exit status 3."""
+        raise_file_limit()
+        asyncio.get_running_loop().set_exception_handler(self._log_loop_error)
+        async with self._app.router.lifespan_context(self._app):
+            await super().serve(sockets)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        asyncio.get_running_loop().set_exception_handler(self._complain)
-        # Looking for cycles among all that was imported would stop every stream for a moment, again and again.
+        # Exempt what was imported from garbage collection. Scanning it again and again would pause every stream.
         gc.freeze()
         gc.set_threshold(10_000)
         await super().startup(sockets)
-
-    async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second, which is a third of what an idle viewer costs."""
-        stopped, loop = asyncio.Event(), asyncio.get_running_loop()
-        self._wake = lambda: loop.is_closed() or loop.call_soon_threadsafe(stopped.set)
-        while not await self.on_tick(0):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stopped.wait(), 1)
+        self._on_started(self._app.state.services)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        # uvicorn would raise the signal again afterwards. Being told to stop is how a server ends, not a failure.
+        """Stops with exit status 0, where uvicorn would raise the signal again. A second signal forces the exit."""
         self.force_exit, self.should_exit = self.should_exit, True
-        self._wake()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._services.events.close()
-        asyncio.get_running_loop().call_later(GRACE_S, self._abort)
+        self._app.state.services.events.close()
+        asyncio.get_running_loop().call_later(GRACE_S, self._abort_connections)
         await super().shutdown(sockets)
 
-    def _complain(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        """asyncio would print a traceback for each connection that it cannot accept yet."""
+    def _log_loop_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        """Warns once a minute when out of files. asyncio would log a traceback for each connection that must wait."""
         if getattr(context.get("exception"), "errno", None) not in (errno.EMFILE, errno.ENFILE):
             loop.default_exception_handler(context)
         elif time.monotonic() - self._warned_at > WARN_EVERY_S:
             self._warned_at = time.monotonic()
             log.warning("The system's limit on open files (ulimit -n) is reached, so new connections must wait.")
 
-    def _abort(self) -> None:
-        """A client that stopped reading never lets its stream end."""
+    def _abort_connections(self) -> None:
+        """The stream of a client that has stopped reading is blocked in a write, and would never end."""
         for connection in list(self.server_state.connections):
             connection.transport.abort()

@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 from viewer.limits import STREAMS, STREAMS_PER_BROWSER
 from viewer.model.events import Cursor
 from viewer.web import panes
-from viewer.web.file_limit import most_streams
+from viewer.web.file_limit import max_streams
 from viewer.web.requests import facet_of, hit_filter, list_cursor, services_of, session_of, start_of
 from viewer.web.stream.connections import Connections
 from viewer.web.stream.feeds import BlockFeed, JsonFeed, ListFeed, PageFeed
@@ -68,7 +68,7 @@ class _Stream(Response):
         if not hasattr(state, "switchboard"):
             state.switchboard = Connections(self._feed.services)
         held: Counter[str | None] = state.streams
-        if held.total() >= (most := most_streams()):
+        if held.total() >= (most := max_streams()):
             cause = " It is this low because of the system's limit on open files (ulimit -n)." if most < STREAMS else ""
             raise HTTPException(503, f"The limit of {most:,} open streams is reached.{cause}")
         # A browser opens six connections to a server at most, so its further windows must not hold one.
