@@ -23,7 +23,6 @@ from viewer.render.templating import render
 from viewer.sources.raw_records import RawRecords
 from viewer.store.index import Index
 from viewer.store.store import Store
-from viewer.web.courtesy import giving_way
 from viewer.web.requests import block_of, choice, moment_of, services_of, session_of
 from viewer.web.routes.pages import page
 
@@ -49,26 +48,22 @@ class _LastTimeline:
 _last_timeline = _LastTimeline()
 
 
-@giving_way()
 def summary_page(request: Request) -> Response:
     with session_of(request) as (store, session):
         summary = summary_of(store, session)
     return page(request, "summary.html", session=session, summary=summary)
 
 
-@giving_way()
 def summary_api(request: Request) -> Response:
     with session_of(request) as (store, session):
         return JSONResponse(summary_of(store, session).public())
 
 
-@giving_way()
 def timeline(request: Request) -> Response:
     with session_of(request) as (store, session):
         return HTMLResponse(_last_timeline.html_for(store, session))
 
 
-@giving_way()
 def find_api(request: Request) -> Response:
     with session_of(request) as (store, session):
         originals = RawRecords(store, session, services_of(request).settings.places)

@@ -9,7 +9,6 @@ from typing import TypeVar, cast
 from starlette.concurrency import run_in_threadpool
 
 from viewer.services import Services
-from viewer.web.courtesy import giving_way
 from viewer.web.stream.batcher import Batcher
 from viewer.web.stream.pane_cache import PaneCache, PaneSender, SessionPanes, Sidebar, marked, message_of
 
@@ -102,7 +101,6 @@ class PaneRenderer:
             await asyncio.sleep(min(left, max(QUIET_S, took)))
 
 
-@giving_way()
 def _draw(picture: PaneCache) -> float:
     began = time.thread_time()
     try:
