@@ -1,7 +1,5 @@
 """What a running viewer was told to do."""
 
-import os
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +7,6 @@ from pathlib import Path
 import platformdirs
 
 from viewer import limits
-from viewer.agents.registry import ADAPTERS
-from viewer.errors import InputError
-from viewer.follow.files import printable
 from viewer.sources.kept_folder import KeptFolder
 
 
@@ -36,28 +31,6 @@ class Settings:
     def places(self) -> list[str]:
         """All that may be read: the roots, and the kept copies of what lies or lay in them."""
         return self.kept_folder.beside(self.roots)
-
-
-def roots_for(paths: Sequence[str], kept_folder: KeptFolder | None = None, *, families: bool = False) -> list[str]:
-    """The given paths, which must exist or have been kept, or else the agents' usual folders.
-
-    With `families`, a log brings the folder beside it that has its sub-agents and saved output.
-    """
-
-    def there(test: Callable[[str], bool], path: str) -> bool:
-        return any(map(test, kept_folder.beside([path]) if kept_folder else [path]))
-
-    roots = [os.path.realpath(os.path.expanduser(path)) for path in paths]
-    for path, root in zip(paths, roots, strict=True):
-        if not there(os.path.exists, root):
-            raise InputError(f"{printable(path)}: no such file or folder")
-    beside = [os.path.splitext(root)[0] for root in roots if families and there(os.path.isfile, root)]
-    roots += [folder for folder in beside if there(os.path.isdir, folder) and not os.path.islink(folder)]
-    return list(dict.fromkeys(roots or usual_roots()))
-
-
-def usual_roots() -> list[str]:
-    return [os.path.realpath(root) for adapter in ADAPTERS.values() for root in adapter.default_roots()]
 
 
 def state_dir_for(given: str | None) -> Path:

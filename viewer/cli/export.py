@@ -8,7 +8,7 @@ from pathlib import Path
 
 from viewer.cli.reading import read_once
 from viewer.cli.terminal import Meter, say
-from viewer.config import roots_for, state_dir_for
+from viewer.config import state_dir_for
 from viewer.errors import InputError
 from viewer.export.document import format_for, pieces
 from viewer.export.selection import select
@@ -20,6 +20,7 @@ from viewer.render.environment import environment
 from viewer.render.phrases import counted, masking_note
 from viewer.rules.loader import load_rules
 from viewer.sources.kept_folder import KeptFolder
+from viewer.sources.roots import roots_for
 from viewer.store.store import Store
 
 _NAMED_SESSIONS = 10

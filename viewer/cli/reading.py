@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from viewer.cli.terminal import Meter, warn
-from viewer.config import roots_for, usual_roots
 from viewer.errors import InputError
 from viewer.follow.files import Listing, printable, scan
 from viewer.hits.evaluate import Evaluator
 from viewer.indexer.pipeline import Pipeline
 from viewer.sources.catalog import Catalog
 from viewer.sources.kept_folder import KeptFolder
+from viewer.sources.roots import roots_for, usual_roots
 from viewer.status.presence import PresenceMonitor
 from viewer.store.index import temporary_store
 from viewer.store.store import Store

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from viewer.cli.reading import warn_of_unread
 from viewer.cli.terminal import Meter, as_json, say, warn, when
-from viewer.config import roots_for, state_dir_for
+from viewer.config import state_dir_for
 from viewer.follow.files import scan
 from viewer.hits.evaluate import Evaluator
 from viewer.indexer.pipeline import Pipeline
@@ -20,6 +20,7 @@ from viewer.queries.search import NOT_INDEXED, Result, search
 from viewer.render.phrases import counted
 from viewer.rules.loader import load_rules
 from viewer.sources.kept_folder import KeptFolder
+from viewer.sources.roots import roots_for
 from viewer.store.index import Index, InUse, open_shared, path_for
 from viewer.store.store import Store
 

@@ -13,12 +13,13 @@ from urllib.parse import urlencode
 
 from viewer.agents.recognition import recognise
 from viewer.cli.terminal import inert, warn
-from viewer.config import Settings, roots_for, state_dir_for
+from viewer.config import Settings, state_dir_for
 from viewer.errors import InputError
 from viewer.follow.files import printable
 from viewer.render.templating import warm_up
 from viewer.services import Services
 from viewer.sources.kept_folder import KeptFolder
+from viewer.sources.roots import roots_for
 from viewer.web.app import create_app
 from viewer.web.guard import is_loopback
 from viewer.web.server import Server, listen
