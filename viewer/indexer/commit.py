@@ -49,9 +49,9 @@ class Commit:
             changes.session.rewrite = rewrite or changes.session.rewrite
             self._apply(changes, rows)
         noted = bool(stretch.notes or source.kept)
-        if noted or stretch.checkpoint.noted or found:
+        if noted or stretch.checkpoint.has_notes or found:
             self.annotate(source.key, stretch.notes, source.kept)
-        stretch.checkpoint.noted, signature = noted, source.signature if stretch.last else ""
+        stretch.checkpoint.has_notes, signature = noted, source.signature if stretch.last else ""
         doc = self._store.blocks.last_doc()
         self._store.sources.save(source.key, signature, doc, stretch.checkpoint.to_json(), stretch.memos)
 

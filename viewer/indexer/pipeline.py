@@ -153,13 +153,13 @@ class Pipeline:
         # Without a checkpoint, the store may still hold what an earlier log of this name left there.
         if stretch.last or job.sessions is None or job.task.checkpoint is None:
             return None
-        task = job.task._replace(checkpoint=replace(stretch.checkpoint), wary=False, most_bytes=most_bytes)
+        task = job.task._replace(checkpoint=replace(stretch.checkpoint), verify_all=False, budget_bytes=most_bytes)
         return Job(task, None, job.sessions | _as_read(changes.session for changes, _ in stretch.sessions))
 
     def is_current(self, job: Job) -> bool:
         """Whether the store is as the job takes it to be. Finding a fork or a parent, for one, changes a session."""
         key, start = job.task.source.key, job.task.checkpoint
-        if start and not ((stored := Checkpoint.of(self.store, key)) and stored.marks == start.marks):
+        if start and not ((stored := Checkpoint.of(self.store, key)) and stored.cursors == start.cursors):
             return False
         return key in self.pending and job.sessions == _as_read(self.store.sessions.of_source(key))
 

@@ -44,7 +44,7 @@ class Errand(NamedTuple):
 
     @property
     def is_long(self) -> bool:
-        return self.job.task.unread_bytes > self.job.task.most_bytes
+        return self.job.task.unread_bytes > self.job.task.budget_bytes
 
 
 class _Share:

@@ -203,9 +203,9 @@ class Keeper:
 def left_out(store: Store, session: Session, roots: list[str]) -> str | None:
     """A folder of the session's side files that is not watched, and so is not kept."""
     checkpoint = Checkpoint.of(store, session.source) if session.kept == "copy" else None
-    if not (checkpoint and checkpoint.marks):
+    if not (checkpoint and checkpoint.cursors):
         return None
-    folder = ADAPTERS[session.agent].side_folder(Path(checkpoint.marks[0].path), checkpoint.claim.native_id)
+    folder = ADAPTERS[session.agent].side_folder(Path(checkpoint.cursors[0].path), checkpoint.claim.native_id)
     outside = folder and not any(map(folder.is_relative_to, roots)) and os.path.isdir(folder)
     return printable(str(folder)) if outside else None
 

@@ -32,22 +32,22 @@ class FileCursor(NamedTuple):
 class Checkpoint:
     agent: str
     claim: Claim
-    marks: list[FileCursor] = field(default_factory=list)
+    cursors: list[FileCursor] = field(default_factory=list)
     state: Json = field(default_factory=dict)
     # Whether its sessions carry notes, which go when their cause does.
-    noted: bool = False
+    has_notes: bool = False
 
     def to_json(self) -> Any:
-        return [self.agent, self.claim, self.marks, self.state, self.noted]
+        return [self.agent, self.claim, self.cursors, self.state, self.has_notes]
 
     @classmethod
     def of(cls, store: Store, source: str) -> "Checkpoint | None":
         with as_damage():
             if not (stored := store.sources.checkpoint(source)):
                 return None
-            agent, claim, marks, *rest = stored
+            agent, claim, cursors, *rest = stored
             return cls(
-                agent, Claim(*claim), [FileCursor(path, Stamp(*at), Position(*to)) for path, at, to in marks], *rest
+                agent, Claim(*claim), [FileCursor(path, Stamp(*at), Position(*to)) for path, at, to in cursors], *rest
             )
 
 
@@ -57,14 +57,14 @@ class Task(NamedTuple):
     source: Source
     checkpoint: Checkpoint | None
     # Check every byte of a changed file, not just the last ones: we were not watching when it changed.
-    wary: bool
+    verify_all: bool
     replay_events: int
-    most_bytes: int
+    budget_bytes: int
 
     @property
     def unread_bytes(self) -> int:
-        marks = self.checkpoint.marks if self.checkpoint else []
-        return self.source.size - sum(mark.position.offset for mark in marks)
+        cursors = self.checkpoint.cursors if self.checkpoint else []
+        return self.source.size - sum(mark.position.offset for mark in cursors)
 
 
 class Batch(NamedTuple):
@@ -91,7 +91,7 @@ class _Reading:
     def __init__(self, task: Task, past: Committed | None) -> None:
         source = self._source = task.source
         self._checkpoint = task.checkpoint or Checkpoint(source.agent, source.claim)
-        self._wary, self._bytes_left, self._waiting_bytes = task.wary, task.most_bytes, 0
+        self._verify_all, self._bytes_left, self._waiting_bytes = task.verify_all, task.budget_bytes, 0
         if (self._checkpoint.agent, self._checkpoint.claim.whole) != (source.agent, source.claim.whole):
             raise Rewritten
         # With no checkpoint, whatever the store has of this source is about to be dropped.
@@ -126,8 +126,8 @@ class _Reading:
 
     def _turns(self) -> list[tuple[int, str]]:
         """The files to read, each with the index of its mark."""
-        source, marks = self._source, self._checkpoint.marks
-        if len(marks) > len(source.files):
+        source, cursors = self._source, self._checkpoint.cursors
+        if len(cursors) > len(source.files):
             raise Truncated
         if not self._adapter.interleaved:
             return list(enumerate(source.files))
@@ -136,12 +136,12 @@ class _Reading:
         # A database changes with no change to its file. Its write-ahead log is in the source only to wake us.
         stamps = {path: stamp for path, stamp in stamps.items() if not path.endswith("-wal")}
         by_inode = {stamp.inode: path for path, stamp in stamps.items()}
-        known = [by_inode.get(mark.stamp.inode, mark.path) for mark in marks]
-        if len(stamps.keys() & set(known)) < len(marks):
+        known = [by_inode.get(mark.stamp.inode, mark.path) for mark in cursors]
+        if len(stamps.keys() & set(known)) < len(cursors):
             raise Rewritten
         done = {
             mark.path
-            for mark in marks
+            for mark in cursors
             if stamps.get(mark.path) == mark.stamp and mark.position.offset == mark.stamp.size
         }
         paths = known + sorted(stamps.keys() - set(known))
@@ -149,10 +149,10 @@ class _Reading:
 
     def _lines(self, tail: Tail, index: int, path: str) -> bool:
         """Returns whether it got to the file's end."""
-        marks, adapter = self._checkpoint.marks, self._adapter
-        if index < len(marks):
-            self._resume(tail, marks[index])
-        passed = index < len(marks) - 1 and not adapter.interleaved
+        cursors, adapter = self._checkpoint.cursors, self._adapter
+        if index < len(cursors):
+            self._resume(tail, cursors[index])
+        passed = index < len(cursors) - 1 and not adapter.interleaved
         adapter.file = printable(os.path.basename(path))
         # A packed log is unpacked from its start for each stretch, so they must grow with it.
         stop = tail.offset + max(self._bytes_left, tail.offset // 16 if tail.compressed else 0)
@@ -170,10 +170,10 @@ class _Reading:
         return True
 
     def _rows(self, index: int, path: str) -> None:
-        marks, stamp = self._checkpoint.marks, self._source.stamps[self._source.files.index(path)]
-        if index < len(marks) and marks[index].stamp.inode != stamp.inode:
+        cursors, stamp = self._checkpoint.cursors, self._source.stamps[self._source.files.index(path)]
+        if index < len(cursors) and cursors[index].stamp.inode != stamp.inode:
             raise Rewritten
-        marks[index : index + 1] = [FileCursor(path, stamp, Position(-1))]
+        cursors[index : index + 1] = [FileCursor(path, stamp, Position(-1))]
         self._adapter.file = os.path.basename(path)
         for item in self._adapter.new_rows(path, index):
             self._adapter.feed(item)
@@ -186,14 +186,14 @@ class _Reading:
         self._mark(tail, 0, self._source.files[0])
 
     def _resume(self, tail: Tail, mark: FileCursor) -> None:
-        appended = tail.stamp.may_extend(mark.stamp) and not self._wary and mark.position.offset > CHECKED_BYTES
+        appended = tail.stamp.may_extend(mark.stamp) and not self._verify_all and mark.position.offset > CHECKED_BYTES
         trusted = tail.stamp == mark.stamp or appended
         if not tail.resume(mark.position, thorough=not trusted):
             shorter = tail.stamp.inode == mark.stamp.inode and tail.stamp.size < mark.stamp.size
             raise Truncated if shorter else Rewritten
 
     def _mark(self, tail: Tail, index: int, path: str) -> None:
-        self._checkpoint.marks[index : index + 1] = [FileCursor(path, tail.stamp, tail.position)]
+        self._checkpoint.cursors[index : index + 1] = [FileCursor(path, tail.stamp, tail.position)]
 
     def _stretch(self, share: float, notes: list[str]) -> Batch:
         source, adapter = self._source, self._adapter

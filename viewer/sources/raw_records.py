@@ -30,10 +30,10 @@ class RawRecords:
         self._checkpoint = checkpoint
         self._adapter = ADAPTERS[session.agent]
         self._session, self._places = session, places
-        self.files = [printable(mark.path) for mark in self._checkpoint.marks]
+        self.files = [printable(mark.path) for mark in self._checkpoint.cursors]
 
     def raw(self, place: Place) -> bytes:
-        path = self._checkpoint.marks[place.file].path if place.file < len(self.files) else ""
+        path = self._checkpoint.cursors[place.file].path if place.file < len(self.files) else ""
         if os.path.basename(path) == self._adapter.database:
             try:
                 return self._adapter.row_at(path, place)
@@ -80,7 +80,7 @@ class RawRecords:
 
     def _saved_output(self, block: Block) -> str:
         """The log gives only the file's name. Its folder follows from the log's own place, inside the roots."""
-        name, log = block.output_file or "", Path(self._checkpoint.marks[0].path)
+        name, log = block.output_file or "", Path(self._checkpoint.cursors[0].path)
         path = self._adapter.output_path(log, self._checkpoint.claim.native_id, name)
         if path is None or path.name != name or "\0" in name:
             raise Unavailable("The log names no usable file for the whole output.")
@@ -100,10 +100,10 @@ class RawRecords:
     def _opened(self, file: int) -> Iterator[Tail]:
         if self._session.missing or not 0 <= file < len(self.files):
             raise Unavailable("This was only in the log, which is gone.")
-        if os.path.basename(self._checkpoint.marks[file].path) == self._adapter.database:
+        if os.path.basename(self._checkpoint.cursors[file].path) == self._adapter.database:
             raise Unavailable("That file is a database, and has no lines. Each block's raw view shows its row.")
         try:
-            with open_tail(self._checkpoint.marks[file].path) as tail:
+            with open_tail(self._checkpoint.cursors[file].path) as tail:
                 yield tail
         except READ_ERRORS as error:
             raise Unavailable(f"The log cannot be read: {getattr(error, 'strerror', None) or error}.") from None
