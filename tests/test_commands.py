@@ -1,4 +1,6 @@
-"""`show` and `check`."""
+"""`show` and `check`, and what a command imports."""
+
+import re
 
 import pytest
 
@@ -68,3 +70,10 @@ def test_naming_a_file_that_is_no_log_says_why(tmp_path, capsys, command, conten
         path.write_bytes(content)
     assert main([command, str(path)]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_adding_to_a_scratchpad_imports_nothing_heavy(tmp_path):
+    imported = run("scratchpad", "add", "A note", cwd=tmp_path, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "viewer.scratchpad.writer" in imported
+    # pydantic_core is allowed: it is the JSON parser.
+    assert not re.search(r"pydantic\b|starlette|jinja2", imported)

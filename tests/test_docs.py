@@ -3,8 +3,10 @@
 import re
 from pathlib import Path
 
+import pytest
+
 import viewer.api
-from viewer.cli.arguments import COMMANDS
+from viewer.cli.arguments import COMMANDS, parse
 from viewer.config import Settings
 from viewer.model.blocks import EFFECTS
 from viewer.rules.conditions import STEP_KEYS, WHEN_KEYS
@@ -19,8 +21,13 @@ def undocumented(names, page):
     return [name for name in names if f"`{name}" not in text]
 
 
-def test_flags_are_documented():
-    flags = set(re.findall(r'"(--[a-z-]+)"', (ROOT / "viewer/cli/arguments.py").read_text())) - {"--help", "--json"}
+def test_flags_are_documented(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "1000")
+    for command in COMMANDS:
+        with pytest.raises(SystemExit):
+            parse([command, "--help"])
+    flags = set(re.findall(r"(?<![\w-])--[a-z-]+", capsys.readouterr().out)) - {"--help", "--json"}
+    assert {"--state-dir", "--no-poll", "--hit"} <= flags
     commands = [f"session-viewer {name}" for name in COMMANDS if name != "serve"]
     assert undocumented([*flags, *commands], "reference.md") == []
 

@@ -14,6 +14,7 @@ import pytest
 from tests.support.logs import PIXEL, ClaudeLog, eventful
 from tests.support.server import PATIENCE_S, run, until
 from viewer.cli.arguments import parse
+from viewer.cli.configuration import load_config
 from viewer.cli.serve import settings_from
 from viewer.config import Settings
 from viewer.web.app import create_app
@@ -213,19 +214,11 @@ def test_each_failure_to_start_is_one_clear_message(serve, logs, tmp_path, rule_
 
 def test_beyond_loopback_a_token_is_made(tmp_path):
     def token(*flags):
-        return settings_from(parse(list(flags)), [], tmp_path).token
+        return settings_from(load_config(parse(list(flags))), [], tmp_path).token
 
     assert (token(), token("--host", "::1"), token("--host", "0.0.0.0", "--token", "mine")) == (None, None, "mine")
     made = [token("--host", host) for host in ("0.0.0.0", "::", "", "192.0.2.1", "box.example")]
     assert (len(set(made)), min(map(len, made))) == (5, 32)
-
-
-def test_each_flag_of_serve_has_a_variable(monkeypatch):
-    flags = vars(parse([])).keys() - {"command", "paths"}
-    for name in flags:
-        monkeypatch.setenv(f"SESSION_VIEWER_{name.upper()}", "1")
-    assert {getattr(parse([]), name) for name in flags} == {1, "1"}
-    assert parse(["--history", "7"]).history == 7
 
 
 @pytest.mark.parametrize("flag", ["--help", "--version"])

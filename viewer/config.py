@@ -1,10 +1,11 @@
-"""What a running viewer was told to do."""
+"""The settings of a running viewer. `cli/configuration.py` builds them from flags, environment and config file.
+
+They are a plain dataclass, so that code which only reads them does not import pydantic.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-
-import platformdirs
 
 from viewer import limits
 from viewer.sources.kept_folder import KeptFolder
@@ -18,10 +19,14 @@ class Settings:
     replay_events: int = limits.REPLAY_EVENTS
     history: int = limits.HISTORY_CALLS
     budget: int = limits.SCRATCHPAD_BUDGET
+    # Whether the system's file notifications are used, besides polling.
     notifications: bool = True
-    host: str = "127.0.0.1"
+    host: str = limits.HOST
     token: str | None = None
     keep_all: bool = False
+    # None stands for the first free port.
+    port: int | None = None
+    open_browser: bool = True
 
     @cached_property
     def kept_folder(self) -> KeptFolder:
@@ -29,9 +34,5 @@ class Settings:
 
     @cached_property
     def places(self) -> list[str]:
-        """All that may be read: the roots, and the kept copies of what lies or lay in them."""
+        """Every path that may be read: the roots, and the folders that hold kept copies of their logs."""
         return self.kept_folder.beside(self.roots)
-
-
-def state_dir_for(given: str | None) -> Path:
-    return Path(given or platformdirs.user_state_dir("session-viewer")).expanduser()

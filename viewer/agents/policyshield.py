@@ -43,7 +43,7 @@ class PolicyShield(Interleaved[InterleavedState]):
     def default_roots() -> list[Path]:
         # Its own default is relative to wherever the guarded program runs.
         folder = os.environ.get("POLICYSHIELD_TRACE_DIR")
-        return [Path(folder).expanduser()] if folder else []
+        return [Path(os.path.expanduser(folder))] if folder else []
 
     @staticmethod
     def recognise(path: Path, record: Json | None) -> Claim | None:

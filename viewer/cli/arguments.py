@@ -1,23 +1,44 @@
 """The commands and their flags."""
 
-import os
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
-from viewer import limits
+from viewer.cli import values
+from viewer.cli.options import FROM_ENVIRONMENT, OPTIONS, default_of, key_of, variable_of
+from viewer.cli.terminal import inert
 from viewer.version import __version__
 
 COMMANDS = ("serve", "demo", "show", "check", "search", "export", "scratchpad")
-_PATHS_HELP = "log files or folders (default: the agents' own)"
-_RULES_HELP = "rule file or folder, in place of the built-in rules"
+_PATHS_HELP = "log files or folders (default: `paths` in the config file, or else the agents' usual folders)"
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """The message may repeat an argument, and with it an escape code."""
+        super().error(inert(message))
+
+
+def _argument_type(check: Callable[[str], Any]) -> Callable[[str], Any]:
+    """argparse shows the message of an `ArgumentTypeError`, but not that of a `ValueError`."""
+
+    def convert(text: str) -> Any:
+        try:
+            return check(text)
+        except ValueError as error:
+            raise ArgumentTypeError(str(error)) from None
+
+    return convert
+
+
+_text, _path = _argument_type(values.text), _argument_type(values.path)
 
 
 def parse(argv: list[str]) -> Namespace:
     if not argv or argv[0] not in (*COMMANDS, "-h", "--help", "--version"):
         argv = ["serve", *argv]
     arguments, rest = parser().parse_known_args(argv)
-    # argparse takes no more paths once a flag has followed the first.
+    # argparse leaves over any paths that come after a flag, as in `show a --json b`.
     if "paths" in arguments and not any(word.startswith("-") for word in rest):
         arguments.paths += rest
         return arguments
@@ -25,7 +46,7 @@ def parse(argv: list[str]) -> Namespace:
 
 
 def parser() -> ArgumentParser:
-    root = ArgumentParser(
+    root = _Parser(
         prog="session-viewer", description="Watch coding agents' sessions live. With no command, runs `serve`."
     )
     root.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
@@ -36,8 +57,8 @@ def parser() -> ArgumentParser:
 
     serve = command("serve", "show sessions in the browser")
     serve.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
-    _serving_flags(serve, limits.SCRATCHPAD_BUDGET)
-    _serving_flags(command("demo", "serve a scripted story, written live into a temporary folder"), limits.DEMO_BUDGET)
+    _setting_flags(serve, "serve", *OPTIONS)
+    _setting_flags(command("demo", "serve a scripted story, written live into a temporary folder"), "demo", *OPTIONS)
     _reading_flags(command("show", "print sessions"))
     _check_flags(command("check", "print rule hits"))
     _search_flags(command("search", "print the blocks that hold some words, newest first"))
@@ -46,26 +67,21 @@ def parser() -> ArgumentParser:
     return root
 
 
-def _serving_flags(command: ArgumentParser, budget: int) -> None:
-    def flag(name: str, help: str, default: object = None, **options: Any) -> None:
-        variable = f"SESSION_VIEWER_{name[2:].upper().replace('-', '_')}"
-        preset: object = os.environ.get(variable) or default
-        if options.get("action"):
-            preset = str(preset).lower() in ("1", "true", "yes", "on")
-        shown = f"default: {default}; " if default else ""
-        command.add_argument(name, default=preset, help=f"{help} ({shown}${variable})", **options)
-
-    flag("--host", "address to listen on; beyond loopback a token is required", "127.0.0.1")
-    flag("--port", f"port; without this flag, the first free one from {limits.PORT}", type=_whole(0, 65535))
-    flag("--no-open", "do not open the browser", action="store_true")
-    flag("--state-dir", "folder for the index; without this flag, the user's state folder", metavar="DIR")
-    flag("--rules", _RULES_HELP, metavar="FILE")
-    flag("--token", "secret that every request must carry")
-    flag("--replay-events", "events kept for replay", limits.REPLAY_EVENTS, type=_whole(1, 10_000), metavar="N")
-    flag("--history", "tool calls in the rolling history", limits.HISTORY_CALLS, type=_whole(1, 100_000), metavar="N")
-    flag("--budget", "scratchpad budget in characters", budget, type=_whole(0, 10**9), metavar="N")
-    flag("--keep-all", "keep a copy of every log, which outlives the original", action="store_true")
-    flag("--poll", "follow logs by polling alone, with no file notifications", action="store_true")
+def _setting_flags(parser: ArgumentParser, command: str, *names: str) -> None:
+    """A flag that is not given stays None, so that the environment or the config file can supply its value."""
+    for name in names:
+        option, key, default = OPTIONS[name], key_of(name), default_of(name, command)
+        notes = [f"default: {default}"] if default else []
+        notes += [f"${variable_of(name)}"] if name in FROM_ENVIRONMENT[command] else []
+        help = f"{option.help} ({'; '.join(notes)})" if notes else option.help
+        if not isinstance(default, bool):
+            parser.add_argument(f"--{key}", type=_argument_type(option.check), metavar=option.metavar, help=help)
+        else:
+            opposite = key.removeprefix("no-") if key.startswith("no-") else f"no-{key}"
+            parser.add_argument(f"--{key}", action="store_true", default=None, help=help)
+            parser.add_argument(f"--{opposite}", dest=name, action="store_false", default=None, help=f"undo --{key}")
+    help = f"settings in TOML (default: config.toml in the user's config folder; ${variable_of('config')})"
+    parser.add_argument("--config", type=_path, metavar="FILE", help=help)
 
 
 def _reading_flags(command: ArgumentParser) -> None:
@@ -75,20 +91,19 @@ def _reading_flags(command: ArgumentParser) -> None:
 
 def _check_flags(command: ArgumentParser) -> None:
     _reading_flags(command)
-    command.add_argument("--rules", metavar="FILE", help=_RULES_HELP)
     command.add_argument(
         "--fail-on",
         type=str.lower,
         choices=("low", "medium", "high", "critical"),
         help="exit with 1 if a hit has this severity or a higher one",
     )
-    command.add_argument(
-        "--history", type=_whole(1, 100_000), default=limits.HISTORY_CALLS, metavar="N", help="calls that a chain sees"
-    )
+    _setting_flags(command, "check", "rules", "history")
 
 
 def _search_flags(command: ArgumentParser) -> None:
-    command.add_argument("query", metavar="QUERY", help='words, and "phrases" in quotes; all must be in one block')
+    command.add_argument(
+        "query", type=_text, metavar="QUERY", help='words, and "phrases" in quotes; all must be in one block'
+    )
     command.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
     for name, metavar, help in (
         ("--project", "NAME", "a project's folder name or path"),
@@ -99,27 +114,25 @@ def _search_flags(command: ArgumentParser) -> None:
         ("--until", "DATE", "up to the end of this day, or to this time"),
         ("--session", "ID", "one session and its sub-agents"),
     ):
-        command.add_argument(name, metavar=metavar, default="", help=f"only this: {help}")
-    command.add_argument("--limit", type=_whole(1, 100_000), default=50, metavar="N", help="results (default: 50)")
+        command.add_argument(name, type=_text, metavar=metavar, default="", help=f"only this: {help}")
+    limit = _argument_type(values.whole_number(1, 100_000))
+    command.add_argument("--limit", type=limit, default=50, metavar="N", help="results (default: 50)")
     command.add_argument("--json", action="store_true", help="print JSON")
-    _state_flag(command, "the index")
-
-
-def _state_flag(command: ArgumentParser, what: str) -> None:
-    preset = os.environ.get("SESSION_VIEWER_STATE_DIR")
-    command.add_argument("--state-dir", metavar="DIR", default=preset, help=f"the folder with {what}, as for serve")
+    _setting_flags(command, "search", "state_dir")
 
 
 def _export_flags(command: ArgumentParser) -> None:
     command.add_argument("path", metavar="PATH", help="a log file or folder")
-    command.add_argument("-o", "--output", required=True, metavar="FILE", help="ends in .html or .md")
-    command.add_argument("--session", default="", metavar="ID", help="which, if PATH holds several")
-    command.add_argument("--from", dest="first", default="", metavar="BLOCK", help="the first block")
-    command.add_argument("--to", dest="last", default="", metavar="BLOCK", help="the last block")
-    command.add_argument("--hit", default="", metavar="BLOCK", help="only the hits on this call, with their evidence")
-    command.add_argument("--rules", metavar="FILE", help=_RULES_HELP)
+    command.add_argument("-o", "--output", type=_path, required=True, metavar="FILE", help="ends in .html or .md")
+    for flag, name, metavar, help in (
+        ("--session", "session", "ID", "the session, if PATH holds several"),
+        ("--from", "first", "BLOCK", "the first block"),
+        ("--to", "last", "BLOCK", "the last block"),
+        ("--hit", "hit", "BLOCK", "only the hits on this call, with their evidence"),
+    ):
+        command.add_argument(flag, dest=name, type=_text, default="", metavar=metavar, help=help)
     command.add_argument("--reveal-secrets", action="store_true", help="do not mask secrets")
-    _state_flag(command, "kept logs")
+    _setting_flags(command, "export", "rules", "state_dir")
 
 
 def _scratchpad_commands(command: ArgumentParser) -> None:
@@ -130,21 +143,10 @@ def _scratchpad_commands(command: ArgumentParser) -> None:
     )
     show = actions.add_parser("show", help="print the scratchpad as a model receives it")
     # The flags may stand before the action or after it.
-    command.set_defaults(dir=".scratchpad", source="task", budget=limits.SCRATCHPAD_BUDGET)
+    budget = OPTIONS["budget"]
+    command.set_defaults(dir=".scratchpad", source="task", budget=budget.default)
     for one in (command, add, show):
         unset: dict[str, Any] = {} if one is command else {"default": SUPPRESS}
-        one.add_argument("--dir", help="the folder that holds memory/ (default: .scratchpad)", **unset)
-        one.add_argument("--source", help="who writes the block (default: task)", **unset)
-        one.add_argument("--budget", type=_whole(0, 10**9), metavar="N", help="budget in characters", **unset)
-
-
-def _whole(least: int, most: int) -> Callable[[str], int]:
-    def convert(text: str) -> int:
-        try:
-            if least <= (number := int(text)) <= most:
-                return number
-        except ValueError:
-            pass
-        raise ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most}")
-
-    return convert
+        one.add_argument("--dir", type=_path, help="the folder that holds memory/ (default: .scratchpad)", **unset)
+        one.add_argument("--source", type=_text, help="who writes the block (default: task)", **unset)
+        one.add_argument("--budget", type=_argument_type(budget.check), metavar="N", help=budget.help, **unset)

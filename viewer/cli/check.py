@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections import Counter
 
+from viewer.cli.configuration import load_config
 from viewer.cli.reading import read_once
 from viewer.cli.terminal import as_json, say, warn, when
 from viewer.errors import InputError
@@ -14,10 +15,11 @@ from viewer.rules.loader import load_rules
 
 
 def run(arguments: Namespace) -> int:
-    rules = load_rules(arguments.rules)
-    for warning in rules.warnings_with(arguments.history):
+    config = load_config(arguments)
+    rules = load_rules(config.rules)
+    for warning in rules.warnings_with(config.history):
         warn(f"warning: {warning}")
-    with read_once(arguments.paths, Evaluator(rules, arguments.history)) as store:
+    with read_once(arguments.paths, Evaluator(rules, config.history)) as store:
         sessions = {session.id: session for session in store.sessions.latest()}
         hits = store.hits.in_order(list(sessions))
     for session in sessions.values():
@@ -26,7 +28,7 @@ def run(arguments: Namespace) -> int:
     for note in dict.fromkeys(note for session in sessions.values() for note in session.notes):
         warn(note)
     if arguments.json:
-        print(as_json({"hits": [hit.public() for hit in hits]}))
+        say(as_json({"hits": [hit.public() for hit in hits]}))
     else:
         _print_hits(hits, sessions)
     if rules.stopped:

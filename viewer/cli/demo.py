@@ -5,24 +5,27 @@ import threading
 from argparse import Namespace
 from pathlib import Path
 
-from viewer.cli.serve import serve
+from viewer.cli.configuration import load_config
+from viewer.cli.serve import serve, settings_from
 from viewer.demo import others
 from viewer.demo.story import SESSION, Scene, story
 
 
 def run(arguments: Namespace) -> int:
+    config = load_config(arguments)
     with tempfile.TemporaryDirectory(prefix="session-viewer-demo-", ignore_cleanup_errors=True) as temporary:
         folder, stopped = Path(temporary).resolve(), threading.Event()
         logs = folder / "logs"
         others.finished(logs, folder)
         others.waiting_for_permission(logs, folder)
-        # Each is taken to its first pause now, so that its log is there when the page opens.
+        # Each script runs up to its first pause here, so that its log exists when the page opens.
         scenes = [story(logs, folder), others.at_work(logs, folder)]
         players = [threading.Thread(target=_play, args=[scene, next(scene), stopped], daemon=True) for scene in scenes]
         for player in players:
             player.start()
         try:
-            return serve(arguments, [str(logs)], Path(arguments.state_dir or folder / "state"), f"/sessions/{SESSION}")
+            settings = settings_from(config, [str(logs)], Path(config.state_dir or folder / "state"))
+            return serve(settings, f"/sessions/{SESSION}")
         finally:
             stopped.set()
             for player in players:

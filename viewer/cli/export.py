@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from viewer.cli.configuration import load_config
 from viewer.cli.reading import read_once
 from viewer.cli.terminal import Meter, say
-from viewer.config import state_dir_for
 from viewer.errors import InputError
 from viewer.export.document import format_for, pieces
 from viewer.export.selection import select
 from viewer.follow.files import printable
 from viewer.hits.evaluate import Evaluator
-from viewer.limits import HISTORY_CALLS
 from viewer.model.sessions import Session
 from viewer.render.environment import environment
 from viewer.render.phrases import counted, masking_note
@@ -27,13 +26,13 @@ _NAMED_SESSIONS = 10
 
 
 def run(arguments: Namespace) -> int:
-    out = Path(arguments.output).expanduser()
+    config, out = load_config(arguments), Path(arguments.output)
     format, masked = format_for(out.suffix[1:]), not arguments.reveal_secrets
-    # The command leaves nothing behind.
+    # Jinja would write compiled templates to disk, and this command must leave no state behind.
     environment.bytecode_cache = None
-    kept_folder = KeptFolder(state_dir_for(arguments.state_dir))
-    with read_once([arguments.path], Evaluator(load_rules(arguments.rules), HISTORY_CALLS), kept_folder) as store:
-        session = _chosen(store, arguments.session)
+    kept_folder = KeptFolder(config.state_folder)
+    with read_once([arguments.path], Evaluator(load_rules(config.rules), config.history), kept_folder) as store:
+        session = _choose_session(store, arguments.session)
         places = kept_folder.beside(roots_for([arguments.path], kept_folder, families=True))
         selection = select(store, places, session, arguments.first, arguments.last, arguments.hit)
         size = selection.size
@@ -42,12 +41,12 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _chosen(store: Store, wanted: str) -> Session:
-    """An id may be cut short, as long as only one starts so."""
+def _choose_session(store: Store, wanted: str) -> Session:
+    """`wanted` is an id, or a prefix that only one id has."""
     sessions = store.sessions.latest(tops=not wanted)
-    fitting = [one for one in sessions if wanted.lower() in (one.id.lower(), one.native_id.lower())]
-    fitting = fitting or [one for one in sessions if one.id.startswith(wanted.lower())]
-    tops = [one for one in fitting if one.parent not in {other.id for other in fitting}]
+    matching = [one for one in sessions if wanted.lower() in (one.id.lower(), one.native_id.lower())]
+    matching = matching or [one for one in sessions if one.id.startswith(wanted.lower())]
+    tops = [one for one in matching if one.parent not in {other.id for other in matching}]
     if len(tops) == 1:
         return tops[0]
     if not tops:
@@ -57,7 +56,7 @@ def _chosen(store: Store, wanted: str) -> Session:
 
 
 def _write(out: Path, text: Iterator[str], size: int) -> None:
-    """An earlier file of that name stays until the new one is whole."""
+    """Write to a temporary file and rename it, so that a failure leaves an existing file unchanged."""
     partial = out.with_name(f".{out.name}.{os.getpid()}.partial")
     try:
         with partial.open("w", encoding="utf-8", newline="\n") as file, Meter("Writing blocks", size) as meter:

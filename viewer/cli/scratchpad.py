@@ -4,7 +4,7 @@ import os
 import sys
 from argparse import Namespace
 
-from viewer.cli.terminal import inert, say, warn
+from viewer.cli.terminal import inert, say, warn, writing_output
 from viewer.limits import SCRATCHPAD_FILE_BYTES
 from viewer.render.phrases import counted
 from viewer.scratchpad.memory import Memory, ScratchpadError
@@ -12,8 +12,8 @@ from viewer.scratchpad.writer import append_block
 
 
 def run(arguments: Namespace) -> int:
-    # The user named this folder, so it may be a link.
-    folder = os.path.realpath(os.path.expanduser(arguments.dir))
+    # Symbolic links are followed here, because the user chose this folder.
+    folder = os.path.realpath(arguments.dir)
     if arguments.action == "add":
         added = append_block(folder, _text(arguments.text), arguments.source)
         evicted = f"; {counted(len(added.evicted), 'older block')} moved to the journal" if added.evicted else ""
@@ -27,8 +27,9 @@ def run(arguments: Namespace) -> int:
     if section.gap and scratchpad.generation == "fold":
         warn("this gap is a preview: a scratchpad that folds is never trimmed")
     text = section.text
-    # A program gets the exact text; a terminal gets nothing that could drive it.
-    sys.stdout.buffer.write((inert(text) if sys.stdout.isatty() else text).encode())
+    # A program gets the exact text; a terminal gets it without control characters.
+    with writing_output():
+        sys.stdout.buffer.write((inert(text) if sys.stdout.isatty() else text).encode())
     return 0
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from viewer.cli.configuration import load_config
 from viewer.cli.reading import warn_of_unread
 from viewer.cli.terminal import Meter, as_json, say, warn, when
-from viewer.config import state_dir_for
 from viewer.follow.files import scan
 from viewer.hits.evaluate import Evaluator
 from viewer.indexer.pipeline import Pipeline
@@ -26,16 +26,16 @@ from viewer.store.store import Store
 
 
 def run(arguments: Namespace) -> int:
-    state_dir = state_dir_for(arguments.state_dir)
-    # A query that is too long is refused before the wait for the index.
+    config = load_config(arguments)
+    # Refuse a query that is too long now, before the slow work of indexing.
     Query.parse(arguments.query)
-    with _indexed(arguments.paths, state_dir) as store:
+    with _indexed(config.paths, config.state_folder) as store:
         scope = scope_of({name: getattr(arguments, name) for name in FIELDS}, store)
         found = search(store, arguments.query, scope, arguments.limit)
     if found.wordless:
         warn("only words and numbers are indexed, and the query has none")
     if arguments.json:
-        print(as_json({"results": [result.public() for result in found.results], "next": found.next}))
+        say(as_json({"results": [result.public() for result in found.results], "next": found.next}))
         return 0
     for result in found.results:
         _print(result)

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import secrets
 import threading
 import time
@@ -12,8 +11,9 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from viewer.agents.recognition import recognise
-from viewer.cli.terminal import inert, warn
-from viewer.config import Settings, state_dir_for
+from viewer.cli.configuration import Config, load_config
+from viewer.cli.terminal import say, warn
+from viewer.config import Settings
 from viewer.errors import InputError
 from viewer.follow.files import printable
 from viewer.render.templating import warm_up
@@ -28,15 +28,15 @@ WARM_AFTER_S = 0.5
 
 
 def run(arguments: Namespace) -> int:
-    state_dir = state_dir_for(arguments.state_dir)
-    roots = roots_for(arguments.paths, KeptFolder(state_dir))
-    for root in roots if arguments.paths else []:
+    config = load_config(arguments)
+    roots = roots_for(config.paths, KeptFolder(config.state_folder))
+    for root in roots if config.paths else []:
         _check_file(root)
-    return serve(arguments, roots, state_dir)
+    return serve(settings_from(config, roots, config.state_folder))
 
 
 def _check_file(root: str) -> None:
-    """A folder may come to hold logs, and a path that is gone has a kept copy."""
+    """Report a named file that is not a log. A folder may get logs later, and a missing path has a kept copy."""
     if os.path.isdir(root) or not os.path.exists(root):
         return
     if not os.path.isfile(root):
@@ -45,21 +45,20 @@ def _check_file(root: str) -> None:
         warn(f"{printable(root)} is not shown: {reason}")
 
 
-def serve(arguments: Namespace, roots: list[str], state_dir: Path, landing: str = "/") -> int:
+def serve(settings: Settings, landing: str = "/") -> int:
     logging.basicConfig(format="session-viewer: %(message)s", level=logging.WARNING)
-    settings = settings_from(arguments, roots, state_dir.expanduser())
 
     def on_started(services: Services) -> None:
         for warning in services.rules.rules.warnings_with(settings.history):
             warn(f"warning: {warning}")
         url = _address(settings, listener.getsockname()[1], landing)
-        print(f"Session Viewer is at {url}")
-        print(inert(f"Watching {', '.join(map(printable, settings.roots))}. Ctrl-C stops it."), flush=True)
-        if not arguments.no_open:
+        say(f"Session Viewer is at {url}")
+        say(f"Watching {', '.join(map(printable, settings.roots))}. Ctrl-C stops it.", flush=True)
+        if settings.open_browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
         threading.Thread(target=_warm_up, args=[services], daemon=True).start()
 
-    with listen(settings.host, arguments.port) as listener:
+    with listen(settings.host, settings.port) as listener:
         Server(create_app(settings), on_started).run([listener])
     return 0
 
@@ -72,21 +71,21 @@ def _warm_up(services: Services) -> None:
     warm_up()
 
 
-def settings_from(arguments: Namespace, roots: list[str], state_dir: Path) -> Settings:
-    if arguments.token is not None and not re.fullmatch(r"[!-~]+", arguments.token):
-        raise InputError("--token must be ASCII text with no spaces")
-    host = arguments.host.strip("[]").lower()
+def settings_from(config: Config, roots: list[str], state_dir: Path) -> Settings:
+    """Beyond loopback a token is required, so one is generated if none was given."""
     return Settings(
         roots=roots,
         state_dir=state_dir,
-        rules=Path(arguments.rules).expanduser() if arguments.rules else None,
-        replay_events=arguments.replay_events,
-        history=arguments.history,
-        budget=arguments.budget,
-        notifications=not arguments.poll,
-        keep_all=arguments.keep_all,
-        host=host,
-        token=arguments.token or (None if is_loopback(host) else secrets.token_urlsafe(24)),
+        rules=Path(config.rules) if config.rules else None,
+        replay_events=config.replay_events,
+        history=config.history,
+        budget=config.budget,
+        notifications=not config.poll,
+        keep_all=config.keep_all,
+        host=config.host,
+        port=config.port,
+        token=config.token or (None if is_loopback(config.host) else secrets.token_urlsafe(24)),
+        open_browser=not config.no_open,
     )
 
 

@@ -27,12 +27,12 @@ def run(arguments: Namespace) -> int:
 
 def _print_json(store: Store) -> None:
     """One session at a time, so that a large folder needs no more memory than its largest session."""
-    print('{"sessions": [', end="")
+    say('{"sessions": [', end="")
     for index, session in enumerate(store.sessions.latest()):
         blocks = [block.public() for block in store.blocks.after(session.id, 0)]
         shown = session.public(store.sessions.skipped(session.id, limit=-1)) | {"blocks": blocks}
-        print("," if index else "", as_json(shown), sep="\n", end="")
-    print("\n]}")
+        say(f"{',' if index else ''}\n{as_json(shown)}", end="")
+    say("\n]}")
 
 
 def _print_session(store: Store, session: Session) -> None:

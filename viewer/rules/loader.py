@@ -37,7 +37,7 @@ class Loader:
         self._in_folder = False
 
     def load(self, path: Path) -> RuleSet:
-        self._in_folder = path.is_dir()
+        self._in_folder = os.path.isdir(path)
         if not self._in_folder:
             self._file(path, [], None)
             return self._build(printable(path.stem))

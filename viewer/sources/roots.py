@@ -10,20 +10,20 @@ from viewer.sources.kept_folder import KeptFolder
 
 
 def roots_for(paths: Sequence[str], kept_folder: KeptFolder | None = None, *, families: bool = False) -> list[str]:
-    """The given paths, which must exist or have been kept, or else the agents' usual folders.
+    """The given paths, resolved, or else the agents' usual folders. Each given path must exist or have a kept copy.
 
-    With `families`, a log brings the folder beside it that has its sub-agents and saved output.
+    With `families`, a log file also adds the folder of the same name, which holds its sub-agents and saved output.
     """
 
-    def there(test: Callable[[str], bool], path: str) -> bool:
+    def found(test: Callable[[str], bool], path: str) -> bool:
         return any(map(test, kept_folder.beside([path]) if kept_folder else [path]))
 
     roots = [os.path.realpath(os.path.expanduser(path)) for path in paths]
     for path, root in zip(paths, roots, strict=True):
-        if not there(os.path.exists, root):
+        if not found(os.path.exists, root):
             raise InputError(f"{printable(path)}: no such file or folder")
-    beside = [os.path.splitext(root)[0] for root in roots if families and there(os.path.isfile, root)]
-    roots += [folder for folder in beside if there(os.path.isdir, folder) and not os.path.islink(folder)]
+    beside = [os.path.splitext(root)[0] for root in roots if families and found(os.path.isfile, root)]
+    roots += [folder for folder in beside if found(os.path.isdir, folder) and not os.path.islink(folder)]
     return list(dict.fromkeys(roots or usual_roots()))
 
 

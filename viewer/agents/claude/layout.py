@@ -13,7 +13,7 @@ AGENT = "claude"
 
 
 def default_roots() -> list[Path]:
-    home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+    home = Path(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
     return [home / "projects", home / "sessions"]
 
 

@@ -18,7 +18,7 @@ _ROLLOUT = re.compile(rf"rollout-.*?(?P<thread>{UUID.pattern})(?P<more>_{UUID.pa
 
 
 def default_roots() -> list[Path]:
-    home = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
+    home = Path(os.path.expanduser(os.environ.get("CODEX_HOME") or "~/.codex"))
     return [home / name for name in (*_FOLDERS, TITLES)]
 
 

@@ -15,7 +15,7 @@ _NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
 
 
 def default_roots() -> list[Path]:
-    return [Path(os.environ.get("GEMINI_CLI_HOME") or "~").expanduser() / ".gemini" / "tmp"]
+    return [Path(os.path.expanduser(os.environ.get("GEMINI_CLI_HOME") or "~")) / ".gemini" / "tmp"]
 
 
 def ignores(path: Path) -> bool:

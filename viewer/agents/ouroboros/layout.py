@@ -17,7 +17,7 @@ _TASK_EVENTS = ("task_received", "task_done", "task_error", "llm_round")
 
 def default_roots() -> list[Path]:
     app = Path(os.environ.get("OUROBOROS_APP_ROOT") or "~/Ouroboros")
-    return [Path(os.environ.get("OUROBOROS_DATA_DIR") or app / "data").expanduser()]
+    return [Path(os.path.expanduser(os.environ.get("OUROBOROS_DATA_DIR") or app / "data"))]
 
 
 def ignores(path: Path) -> bool:

@@ -1,0 +1,155 @@
+"""Merges flags, environment variables and the config file, in that order of precedence, and validates the result."""
+
+import os
+import tomllib
+from argparse import Namespace
+from collections import ChainMap
+from pathlib import Path
+from typing import Annotated, Any
+
+import platformdirs
+from pydantic import AfterValidator, BeforeValidator, ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource
+
+from viewer.cli import values
+from viewer.cli.options import FROM_ENVIRONMENT, FROM_FILE, OPTIONS, VARIABLE_PREFIX, default_of, key_of, variable_of
+from viewer.cli.terminal import warn
+from viewer.errors import InputError
+from viewer.limits import CONFIG_FILE_BYTES
+from viewer.rules.document import suggestion
+from viewer.sources.kept_folder import KeptFolder
+from viewer.sources.roots import roots_for
+
+_APP = "session-viewer"
+_PATH_FIELDS = {"paths", "state_dir", "rules"}
+# What to tell the user for each of pydantic's type errors.
+_EXPECTED = {
+    "string_type": "expected text in quotes",
+    "list_type": 'expected a list, such as ["~/logs"]',
+    "bool_type": "expected true or false",
+    "bool_parsing": "expected true or false",
+}
+
+
+class Config(BaseSettings):
+    """What the user asked for. `options.py` has each field's default, range and help."""
+
+    paths: list[Annotated[str, AfterValidator(values.path)]]
+    host: Annotated[str, AfterValidator(OPTIONS["host"].check)]
+    port: Annotated[int, BeforeValidator(OPTIONS["port"].check)] | None
+    no_open: bool
+    state_dir: Annotated[str, AfterValidator(OPTIONS["state_dir"].check)] | None
+    rules: Annotated[str, AfterValidator(OPTIONS["rules"].check)] | None
+    token: Annotated[str, AfterValidator(OPTIONS["token"].check)] | None
+    replay_events: Annotated[int, BeforeValidator(OPTIONS["replay_events"].check)]
+    history: Annotated[int, BeforeValidator(OPTIONS["history"].check)]
+    budget: Annotated[int, BeforeValidator(OPTIONS["budget"].check)]
+    keep_all: bool
+    poll: bool
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """`load_config` merges the sources, as they differ by command and an error must name the one at fault."""
+        return (init_settings,)
+
+    @property
+    def state_folder(self) -> Path:
+        return Path(self.state_dir or platformdirs.user_state_dir(_APP))
+
+
+class _Environment(EnvSettingsSource):
+    """Names are in upper case. An empty variable is unset, and a switch is off unless it is 1, true, yes or on."""
+
+    def __init__(self) -> None:
+        super().__init__(Config, case_sensitive=True, env_prefix=VARIABLE_PREFIX, env_ignore_empty=True)
+
+    def get_field_value(self, field: FieldInfo, field_name: str) -> tuple[Any, str, bool]:
+        return super().get_field_value(field, field_name.upper())[0], field_name, False
+
+    def prepare_field_value(self, field_name: str, field: FieldInfo, value: Any, value_is_complex: bool) -> Any:
+        return value.lower() in ("1", "true", "yes", "on") if value and field.annotation is bool else value
+
+
+def load_config(arguments: Namespace) -> Config:
+    """The configuration of the command in `arguments`. Only the values that it uses are validated."""
+    command, file = arguments.command, _config_file(arguments.config)
+    flags = {name: value for name in Config.model_fields if (value := getattr(arguments, name, None)) not in (None, [])}
+    variables = {name: value for name, value in _Environment()().items() if name in FROM_ENVIRONMENT[command]}
+    entries = {name: value for name, value in _read(file).items() if name in FROM_FILE[command]} if file else {}
+    defaults: dict[str, Any] = {"paths": []} | {name: default_of(name, command) for name in OPTIONS}
+    try:
+        config = Config(**ChainMap(flags, variables, entries, defaults))
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        name = str(error["loc"][0])
+        # The parser has checked all flags but the paths.
+        source = "PATH" if name in flags else variable_of(name) if name in variables else f"{file}: {key_of(name)}"
+        cause = _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Value error, ")
+        raise InputError(f"{source}: {cause}") from None
+    if file:
+        _check_file_entries(config, file, entries.keys() - flags.keys() - variables.keys())
+    return config
+
+
+def _config_file(flag: str | None) -> Path | None:
+    """A file that the user names must exist; the default one need not."""
+    try:
+        named = flag or values.path(os.environ.get(variable_of("config"), ""))
+    except ValueError as error:
+        raise InputError(f"{variable_of('config')}: {error}") from None
+    default = platformdirs.user_config_path(_APP) / "config.toml"
+    return Path(named) if named else default if os.path.lexists(default) else None
+
+
+def _read(file: Path) -> dict[str, Any]:
+    """The file's values by field name. pydantic-settings' own reader refuses a BOM and skips a missing file."""
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(CONFIG_FILE_BYTES + 1)
+        if len(data) > CONFIG_FILE_BYTES:
+            raise InputError(f"{file}: larger than the limit of {CONFIG_FILE_BYTES // 1024} KB for a config file")
+        table = tomllib.loads(data.decode("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read the config file {file}: {error.strerror}") from None
+    except UnicodeError:
+        raise InputError(f"{file}: not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file}: not valid TOML: {error}") from None
+    names = {key_of(name): name for name in Config.model_fields}
+    for key in table:
+        if key not in names:
+            raise InputError(f"{file}: unknown key {key!r}{suggestion(key, names)}")
+    entries = {names[key]: value for key, value in table.items()}
+    return entries | {name: _relative_to(file, entries[name]) for name in entries.keys() & _PATH_FIELDS}
+
+
+def _relative_to(file: Path, value: Any) -> Any:
+    """Relative paths start at the file's folder, so that they mean the same wherever a command is run."""
+    if isinstance(value, list):
+        return [_relative_to(file, one) for one in value]
+    if isinstance(value, str) and value and not value.startswith("~"):
+        return str(file.absolute().parent / value)
+    return value
+
+
+def _check_file_entries(config: Config, file: Path, used: set[str]) -> None:
+    """Report missing paths here, where the message can name the file: the user did not type them just now."""
+    if "paths" in used:
+        try:
+            if "" in config.paths:
+                raise InputError("a path is empty")
+            roots_for(config.paths, KeptFolder(config.state_folder))
+        except InputError as error:
+            raise InputError(f"{file}: paths: {error}") from None
+    if "rules" in used and config.rules and not os.path.exists(config.rules):
+        raise InputError(f"{file}: rules: {config.rules}: no such file or folder")
+    if "token" in used and os.name == "posix" and file.stat().st_mode & 0o044:
+        warn(f"warning: {file} holds the token and other users may read it; `chmod 600` makes it private")

@@ -1,0 +1,70 @@
+"""The settings that can be given as a flag, as an environment variable or in the config file.
+
+The argument parser and the pydantic model in `configuration.py` both take them from here. This module imports nothing
+heavy, because `--help`, `--version` and `scratchpad add` load it.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from viewer import limits
+from viewer.cli import values
+
+VARIABLE_PREFIX = "SESSION_VIEWER_"
+
+
+class Option:
+    """An option whose default is False is a switch: its flag takes no value."""
+
+    def __init__(self, help: str, default: Any, check: Callable[[Any], Any] = bool, metavar: str = "N") -> None:
+        self.help, self.default, self.check, self.metavar = help, default, check, metavar
+
+
+OPTIONS = {
+    "host": Option("address to listen on; beyond loopback a token is required", limits.HOST, values.host, "HOST"),
+    "port": Option(f"port; by default the first free one from {limits.PORT}", None, values.whole_number(0, 65535)),
+    "no_open": Option("do not open the browser", False),
+    "state_dir": Option(
+        "folder for indexes, dismissals and kept logs; by default the user's state folder", None, values.path, "DIR"
+    ),
+    "rules": Option("rule file or folder, in place of the built-in rules", None, values.path, "FILE"),
+    "token": Option("secret that every request must carry", None, values.token, "TOKEN"),
+    "replay_events": Option("events kept for replay", limits.REPLAY_EVENTS, values.whole_number(1, 10_000)),
+    "history": Option("earlier tool calls that rules see", limits.HISTORY_CALLS, values.whole_number(1, 100_000)),
+    "budget": Option("scratchpad budget in characters", limits.SCRATCHPAD_BUDGET, values.whole_number(0, 10**9)),
+    "keep_all": Option("keep a copy of every log, which outlives the original", False),
+    "poll": Option("follow logs by polling alone, with no file notifications", False),
+}
+
+# The settings that each command takes from the environment, and those that it takes from the config file.
+FROM_ENVIRONMENT: Mapping[str, tuple[str, ...]] = {
+    "serve": (*OPTIONS,),
+    "demo": (*OPTIONS,),
+    "search": ("state_dir",),
+    "export": ("state_dir",),
+    "check": (),
+}
+FROM_FILE: Mapping[str, tuple[str, ...]] = {
+    "serve": ("paths", *OPTIONS),
+    # Only how to reach it. The demo must not touch real logs or state, and its story needs the built-in rules.
+    "demo": ("host", "port", "no_open", "token", "poll"),
+    # These two choose the index, so it finds the one that `serve` keeps.
+    "search": ("paths", "state_dir"),
+    # With the same rules and history, these find the hits that `serve` shows.
+    "export": ("state_dir", "rules", "history"),
+    "check": ("rules", "history"),
+}
+
+
+def default_of(name: str, command: str) -> Any:
+    """The demo has a small budget, so that its short scratchpad shows a gap."""
+    return limits.DEMO_BUDGET if (command, name) == ("demo", "budget") else OPTIONS[name].default
+
+
+def key_of(name: str) -> str:
+    """The key in the config file, which is also the flag without its leading dashes."""
+    return name.replace("_", "-")
+
+
+def variable_of(name: str) -> str:
+    return VARIABLE_PREFIX + name.upper()
