@@ -1,8 +1,7 @@
-PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet -c constraints.txt
 
-.PHONY: run demo test lint bench
+.PHONY: run demo test lint bench FORCE
 
 run: .venv/run.done
 	$(BIN)/session-viewer $(ARGS)
@@ -26,13 +25,14 @@ lint: .venv/dev.done
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# Checked on every run. The file changes only when .venv is made anew, and then the packages are installed again.
+.venv/pyvenv.cfg: FORCE
+	@sh scripts/make-venv
 
-.venv/run.done: pyproject.toml constraints.txt | $(BIN)/python
+.venv/run.done: pyproject.toml constraints.txt .venv/pyvenv.cfg
 	$(PIP) -e .
 	touch $@
 
-.venv/dev.done: pyproject.toml constraints.txt | $(BIN)/python
+.venv/dev.done: pyproject.toml constraints.txt .venv/pyvenv.cfg
 	$(PIP) -e '.[dev]'
 	touch $@ .venv/run.done
