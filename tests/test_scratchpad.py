@@ -1,16 +1,21 @@
 """Writing a scratchpad, and rendering it within a budget."""
 
+import errno
 import fcntl
 import hashlib
+import itertools
 import json
 import os
 import random
+import resource
 import subprocess
 import sys
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
-from tests.support.logs import ClaudeLog
+from tests.support.logs import ClaudeLog, Log
 from tests.support.reading import SHARED, needs_shared
 from tests.support.server import run
 from viewer.api import add_to_scratchpad, scratchpad_text
@@ -72,6 +77,68 @@ def test_with_an_unwritable_journal_nothing_changes(folder):
     with pytest.raises(ScratchpadError, match=JOURNAL):
         append_block(folder, "one too many")
     assert files(folder) == before
+
+
+@contextmanager
+def file_size_limit(size):
+    """A write that would make any file larger stops short and then fails, as on a full disk."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
+
+
+@pytest.mark.parametrize("earlier", [0, 3, 12], ids=["first block", "no eviction", "eviction"])
+def test_wherever_the_disk_fills_up_nothing_changes(folder, earlier):
+    for number in range(earlier):
+        append_block(folder, f"note {number} " * 20)
+    before, failures = files(folder), 0
+    # The limit stops the write of a file, then of the eviction's row, and then of the new block's row.
+    for limit in itertools.chain([0, 100], itertools.count(len(before.get(JOURNAL, b"")), 50)):
+        try:
+            with file_size_limit(limit):
+                append_block(folder, "new " * 50)
+            break
+        except ScratchpadError:
+            failures += 1
+            assert files(folder) == before
+    assert failures > 3
+    assert held(folder)[-1] == journal(folder)[-1]["block"]["content"] == "new " * 50
+
+
+def fail_to_replace(monkeypatch, name, first=lambda: None):
+    replace = Path.replace
+
+    def failing(source, target):
+        if target.name != name:
+            return replace(source, target)
+        first()
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    monkeypatch.setattr(Path, "replace", failing)
+
+
+@pytest.mark.parametrize("earlier", [0, 10])
+@pytest.mark.parametrize("name", [BLOCKS, MARKDOWN])
+def test_a_failed_rename_undoes_the_steps_before_it(folder, monkeypatch, name, earlier):
+    for number in range(earlier):
+        append_block(folder, f"note {number}")
+    before = files(folder)
+    fail_to_replace(monkeypatch, name)
+    with pytest.raises(ScratchpadError, match=os.strerror(errno.EIO)):
+        append_block(folder, "new")
+    assert files(folder) == before
+
+
+def test_undoing_spares_a_row_that_ouroboros_appended_meanwhile(folder, monkeypatch):
+    for number in range(10):
+        append_block(folder, f"note {number}")
+    fail_to_replace(monkeypatch, BLOCKS, lambda: Log(folder / "memory" / JOURNAL).raw({"type": "theirs"}))
+    with pytest.raises(ScratchpadError):
+        append_block(folder, "new")
+    assert (journal(folder)[-1], held(folder)[0]) == ({"type": "theirs"}, "note 0")
 
 
 @pytest.mark.parametrize(

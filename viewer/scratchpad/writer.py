@@ -5,8 +5,8 @@ import os
 import secrets
 import stat
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -60,11 +60,8 @@ def _append(memory: Memory, block: Note) -> Appended:
     while not style.folds and len(blocks) > 1 and _is_over_a_cap(blocks):
         evicted.append(blocks.pop(0))
     files = {BLOCKS: json.dumps(blocks, indent=2, ensure_ascii=False), MARKDOWN: render(blocks, style)}
-    _replace_files(memory, files, evicted)
     row = {"type": "block_appended", "content_len": size_of(blocks), "source": block["source"], "metadata": {}}
-    with suppress(OSError):
-        # The block is safe in the scratchpad, and its eviction will journal it.
-        _journal(memory, [row | {"block": block}])
+    _commit(memory, files, before=[_eviction(old) for old in evicted], after=[row | {"block": block}])
     return Appended(blocks, evicted)
 
 
@@ -72,22 +69,94 @@ def _is_over_a_cap(blocks: list[Note]) -> bool:
     return len(blocks) > MAX_BLOCKS or size_of(blocks) > MAX_CONTENT_CHARS
 
 
-def _replace_files(memory: Memory, files: dict[str, str], evicted: list[Note]) -> None:
-    staged = {name: _temporary(memory.path / name) for name in files}
+def _commit(memory: Memory, files: dict[str, str], before: list[Note], after: list[Note]) -> None:
+    """Journal `before`, replace the files, and journal `after`, in Ouroboros's order. A failure undoes every step."""
+    with ExitStack() as cleanup:
+        replacements = [cleanup.enter_context(_staged(memory.path / name, text)) for name, text in files.items()]
+        journal = cleanup.enter_context(closing(_JournalWriter(memory.path / JOURNAL)))
+        applied: list[_Replacement] = []
+        try:
+            journal.append(before)
+            for replacement in replacements:
+                replacement.apply()
+                applied.append(replacement)
+            journal.append(after)
+        except OSError:
+            for replacement in applied:
+                replacement.undo()
+            # This is skipped if a file cannot be restored, as the journal may then hold a block's only copy.
+            journal.undo()
+            raise
+
+
+class _Replacement(NamedTuple):
+    path: Path
+    new: Path
+    # None if `path` did not exist.
+    backup: Path | None
+
+    def apply(self) -> None:
+        self.new.replace(self.path)
+
+    def undo(self) -> None:
+        if self.backup:
+            self.backup.replace(self.path)
+        else:
+            self.path.unlink()
+
+
+@contextmanager
+def _staged(path: Path, text: str) -> Iterator[_Replacement]:
+    """Write the new content and a backup of the old beside `path`, so that neither rename needs free space."""
+    new, backup = _temporary(path), _temporary(path) if path.exists() else None
     try:
-        for name in files:
-            # Only a writer that was killed leaves these, since all hold the lock.
-            for left in memory.path.glob(f".{name}.tmp.*"):
-                left.unlink(missing_ok=True)
-        # All that can fail for want of room or rights comes before the first change to the scratchpad.
-        for name, text in files.items():
-            _write(staged[name], text.encode(), like=memory.path / name)
-        _journal(memory, [_eviction(old) for old in evicted])
-        for name in files:
-            staged[name].replace(memory.path / name)
+        _write(new, text.encode(), like=path)
+        if backup:
+            _write(backup, path.read_bytes(), like=path)
+        yield _Replacement(path, new, backup)
     finally:
-        for path in staged.values():
-            path.unlink(missing_ok=True)
+        # This also removes what a killed writer left. No live writer has such files, since we hold the lock.
+        for temporary in path.parent.glob(f".{path.name}.tmp.*"):
+            temporary.unlink(missing_ok=True)
+
+
+class _JournalWriter:
+    def __init__(self, path: Path) -> None:
+        self._path, self._created, self._written = path, False, 0
+        with suppress(FileExistsError):
+            open(path, "xb", opener=_creating(_mode_of(path))).close()
+            self._created = True
+        # Unbuffered, or closing would try again to write a row that has been undone.
+        self._file = open(path, "a+b", buffering=0, opener=open_plain)  # noqa: SIM115
+        self._start = self._size()
+
+    def append(self, rows: list[Note]) -> None:
+        if not rows:
+            return
+        data = "".join(json.dumps({"ts": _now()} | row, ensure_ascii=False) + "\n" for row in rows).encode()
+        if self._size():
+            # A killed writer may have left half a row, so ours must start on a new line.
+            self._file.seek(-1, os.SEEK_END)
+            data = data if self._file.read(1) == b"\n" else b"\n" + data
+        while data:
+            count = self._file.write(data)
+            self._written, data = self._written + count, data[count:]
+        os.fsync(self._file.fileno())
+
+    def undo(self) -> None:
+        """Remove what was appended, unless Ouroboros, which has another lock for the journal, has appended too."""
+        if self._size() != self._start + self._written:
+            return
+        self._file.truncate(self._start)
+        if self._created and not self._start:
+            self.close()
+            self._path.unlink()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _size(self) -> int:
+        return self._file.seek(0, os.SEEK_END)
 
 
 def _eviction(block: Note) -> Note:
@@ -98,21 +167,6 @@ def _eviction(block: Note) -> Note:
         "evicted_block_content": content_of(block),
         "source_ref": _JOURNAL_REF,
     }
-
-
-def _journal(memory: Memory, rows: list[Note]) -> None:
-    """With no rows, this still proves that the journal can be opened."""
-    with suppress(FileExistsError):
-        open(memory.path / JOURNAL, "xb", opener=_creating(_mode_of(memory.path / JOURNAL))).close()
-    with open(memory.path / JOURNAL, "a+b", opener=open_plain) as file:
-        lines = "".join(json.dumps({"ts": _now()} | row, ensure_ascii=False) + "\n" for row in rows).encode()
-        if rows and file.seek(0, os.SEEK_END):
-            # A writer that was killed may have left half a row, which must not swallow ours.
-            file.seek(-1, os.SEEK_END)
-            lines = lines if file.read(1) == b"\n" else b"\n" + lines
-        file.write(lines)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def _write(path: Path, data: bytes, like: Path) -> None:
