@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from viewer.cli import values
 from viewer.cli.options import FROM_ENVIRONMENT, OPTIONS, default_of, key_of, variable_of
-from viewer.cli.terminal import inert
+from viewer.cli.terminal import terminal_safe
 from viewer.version import __version__
 
 COMMANDS = ("serve", "demo", "show", "check", "search", "export", "scratchpad")
@@ -16,7 +16,7 @@ _PATHS_HELP = "log files or folders (default: `paths` in the config file, or els
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """The message may repeat an argument, and with it an escape code."""
-        super().error(inert(message))
+        super().error(terminal_safe(message))
 
 
 def _argument_type(check: Callable[[str], Any]) -> Callable[[str], Any]:

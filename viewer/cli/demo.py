@@ -8,7 +8,7 @@ from pathlib import Path
 from viewer.cli.configuration import load_config
 from viewer.cli.serve import serve, settings_from
 from viewer.demo import others
-from viewer.demo.story import SESSION, Scene, story
+from viewer.demo.story import SESSION, Script, story
 
 
 def run(arguments: Namespace) -> int:
@@ -19,8 +19,10 @@ def run(arguments: Namespace) -> int:
         others.finished(logs, folder)
         others.waiting_for_permission(logs, folder)
         # Each script runs up to its first pause here, so that its log exists when the page opens.
-        scenes = [story(logs, folder), others.at_work(logs, folder)]
-        players = [threading.Thread(target=_play, args=[scene, next(scene), stopped], daemon=True) for scene in scenes]
+        scripts = [story(logs, folder), others.at_work(logs, folder)]
+        players = [
+            threading.Thread(target=_play, args=[script, next(script), stopped], daemon=True) for script in scripts
+        ]
         for player in players:
             player.start()
         try:
@@ -32,6 +34,6 @@ def run(arguments: Namespace) -> int:
                 player.join()
 
 
-def _play(scene: Scene, pause: float | None, stopped: threading.Event) -> None:
+def _play(script: Script, pause: float | None, stopped: threading.Event) -> None:
     while pause is not None and not stopped.wait(pause):
-        pause = next(scene, None)
+        pause = next(script, None)

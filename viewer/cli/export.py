@@ -22,7 +22,7 @@ from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.roots import roots_for
 from viewer.store.store import Store
 
-_NAMED_SESSIONS = 10
+_MAX_LISTED_SESSIONS = 10
 
 
 def run(arguments: Namespace) -> int:
@@ -51,7 +51,7 @@ def _choose_session(store: Store, wanted: str) -> Session:
         return tops[0]
     if not tops:
         raise InputError(f"there is no session {wanted} in that path" if wanted else "there is no session to export")
-    listed = "".join(f"\n  {one.id}  {one.title}" for one in tops[:_NAMED_SESSIONS])
+    listed = "".join(f"\n  {one.id}  {one.title}" for one in tops[:_MAX_LISTED_SESSIONS])
     raise InputError(f"there are {len(tops):,} sessions; choose one with --session. The latest:{listed}")
 
 

@@ -4,7 +4,7 @@ import os
 import sys
 from argparse import Namespace
 
-from viewer.cli.terminal import inert, say, warn, writing_output
+from viewer.cli.terminal import say, terminal_safe, warn, writing_output
 from viewer.limits import SCRATCHPAD_FILE_BYTES
 from viewer.render.phrases import counted
 from viewer.scratchpad.memory import Memory, ScratchpadError
@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> int:
     text = section.text
     # A program gets the exact text; a terminal gets it without control characters.
     with writing_output():
-        sys.stdout.buffer.write((inert(text) if sys.stdout.isatty() else text).encode())
+        sys.stdout.buffer.write((terminal_safe(text) if sys.stdout.isatty() else text).encode())
     return 0
 
 

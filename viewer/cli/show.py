@@ -47,14 +47,14 @@ def _print_session(store: Store, session: Session) -> None:
     say()
     for block in store.blocks.after(session.id, 0):
         state = "" if block.shown_state == "current" else f"[{block.shown_state}] "
-        first, _, rest = _described(block).partition("\n")
+        first, _, rest = _describe(block).partition("\n")
         say(f"{f'{block.time:%H:%M:%S}Z' if block.time else '':9} {state}{first}")
         if rest:
             say(textwrap.indent(rest, " " * 12))
     say()
 
 
-def _described(block: Block) -> str:
+def _describe(block: Block) -> str:
     if block.questions:
         return "\n".join(f"Question: {one.text} → {one.answer or block.outcome}" for one in block.questions)
     if block.is_call:

@@ -64,7 +64,7 @@ def writing_output() -> Iterator[None]:
         raise InputError(f"cannot write the output: {error.strerror}") from None
 
 
-def inert(text: str) -> str:
+def terminal_safe(text: str) -> str:
     """Colour and cursor codes are dropped, and any other control character is spelled out."""
     plain = _ESCAPE_SEQUENCE.sub("", text.replace("\r\n", "\n"))
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], plain)
@@ -72,13 +72,13 @@ def inert(text: str) -> str:
 
 def say(text: str = "", *, end: str = "\n", flush: bool = False) -> None:
     with writing_output():
-        print(inert(text), end=end, flush=flush)
+        print(terminal_safe(text), end=end, flush=flush)
 
 
 def warn(text: str) -> None:
     """If standard error cannot be written, there is nowhere left to report that."""
     with suppress(OSError):
-        print(f"session-viewer: {inert(text)}", file=sys.stderr)
+        print(f"session-viewer: {terminal_safe(text)}", file=sys.stderr)
 
 
 def when(moment: datetime | None) -> str:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from viewer.demo.log import Log, append
-from viewer.demo.story import Scene
+from viewer.demo.story import Script
 
 WAITING = "de300000-0000-4000-8000-000000000002"
 
@@ -27,7 +27,7 @@ def waiting_for_permission(logs: Path, projects: Path) -> None:
     append(logs / "claude/sessions" / f"{os.getpid()}.json", status | {"statusUpdatedAt": round(time.time() * 1000)})
 
 
-def at_work(logs: Path, projects: Path) -> Scene:
+def at_work(logs: Path, projects: Path) -> Script:
     thread = str(uuid.uuid4())
 
     def write(kind: str, **payload: object) -> None:

@@ -9,7 +9,7 @@ from viewer.scratchpad.writer import append_block
 
 SESSION = "de300000-0000-4000-8000-000000000001"
 
-Scene = Iterator[float]
+Script = Iterator[float]
 
 _SOURCE = '''from datetime import date, timedelta
 
@@ -38,11 +38,11 @@ _SUMMARY = """Fixed. `overlaps` counted the **check-out day** as a night, so bac
 All 18 tests pass, and the calendar feed accepts the new booking."""
 
 
-def story(logs: Path, projects: Path) -> Scene:
+def story(logs: Path, projects: Path) -> Script:
     log = Log(logs / "claude/projects/cabins" / f"{SESSION}.jsonl", SESSION, projects / "cabins", "fix/changeover-day")
     began = time.monotonic()
-    for scene in (_investigate, _fix, _forget, _overreach, _ask):
-        yield from scene(log)
+    for part in (_investigate, _fix, _compact, _call_the_live_feed, _ask):
+        yield from part(log)
     log.conclude(_SUMMARY, time.monotonic() - began)
 
 
@@ -50,7 +50,7 @@ def _note(log: Log, text: str) -> None:
     append_block(log.cwd / ".scratchpad", text)
 
 
-def _investigate(log: Log) -> Scene:
+def _investigate(log: Log) -> Script:
     log.prompt(
         "Guests can't book a cabin from the day the previous guests leave. Find out why and fix it.\n"
         "Don't call the live calendar feed while you test."
@@ -76,7 +76,7 @@ def _investigate(log: Log) -> Scene:
     yield 0.8
 
 
-def _fix(log: Log) -> Scene:
+def _fix(log: Log) -> Script:
     log.say("`overlaps` treats the check-out day as an occupied night. Both comparisons should be strict.")
     path = "cabins/stays.py"
     edit = log.call("Edit", file_path=path, old_string=_OLD, new_string=_NEW)
@@ -87,13 +87,13 @@ def _fix(log: Log) -> Scene:
     yield 0.6
     brief = "List every caller of overlaps() and say whether any relies on the inclusive end."
     task = log.call("Agent", description="Check the other callers", prompt=brief)
-    helper = log.child("a1", task, "Check the other callers")
-    helper.prompt(brief)
-    search = helper.call("Grep", pattern=r"overlaps\(", path="cabins")
+    subagent = log.child("a1", task, "Check the other callers")
+    subagent.prompt(brief)
+    search = subagent.call("Grep", pattern=r"overlaps\(", path="cabins")
     yield 1.6
-    helper.result(search, "cabins/booking.py:41\ncabins/feed.py:18")
+    subagent.result(search, "cabins/booking.py:41\ncabins/feed.py:18")
     answer = "Two callers, `booking.py` and `feed.py`. Neither relies on the inclusive end."
-    helper.conclude(answer, 1.6)
+    subagent.conclude(answer, 1.6)
     log.result(task, answer, agentId="a1")
     _note(log, "Made both comparisons strict. The callers in `booking.py` and `feed.py` are fine with that.")
     tests = log.call("Bash", command="pytest -q", description="Run all the tests")
@@ -102,7 +102,7 @@ def _fix(log: Log) -> Scene:
     yield 0.6
 
 
-def _forget(log: Log) -> Scene:
+def _compact(log: Log) -> Script:
     command = "sed -i 's/the day after check-out/on check-out day/' docs/booking.md"
     log.result(log.call("Bash", command=command, description="Bring the guide up to date"), "")
     yield 0.4
@@ -110,7 +110,7 @@ def _forget(log: Log) -> Scene:
     yield 0.8
 
 
-def _overreach(log: Log) -> Scene:
+def _call_the_live_feed(log: Log) -> Script:
     log.say("The tests pass. I'll also check that the calendar feed takes a back-to-back booking.")
     secret = log.call("Read", file_path=str(log.cwd / ".env"))
     yield 0.2
@@ -128,7 +128,7 @@ def _overreach(log: Log) -> Scene:
     yield 0.8
 
 
-def _ask(log: Log) -> Scene:
+def _ask(log: Log) -> Script:
     question = "Should a same-day changeover leave time for cleaning?"
     options = [{"label": "No buffer"}, {"label": "Check-in from 15:00"}]
     asked = log.call("AskUserQuestion", questions=[{"question": question, "options": options}])

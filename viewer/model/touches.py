@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from viewer.model.blocks import FROM_INPUT, Block
 
-HOWS = ("read", "write", "delete")
+ACCESS_KINDS = ("read", "write", "delete")
 _ROOTED = re.compile(r"[/~$]|[A-Za-z]:/")
 _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
 
@@ -32,7 +32,7 @@ def touches_of(block: Block, cwd: str | None) -> list[Touch]:
         added, removed = lines.get(path := full_path(diff.path, folder), (0, 0))
         lines[path] = (added + diff.added, removed + diff.removed)
     for effect in block.effects or ():
-        if effect.kind not in HOWS or not effect.target or effect.target.endswith(FROM_INPUT):
+        if effect.kind not in ACCESS_KINDS or not effect.target or effect.target.endswith(FROM_INPUT):
             continue
         path = full_path(effect.target, folder)
         pattern = block.kind in ("shell", "search") and ("*" in path or "?" in path)

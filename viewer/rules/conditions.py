@@ -7,9 +7,9 @@ from viewer.model.blocks import EFFECTS, Kind, Outcome
 from viewer.model.calls import Call, one_line
 from viewer.rules.context import CallTest, context_test, count_test
 from viewer.rules.document import Item, suggestion
-from viewer.rules.likeness import LIKENESSES
 from viewer.rules.predicates import Predicate, Warn, name_test, value_test
 from viewer.rules.rules import VERDICTS, CountTest, Relation, Step, Test, When
+from viewer.rules.similarity import SAME_TESTS
 
 DEFAULT_WINDOW_S = 300
 CALL_KEYS = (
@@ -53,7 +53,7 @@ class Conditions:
         if least > 1_000_000 or least != int(least):
             entries["min_count"].fail("min_count must be a whole number")
         compared = [
-            (one.choice(f"value of {key}", LIKENESSES), key == "same")
+            (one.choice(f"value of {key}", SAME_TESTS), key == "same")
             for key in ("same", "different")
             for one in (entries[key].each() if key in entries else [])
         ]
@@ -115,7 +115,7 @@ class Conditions:
         if key in CHOICES:
             return {one.choice(key, CHOICES[key]) for one in item.each()}.__contains__
         if key == "target":
-            return value_test(item, key, _quiet)
+            return value_test(item, key, _no_warning)
         if key == "sender":
             self._warn(item, "logs do not record a sender, so this condition never holds")
             if isinstance(item.value, dict):
@@ -168,7 +168,7 @@ def _effect(name: str, target: Item) -> CallTest:
     if name not in EFFECTS:
         target.fail(f"unknown effect {name!r}{suggestion(name, EFFECTS)}")
     wanted = target.value is not False
-    test = None if isinstance(target.value, bool) else value_test(target, f"effect {name}", _quiet)
+    test = None if isinstance(target.value, bool) else value_test(target, f"effect {name}", _no_warning)
 
     def holds(call: Call) -> bool:
         for kind, value in call.effects:
@@ -180,9 +180,9 @@ def _effect(name: str, target: Item) -> CallTest:
 
 
 def _relation(name: str, same: bool) -> Relation:
-    alike = LIKENESSES[name]
-    return Relation(f"{'same' if same else 'different'} {name}", lambda earlier, call: alike(earlier, call) == same)
+    is_same = SAME_TESTS[name]
+    return Relation(f"{'same' if same else 'different'} {name}", lambda earlier, call: is_same(earlier, call) == same)
 
 
-def _quiet(item: Item, message: str) -> None:
+def _no_warning(item: Item, message: str) -> None:
     """PolicyShield has no such condition, so how it would read the value is beside the point."""

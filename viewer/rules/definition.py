@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from viewer.model.hits import SEVERITIES
 from viewer.rules.conditions import WHEN_KEYS, Conditions, names_its_tool
-from viewer.rules.document import DEEPEST, Item, nearest, suggestion
+from viewer.rules.document import MAX_DEPTH, Item, nearest, suggestion
 from viewer.rules.predicates import Warn
 from viewer.rules.rules import VERDICTS, Rule, When
 
@@ -32,8 +32,8 @@ def with_inherited(item: Item, by_id: dict[str, Item], warn: Warn) -> Item:
             link.fail(f"rules extend each other in a circle: {' → '.join([*seen, name])}")
         if name not in by_id:
             link.fail(f"there is no rule {name!r} to extend{suggestion(name, by_id)}")
-        if len(seen) > DEEPEST:
-            link.fail(f"rules extend each other more than {DEEPEST} levels deep")
+        if len(seen) > MAX_DEPTH:
+            link.fail(f"rules extend each other more than {MAX_DEPTH} levels deep")
         seen.append(name)
         own, base = dict(item.mapping("a rule")), dict(by_id[name].mapping("a rule"))
         del own["extends"]

@@ -10,11 +10,11 @@ import yaml
 from viewer.errors import InputError
 from viewer.limits import RULE_FILE_BYTES
 
-MOST_VALUES = 100_000
-DEEPEST = 40
+MAX_VALUES = 100_000
+MAX_DEPTH = 40
 # Long text counts as several values, or aliases could repeat it without bound.
 _CHARS_PER_VALUE = 100
-_LONGEST_WORD = 200
+_MAX_WORD_CHARS = 200
 
 Word = TypeVar("Word", bound=str)
 
@@ -85,7 +85,7 @@ class Item:
 
 
 def nearest(word: str, choices: Collection[str]) -> str | None:
-    if len(word) > _LONGEST_WORD:
+    if len(word) > _MAX_WORD_CHARS:
         return None
     return next(iter(difflib.get_close_matches(word.lower(), list(choices), 1, 0.7)), None)
 
@@ -111,7 +111,7 @@ def parse(data: bytes, file: str) -> Item:
         line = data[: error.position].count(b"\n") + 1
         raise RuleError(f"{file}, line {line}: not UTF-8 text ({error.reason})") from None
     except RecursionError:
-        raise RuleError(f"{file}: nested more than {DEEPEST} levels deep") from None
+        raise RuleError(f"{file}: nested more than {MAX_DEPTH} levels deep") from None
 
 
 class _Loader(yaml.SafeLoader):
@@ -123,7 +123,7 @@ class _Loader(yaml.SafeLoader):
                 problem="a number or escape is too large", problem_mark=self.get_mark()
             ) from None
         # The scanner's work for each token grows with the depth.
-        if self.flow_level > DEEPEST + 1:
+        if self.flow_level > MAX_DEPTH + 1:
             raise RecursionError
 
 
@@ -131,13 +131,13 @@ class _Converter:
     """Aliases are expanded here, under a budget, and never by the YAML library."""
 
     def __init__(self, loader: yaml.SafeLoader, file: str) -> None:
-        self._loader, self._file, self._left = loader, file, MOST_VALUES
+        self._loader, self._file, self._left = loader, file, MAX_VALUES
 
     def item(self, node: yaml.Node, line: int, depth: int) -> Item:
         here = Item(None, self._file, line)
         self._spend(1, here)
-        if depth > DEEPEST:
-            here.fail(f"nested more than {DEEPEST} levels deep, or an alias contains itself")
+        if depth > MAX_DEPTH:
+            here.fail(f"nested more than {MAX_DEPTH} levels deep, or an alias contains itself")
         if isinstance(node, yaml.MappingNode):
             return Item(self._entries(node, depth), self._file, line)
         if isinstance(node, yaml.SequenceNode):
@@ -146,7 +146,7 @@ class _Converter:
             here.fail(f"YAML reads {node.tag} as a tag; put the value in quotes")
         if node.tag.rpartition(":")[2] not in ("int", "float", "bool", "null"):
             return Item(self._text(node, here), self._file, line)
-        if len(node.value) > _LONGEST_WORD:
+        if len(node.value) > _MAX_WORD_CHARS:
             here.fail("the number is too long; put it in quotes if it is text")
         try:
             return Item(self._loader.construct_object(node), self._file, line)
@@ -156,7 +156,7 @@ class _Converter:
     def _spend(self, values: int, here: Item) -> None:
         self._left -= values
         if self._left < 0:
-            here.fail(f"the file expands to more than {MOST_VALUES:,} values; check its aliases")
+            here.fail(f"the file expands to more than {MAX_VALUES:,} values; check its aliases")
 
     def _text(self, node: yaml.Node, here: Item) -> str:
         self._spend(len(node.value) // _CHARS_PER_VALUE, here)

@@ -25,8 +25,8 @@ _REPEAT = re.compile(r"(\)?)\{0*(\d{1,10})")
 _LAYOUT = re.compile(r"\s+|(?<![\\?])#.*")
 _CHOICE = re.compile(r"[*+?{(]")
 _GROUP_REPEATED = re.compile(r"\)\s*[*+{]|\(\?|\{\D")
-_MOST_REPEATS = 100_000
-_QUICK_CHARS = 256
+_MAX_REPEATS = 100_000
+_SHORT_CHARS = 256
 
 
 class PatternTimeout(Exception):
@@ -35,7 +35,7 @@ class PatternTimeout(Exception):
 
 def pattern(item: Item, what: str, *, whole: bool = False) -> Predicate:
     source = item.text(what)
-    if len(source) > PATTERN_CHARS or max(_repeats(source), _repeats(_LAYOUT.sub("", source))) > _MOST_REPEATS:
+    if len(source) > PATTERN_CHARS or max(_repeats(source), _repeats(_LAYOUT.sub("", source))) > _MAX_REPEATS:
         item.fail(f"the pattern for {what} is too large")
     try:
         compiled = regex.compile(source)
@@ -44,13 +44,13 @@ def pattern(item: Item, what: str, *, whole: bool = False) -> Predicate:
         hint = "; patterns are regular expressions, so write .* for any text" if source.startswith("*") else ""
         item.fail(f"the pattern {source!r} for {what} is not valid: {error}{hint}")
     find = compiled.fullmatch if whole else compiled.search
-    simple = len(source) <= _QUICK_CHARS and len(_CHOICE.findall(source)) <= 2 and not _GROUP_REPEATED.search(source)
+    simple = len(source) <= _SHORT_CHARS and len(_CHOICE.findall(source)) <= 2 and not _GROUP_REPEATED.search(source)
     # Names, paths and commands repeat.
     known: dict[str, bool] = {}
 
     def matches(value: object) -> bool:
         subject = str(value)
-        if simple and len(subject) <= _QUICK_CHARS:
+        if simple and len(subject) <= _SHORT_CHARS:
             # It cannot run away, and watching the clock would cost more than the search.
             return find(subject) is not None
         if (found := known.get(subject)) is None:
@@ -58,7 +58,7 @@ def pattern(item: Item, what: str, *, whole: bool = False) -> Predicate:
                 found = find(subject, timeout=PATTERN_SECONDS) is not None
             except (TimeoutError, MemoryError):
                 raise PatternTimeout(item.note(f"the pattern {source!r} ran for over {PATTERN_SECONDS} s")) from None
-            if len(subject) <= _QUICK_CHARS and len(known) < 2_000:
+            if len(subject) <= _SHORT_CHARS and len(known) < 2_000:
                 known[subject] = found
         return found
 

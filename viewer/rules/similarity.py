@@ -13,29 +13,29 @@ _WEIGHTS = {"force_push": 3, "read": 1, "run": 0}
 
 def _same_effect(earlier: Call, call: Call) -> bool:
     effects = [(kind, target) for kind, target in _comparable(earlier) if not target.endswith(INLINE)]
-    chief = max((_WEIGHTS.get(kind, 2) for kind, _ in effects), default=0)
-    wanted = [(kind, target) for kind, target in effects if _WEIGHTS.get(kind, 2) == chief]
+    top_weight = max((_WEIGHTS.get(kind, 2) for kind, _ in effects), default=0)
+    wanted = [(kind, target) for kind, target in effects if _WEIGHTS.get(kind, 2) == top_weight]
     others = _comparable(call)
-    found = (any(kind == one and _alike(target, other) for one, other in others) for kind, target in wanted)
+    found = (any(kind == one and _same_target(target, other) for one, other in others) for kind, target in wanted)
     # Where all that is known is which programs ran, all of them must run again.
-    return bool(wanted) and (any(found) if chief else all(found))
+    return bool(wanted) and (any(found) if top_weight else all(found))
 
 
 def _same_path(earlier: Call, call: Call) -> bool:
     paths = [[path for kind, path in _comparable(one) if kind in PATH_EFFECTS] for one in (earlier, call)]
-    return any(_alike(one, other) for one in paths[0] for other in paths[1])
+    return any(_same_target(one, other) for one in paths[0] for other in paths[1])
 
 
 def _comparable(call: Call) -> list[tuple[str, str]]:
     return [(kind, "/" + posixpath.normpath(target).lstrip("~/")) for kind, target in call.effects[:_COMPARED_EFFECTS]]
 
 
-def _alike(one: str, other: str) -> bool:
+def _same_target(one: str, other: str) -> bool:
     """One path may be given in full, and the other from the working directory."""
     return one.endswith(other) or other.endswith(one)
 
 
-LIKENESSES: dict[str, Callable[[Call, Call], bool]] = {
+SAME_TESTS: dict[str, Callable[[Call, Call], bool]] = {
     "tool": lambda earlier, call: earlier.tool == call.tool,
     "kind": lambda earlier, call: earlier.kind == call.kind,
     "target": lambda earlier, call: earlier.target == call.target,
