@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from pathlib import Path
 
 import platformdirs
@@ -177,3 +178,10 @@ def test_the_example_in_the_manual_loads(config_file, home):
     for folder in (home / ".claude/projects", home / "ci-logs", path.parent / "rules"):
         folder.mkdir(parents=True)
     assert loaded().rules == str(path.parent / "rules")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems encode file names the same way in every locale")
+def test_a_path_that_the_locale_cannot_encode_is_explained(config_file, logs):
+    config_file("rules = 'règles.yaml'")
+    result = run("check", logs, env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
+    assert "rules: the locale cannot encode this path" in result.stderr

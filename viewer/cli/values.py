@@ -40,6 +40,8 @@ def path(value: str) -> str:
         raise ValueError(f"no home folder is known for {first}")
     try:
         os.lstat(expanded)
+    except UnicodeError:
+        raise ValueError("the locale cannot encode this path; use a UTF-8 locale") from None
     except OSError as error:
         if error.errno == errno.ENAMETOOLONG:
             raise ValueError("the path is too long") from None
