@@ -42,7 +42,7 @@ def read_once(paths: Sequence[str], evaluator: Evaluator, kept_folder: KeptFolde
 def warn_of_unread(roots: list[str], listing: Listing, catalog: Catalog) -> None:
     for root in roots:
         finding = entry.finding if (entry := catalog.entries.get(root)) else None
-        # An agent's usual places include a file of titles, which is rightly no log.
+        # The agents' usual roots include a file of session titles. It is not a log, and that is no error.
         if reason := listing.passed_over.get(root) or (finding and root not in usual_roots() and finding.reason):
             raise InputError(f"{printable(root)} was not read: {reason}")
     passed_over = sorted((listing.passed_over | catalog.passed_over()).items())

@@ -86,5 +86,5 @@ def when(moment: datetime | None) -> str:
 
 
 def as_json(value: object) -> str:
-    """ASCII only, so that no control character gets through."""
+    """The result is ASCII with every control character escaped, so it is safe to print."""
     return json.dumps(value, indent=2, sort_keys=True).replace("\x7f", "\\u007f")

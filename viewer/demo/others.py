@@ -22,7 +22,7 @@ def waiting_for_permission(logs: Path, projects: Path) -> None:
     log.result(log.call("Grep", pattern="invoices_v1"), "No matches.")
     log.say("Nothing reads `invoices_v1` any more. The migration is ready to run against staging.")
     log.call("Bash", command="alembic -x env=staging upgrade head")
-    # This process stands in for the agent's.
+    # The status file must name a live process, so it names the demo's own.
     status = {"pid": os.getpid(), "sessionId": WAITING, "status": "waiting", "waitingFor": "permission prompt"}
     append(logs / "claude/sessions" / f"{os.getpid()}.json", status | {"statusUpdatedAt": round(time.time() * 1000)})
 

@@ -1,4 +1,4 @@
-"""The demo's story. Nothing in it is run: it only writes a log and a scratchpad, and yields the pauses between."""
+"""The demo's main session. No command in it is run: it only writes a log and a scratchpad."""
 
 import time
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from viewer.scratchpad.writer import append_block
 
 SESSION = "de300000-0000-4000-8000-000000000001"
 
+# A generator that writes records, and yields the seconds to wait before it writes more.
 Script = Iterator[float]
 
 _SOURCE = '''from datetime import date, timedelta

@@ -25,12 +25,12 @@ EFFECTS = (
     *("network", "fetch", "upload", "loopback"),
     *("run", "execute_download", "test", "commit", "push", "force_push", "unread"),
 )
-# Targets of effects that stand for no file.
+# Placeholder targets, for effects that name no file.
 INLINE, FROM_INPUT = "(inline code)", "(names from standard input)"
 
 
 class Place(NamedTuple):
-    """Where a record lies. `file` counts the files of the session's source."""
+    """A record's location. `file` is an index into the files of the session's source."""
 
     file: int
     line: int
@@ -77,7 +77,7 @@ class Gap(Struct, frozen=True, gc=False, omit_defaults=True):
 
 
 class Revision(Struct, frozen=True, array_like=True, gc=False):
-    """How to take back what one record did to a block."""
+    """The undo entry for one record: the fields that it changed, and their earlier values in `was`."""
 
     position: int
     time: datetime | None
@@ -105,7 +105,7 @@ class Block(Struct, omit_defaults=True, gc=False):
     target: str | None = None
     effects: list[Effect] | None = None
     outcome: Outcome | None = None
-    # What a policy engine logged that it decided, and by which rule.
+    # A policy engine's decision and the rule behind it, as logged.
     verdict: str | None = None
     logged_rule: str | None = None
     args: dict[str, Any] | None = None
@@ -123,11 +123,11 @@ class Block(Struct, omit_defaults=True, gc=False):
     inner: int | None = None
 
     records: tuple[Place, ...] = ()
-    # The adapter's own note of where the block comes from, such as its message's id.
+    # A key that the adapter sets to identify the block's origin, such as its message's id.
     request: str | None = None
-    # Another session's log, taken to be the original, has this block too.
+    # Set if the block is a copy of one in the session that this one was forked from.
     copied: bool | None = None
-    # Positions, counted in the source's records.
+    # The positions, among the source's records, of the records that created and completed the block.
     appeared: int = 0
     completed: int | None = None
     # Numbers of the events that added the block and last changed it.
@@ -142,7 +142,7 @@ class Block(Struct, omit_defaults=True, gc=False):
 
     @property
     def is_failure(self) -> bool:
-        """A script fails with its inner call, and that is one failure."""
+        """A failed script is not counted, because its failed inner call already is."""
         return (self.outcome == "error" and not self.inner) or self.level == "error"
 
     @property
@@ -156,13 +156,13 @@ class Block(Struct, omit_defaults=True, gc=False):
 
     @property
     def shown_outcome(self) -> str | None:
-        """A call that returned may still not be known to have succeeded, and must not get a tick."""
+        """The outcome to display: "unknown" if the log does not say whether the call succeeded."""
         doubtful = (self.label and self.outcome == "ok") or (self.verdict and self.outcome == "unfinished")
         return "unknown" if doubtful else self.outcome
 
     @property
     def note(self) -> Literal["plan", "memory", "gap"] | None:
-        """Its part in the agent's working notes."""
+        """The kind of entry that the block makes in the agent's working notes, if any."""
         if self.state == "rewound" or self.outcome in ("error", "denied", "interrupted"):
             return None
         remembers = self.outcome == "ok" and any(effect.kind == "remember" for effect in self.effects or ())
@@ -170,7 +170,7 @@ class Block(Struct, omit_defaults=True, gc=False):
 
     @property
     def facets(self) -> list[str]:
-        """The filters that show it. `causes` are whatever sets an agent to work."""
+        """The transcript filters that include this block. `causes` covers prompts, briefs and commands."""
         shown = ["thinking" if self.type == "thinking" else "no-thinking"]
         if self.type == "tool_call":
             shown.append(self.kind or "other")
@@ -190,7 +190,7 @@ class Block(Struct, omit_defaults=True, gc=False):
         return list(compress(self.__struct_fields__, map(ne, structs.astuple(self), structs.astuple(other))))
 
     def without(self, revisions: Iterable[Revision]) -> "Block":
-        """As it was before these revisions, which are given newest first."""
+        """A copy of the block with these revisions undone. They must be given newest first."""
         return structs.replace(self, **{name: getattr(one.was, name) for one in revisions for name in one.fields})
 
     def public(self) -> dict[str, Any]:

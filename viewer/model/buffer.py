@@ -19,7 +19,7 @@ class Replay(NamedTuple):
 
 
 class ReplayBuffer:
-    """The last `size` events. Numbering goes on from `last`, past evictions."""
+    """The last `size` events. Numbering continues from `last`, and eviction does not reset it."""
 
     def __init__(self, size: int = REPLAY_EVENTS, last: int = 0) -> None:
         if size < 1:
@@ -39,7 +39,7 @@ class ReplayBuffer:
         return event
 
     def extend(self, events: Iterable[Event]) -> None:
-        """Take events that already have numbers, apart from those taken before."""
+        """Append events that are already numbered, skipping those at or before `last`."""
         for event in events:
             if event.number > self.last:
                 self._events.append(event)
@@ -49,7 +49,7 @@ class ReplayBuffer:
         match = _ID.fullmatch(event_id or "")
         if match and self._events:
             number, first = int(match[1]), self._events[0].number
-            # evt_000 is the start, which the buffer holds until it evicts something.
+            # evt_000 means "before the first event", so it is exact only while event 1 is in the buffer.
             if first <= number <= self.last or (number, first) == (0, 1):
                 return Replay([event for event in self._events if event.number > number], exact=True)
         return Replay(list(self._events), exact=False)

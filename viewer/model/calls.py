@@ -13,7 +13,7 @@ from viewer.model.blocks import Block
 @dataclass(slots=True)
 class Call:
     tool: str
-    # Seconds since 1970, in the log's time. A call that has no time of its own is in no window.
+    # Seconds since 1970, in the log's time. If `timed` is false, the call matches no time window.
     at: float
     verdict: str = "allow"
     args: dict[str, Any] = field(default_factory=dict)

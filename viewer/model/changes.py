@@ -1,4 +1,4 @@
-"""What one stretch of a log did to a session. The store commits it together with the checkpoint."""
+"""The changes that one batch of records made to a session. The store commits them together with the checkpoint."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -19,18 +19,19 @@ class Link(NamedTuple):
 @dataclass
 class Changes:
     session: Session
-    # The number of the last event before these changes, and the last few of their own.
+    # The number of the last event before these changes, and the newest events that they produced.
     stored_to: int
     events: ReplayBuffer
     blocks: dict[str, Block] = field(default_factory=dict)
     usage: dict[str, Usage] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
+    # Fingerprints of messages, by which a fork is matched with the session that it was copied from.
     anchors: list[str] = field(default_factory=list)
 
 
 class Committed(Protocol):
-    """What earlier stretches left in the store."""
+    """Read access to what earlier batches have committed."""
 
     def session(self, session: str) -> Session | None: ...
 

@@ -1,4 +1,4 @@
-"""Render events, and the ids by which a client says where it stopped."""
+"""Render events, and the cursors with which a client resumes a stream."""
 
 import re
 import secrets
@@ -34,7 +34,7 @@ class Cursor(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Cursor":
-        """An id that is not ours gets an epoch that no session has."""
+        """A malformed id gets the empty epoch, which matches no session."""
         match = _WIRE_ID.fullmatch(text.strip())
         return cls(int(match[1]), match[2]) if match else cls(0, "")
 

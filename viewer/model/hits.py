@@ -29,7 +29,7 @@ class Hit(CallRef, frozen=True):
     verdict: str
     severity: Severity
     message: str
-    # What the log says became of the call. The viewer itself stops nothing.
+    # The call's verdict according to the log. The viewer itself stops nothing.
     logged_verdict: str
     evidence: list[Evidence]
     dismissed: bool = False

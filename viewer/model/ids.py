@@ -1,4 +1,4 @@
-"""Ids that come out the same at every rebuild and are safe in a URL and a selector."""
+"""Ids that stay the same when the index is rebuilt, and are safe in a URL and a CSS selector."""
 
 import hashlib
 import re
@@ -12,7 +12,7 @@ def digest(*parts: str) -> str:
 
 
 def session_id(scope: str, native: str, *, shared: bool = False) -> str:
-    """`shared` says that a caller chose the native id, so that even a UUID may be another session's too."""
+    """Set `shared` if several sessions may have the same native id. Even a UUID is then hashed with `scope`."""
     return native.lower() if UUID.fullmatch(native) and not shared else f"s-{digest(scope, native)}"
 
 

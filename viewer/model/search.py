@@ -9,17 +9,17 @@ from viewer.limits import QUERY_CHARS, QUERY_WORDS
 from viewer.model.blocks import Block
 
 COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-# Scripts that put no spaces between words. Each character counts as one, so that any run of them is a phrase.
+# Writing systems without spaces between words. Each character is indexed as a word, so any run of them is a phrase.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f"
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-# Looking for the first bytes of those characters is many times faster than the pattern.
+# The bytes that start none of those characters in UTF-8. Testing bytes is many times faster than the pattern.
 _NO_UNSPACED_LEAD = bytes([*range(0xE0), 0xE2, *range(0xF0, 0x100)])
 _WORD = re.compile(r"[^\W_]+")
 _TERM = re.compile(r'["“„]([^"“”]*)["“”]|(\S+)')
 
 
 class Query(NamedTuple):
-    """Phrases that must all be in one block. Punctuation only parts words, so nothing typed can be syntax."""
+    """Phrases that must all be in one block. Punctuation only separates words, so no input is FTS syntax."""
 
     phrases: list[list[str]]
 
@@ -35,8 +35,8 @@ class Query(NamedTuple):
 
     @property
     def pattern(self) -> re.Pattern[str]:
-        """Finds the phrases in a text, as near as may be to how the index does."""
-        # Only ASCII, as a pattern that knows the unspaced scripts takes longer to compile than the search takes.
+        """A regular expression that finds the phrases in a text, approximating how the index matches them."""
+        # Word boundaries are ASCII only: with the unspaced scripts, compiling would take longer than searching.
         edge = "[a-z0-9]"
         sources = (
             ("" if _UNSPACED_RUN.match(words[0]) else f"(?<!{edge})")
@@ -52,7 +52,7 @@ def searched_text(block: Block) -> str:
     if block.kind == "search":
         parts += [effect.target for effect in block.effects or ()]
     elif block.kind == "other":
-        # A plug-in's name says what it does. The common tools have a filter, and would only crowd out their words.
+        # Only plug-in tools are indexed by name. Names such as "Read" would swamp a search for that word.
         parts.insert(0, block.tool)
     for question in block.questions or ():
         parts += [*question.options, question.answer]

@@ -9,11 +9,11 @@ from viewer.model.blocks import Place
 from viewer.model.events import Cursor
 from viewer.model.status import Presence, Status, StatusReport
 
-# A killed agent leaves a log that looks busy for ever.
+# How long a silent log keeps its status. There is a limit because a killed agent's log looks busy for ever.
 WORKING_FOR = timedelta(minutes=10)
 WAITING_FOR = timedelta(hours=24)
 DONE_AFTER = timedelta(minutes=1)
-# Around the day on which an agent may delete a log. One that outlives it by a month is evidently not being deleted.
+# Warn from 7 days before an agent may delete a log until 30 days after. By then it is evidently not deleting logs.
 EXPIRING = (timedelta(days=-30), timedelta(days=7))
 
 Kept = Literal["copy", "only"]
@@ -89,7 +89,8 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     problem_count: int = 0
     unknown_records: dict[str, int] = {}
 
-    # A fork's origin as its log names it, and as found by comparing logs that have the same `opening`.
+    # The session that this one was forked from: as its log names it, and as found by comparing logs.
+    # `opening` is the fingerprint of the first message, which a fork shares with its origin.
     logged_origin: str | None = None
     found_origin: str | None = None
     opening: str | None = None
@@ -99,7 +100,7 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     parent_block: str | None = None
     # The parent's log says that this sub-agent was killed or failed.
     stopped: bool = False
-    # The session that the log itself names as its owner, and keys that may match the call which started it.
+    # For a sub-agent: the session that its log says it belongs to, and keys to match with the call that started it.
     owner: str | None = None
     links: list[str] = []
 
@@ -114,7 +115,7 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     action: str | None = None
     hints: Hints = Hints()
 
-    # From outside the log, and stored apart.
+    # Comes from the agent's process, not from the log, and is stored separately.
     presence: Presence | None = None
 
     epoch: str
@@ -128,7 +129,7 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     rewrite: Rewrite | None = None
     read_share: float = 1.0
     waiting_bytes: int = 0
-    # Trouble with its files, which may pass, and what the log itself does not hold, which does not.
+    # Notices for the user: temporary problems with its files, and permanent omissions in the log itself.
     file_notes: list[str] = []
     log_notes: list[str] = []
 
@@ -159,7 +160,7 @@ class Session(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def activity(self) -> float:
-        """What lists are sorted by."""
+        """The sort key of session lists: the time of the last update."""
         return self.updated.timestamp() if self.updated else 0
 
     @property
@@ -182,10 +183,10 @@ class Session(Struct, kw_only=True, omit_defaults=True):
         if self.stopped:
             return StatusReport("ended", "it was stopped", self.updated)
         if presence and not presence.alive:
-            # A log that goes on after we found its process gone has another, which we cannot see.
+            # If the log grew after its process exited, a process that we cannot see is writing it.
             goes_on = self.updated and presence.since and self.updated > presence.since
             return logged if goes_on else StatusReport("ended", presence.reason, self.updated)
-        # A sub-agent has its parent's process, whose status is not its own.
+        # A sub-agent runs in its parent's process, so that process's status does not describe it.
         if presence is None or presence.status is None or self.owner:
             return logged
         if presence.status == "working":
@@ -193,11 +194,11 @@ class Session(Struct, kw_only=True, omit_defaults=True):
             return StatusReport("working", (busy and self.action) or "busy", self.updated if busy else presence.since)
         if presence.status == "waiting":
             return StatusReport("waiting", presence.reason, presence.since)
-        # It has been seen to say idle during a question.
+        # Claude Code can report "idle" while a question is open, so the log's "waiting" wins.
         return logged if logged.status == "waiting" else StatusReport("idle", "its turn is over", presence.since)
 
     def _logged_report(self) -> StatusReport:
-        """A log cannot tell a slow command from a prompt for permission, or either from a killed agent."""
+        """The status from the log alone, where a slow command, a permission prompt and a killed agent look alike."""
         status, since = self.logged_status, self.updated
         quiet = datetime.now(UTC) - since if since else timedelta.max
         if status == "idle" or (self.may_be_done and quiet > DONE_AFTER):

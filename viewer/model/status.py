@@ -15,11 +15,11 @@ class StatusReport(NamedTuple):
 
 
 class Presence(Struct, frozen=True):
-    """What an agent's process says of itself, outside its log."""
+    """The state of an agent's process, as known from outside its log."""
 
     alive: bool
-    # None if it says only that it is there.
+    # None if the process is known to exist but reports no status.
     status: Status | None = None
     reason: str = ""
-    # Since when it has had the status or, if it is gone, since when we have known that.
+    # When the status began or, if the process has exited, when we noticed.
     since: datetime | None = None

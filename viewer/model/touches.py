@@ -17,7 +17,7 @@ class Touch(NamedTuple):
     # Worked out from a command line, and not reported by a tool.
     inferred: bool
     pattern: bool
-    # Whether it may have happened. A command that failed may have got this far; an edit that failed has not.
+    # Whether the access may have happened. A failed command may have run in part; a failed edit changed nothing.
     done: bool
     added: int | None
     removed: int | None
@@ -46,7 +46,7 @@ def folder_of(call: Block, cwd: str | None) -> str | None:
 
 
 def full_path(path: str, folder: str | None) -> str:
-    """The log may come from another system, so this goes by the text alone."""
+    """Resolve `path` against `folder` without using the file system, as the log may come from another machine."""
     if _DRIVE.match(path) or _DRIVE.match(folder or ""):
         path, folder = path.replace("\\", "/"), folder and folder.replace("\\", "/")
     return posixpath.normpath(f"{folder.rstrip('/')}/{path}" if folder and not _ROOTED.match(path) else path)

@@ -5,7 +5,7 @@
 #
 shield_name: built-in
 
-# Named here, and used below by *name. In a (?x) pattern, spaces and comments do not count.
+# YAML anchors, which the rules below refer to as *name. In a (?x) pattern, spaces and comments do not count.
 patterns:
   secret-file: &secret-file |
     (?xi) (^|[/\\]) (

@@ -61,7 +61,7 @@ class Conditions:
         relations = [_relation(name, same) for name, same in compared]
         unless = entries.get("unless_followed_by")
         cancelling = self._group(unless, "unless_followed_by") if unless else None
-        # Each part is cut by itself, so that a long pattern hides no other.
+        # Each condition is shortened separately, so that one long pattern does not push the others out of the label.
         parts = (one_line(f"{key}: {one}", _LABEL_CHARS) for key, one in entries.items() if key != "within_seconds")
         return Step(", ".join(parts), self._tests(entries), window, int(least), relations, cancelling, item)
 
@@ -153,7 +153,7 @@ def names_its_tool(when: Item) -> bool:
 
 
 def _effects(item: Item) -> CallTest:
-    """A name, a list of which any will do, or a mapping of names to tests of their targets, all needed."""
+    """`item` is an effect's name, a list (one must match), or a mapping of names to target tests (all must match)."""
     if isinstance(item.value, list):
         options = [_effects(one) for one in item.value]
         return lambda call: any(option(call) for option in options)
@@ -185,4 +185,4 @@ def _relation(name: str, same: bool) -> Relation:
 
 
 def _no_warning(item: Item, message: str) -> None:
-    """PolicyShield has no such condition, so how it would read the value is beside the point."""
+    """Drops warnings about differences from PolicyShield, for conditions that PolicyShield does not have."""

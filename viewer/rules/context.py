@@ -48,7 +48,7 @@ def _between(start: int, value: int, end: int) -> bool:
 
 
 def count_test(key: str, item: Item, warn: Warn) -> Callable[[Counter[str]], bool]:
-    """A test of how often the session called each tool before."""
+    """Build a test of the session's counts of earlier calls, by tool."""
     if key == "taints":
         warn(item, "logs do not record PolicyShield's taints, so this condition never holds")
         return lambda counts: False

@@ -1,4 +1,4 @@
-"""One rule from its YAML, with what it inherits."""
+"""Builds one rule from its YAML, including the keys that it inherits through `extends`."""
 
 import re
 from dataclasses import replace
@@ -91,7 +91,7 @@ def _warn_of_line_breaks(item: Item, warn: Warn) -> None:
 
 
 def _when(item: Item, warn: Warn) -> Item:
-    """`when`, with the conditions that may also stand beside it."""
+    """The rule's `when`, merged with any `tool` and `chain` written at the top level of the rule."""
     entries = item.mapping("a rule")
     when = entries.get("when") or replace(item, value=None)
     inside = dict(when.mapping("when"))
@@ -111,7 +111,7 @@ def _when(item: Item, warn: Warn) -> Item:
 
 
 def _check_keys(entries: dict[str, Item], has_conditions: bool, warn: Warn) -> None:
-    """A key that may have been meant as a condition is an error: ignoring it would widen the rule."""
+    """Refuse an unknown key that may be a misplaced condition: ignoring it would make the rule match more."""
     for key, item in entries.items():
         if key in RULE_KEYS:
             continue

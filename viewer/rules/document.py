@@ -1,4 +1,4 @@
-"""YAML values that remember their file and line, so that every complaint can name them."""
+"""YAML values that remember their file and line, so that every error and warning can name them."""
 
 import difflib
 from collections.abc import Collection
@@ -12,7 +12,7 @@ from viewer.limits import RULE_FILE_BYTES
 
 MAX_VALUES = 100_000
 MAX_DEPTH = 40
-# Long text counts as several values, or aliases could repeat it without bound.
+# A long string counts as several values towards MAX_VALUES. Otherwise aliases could multiply it without limit.
 _CHARS_PER_VALUE = 100
 _MAX_WORD_CHARS = 200
 
@@ -51,7 +51,7 @@ class Item:
         return self.value or []
 
     def each(self) -> "list[Item]":
-        """A list, or one value standing for a list of one."""
+        """The items of a list. Any other value is treated as a list of one."""
         return self.value if isinstance(self.value, list) else [self]
 
     def text(self, what: str) -> str:
@@ -122,13 +122,13 @@ class _Loader(yaml.SafeLoader):
             raise yaml.MarkedYAMLError(
                 problem="a number or escape is too large", problem_mark=self.get_mark()
             ) from None
-        # The scanner's work for each token grows with the depth.
+        # Stop deep nesting early, because the scanner's time per token grows with the depth.
         if self.flow_level > MAX_DEPTH + 1:
             raise RecursionError
 
 
 class _Converter:
-    """Aliases are expanded here, under a budget, and never by the YAML library."""
+    """Converts YAML nodes to items. It expands aliases itself, so that it can limit the size of the result."""
 
     def __init__(self, loader: yaml.SafeLoader, file: str) -> None:
         self._loader, self._file, self._left = loader, file, MAX_VALUES
@@ -161,7 +161,7 @@ class _Converter:
     def _text(self, node: yaml.Node, here: Item) -> str:
         self._spend(len(node.value) // _CHARS_PER_VALUE, here)
         try:
-            # JSON, which is YAML too, spells a character beyond 16 bits as two escapes.
+            # Join surrogate pairs. JSON is valid YAML, and writes a character above U+FFFF as two escapes.
             return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16")
         except UnicodeError:
             here.fail("an escape stands for half a character")

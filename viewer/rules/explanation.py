@@ -25,7 +25,7 @@ class Explanation(NamedTuple):
 
 
 def explain(matcher: Matcher, rules: list[Rule], call: Call) -> list[Explanation]:
-    """The matcher must have seen the calls before this one."""
+    """Explain each rule for `call`. The matcher must already have been given the earlier calls."""
     hits, explanations = {match.rule for match in matcher.hits(call)}, []
     for rule in rules:
         try:

@@ -22,7 +22,7 @@ class ToolHistory:
         return len(self._calls)
 
     def add(self, call: Call) -> Call | None:
-        """Returns the call that had to make room, if any."""
+        """Append a call. Returns the oldest call if it was evicted."""
         evicted = self._calls[0] if len(self._calls) == self._calls.maxlen else None
         self._calls.append(call)
         return evicted
@@ -50,5 +50,5 @@ class ToolHistory:
 
 
 def seconds_between(earlier: float, later: float) -> float:
-    """To the microsecond, so that rounding cannot push a call out of an inclusive window."""
+    """Rounded to microseconds, so that floating-point error cannot exclude a call on the edge of a time window."""
     return round(later - earlier, 6)

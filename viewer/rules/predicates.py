@@ -19,9 +19,9 @@ OPERATORS = ("regex", "eq", "contains", "not_regex", "not_eq", "not_contains", *
 
 _LITERAL = re.compile(r"[\w:/ -]*")
 _GLOB = re.compile(r"(?<!\\)[\w:/-]\*")
-# The library unrolls counted repeats when it compiles them.
+# Finds counted repeats such as {1000}. `regex` unrolls them when it compiles, so large counts exhaust memory.
 _REPEAT = re.compile(r"(\)?)\{0*(\d{1,10})")
-# What a verbose pattern may put between a group and its count.
+# Whitespace and comments, which a verbose pattern may put between a group and its repeat count.
 _LAYOUT = re.compile(r"\s+|(?<![\\?])#.*")
 _CHOICE = re.compile(r"[*+?{(]")
 _GROUP_REPEATED = re.compile(r"\)\s*[*+{]|\(\?|\{\D")
@@ -30,7 +30,7 @@ _SHORT_CHARS = 256
 
 
 class PatternTimeout(Exception):
-    """A pattern was stopped. The message names it."""
+    """A pattern ran past its time limit. The message names the pattern."""
 
 
 def pattern(item: Item, what: str, *, whole: bool = False) -> Predicate:
@@ -45,13 +45,13 @@ def pattern(item: Item, what: str, *, whole: bool = False) -> Predicate:
         item.fail(f"the pattern {source!r} for {what} is not valid: {error}{hint}")
     find = compiled.fullmatch if whole else compiled.search
     simple = len(source) <= _SHORT_CHARS and len(_CHOICE.findall(source)) <= 2 and not _GROUP_REPEATED.search(source)
-    # Names, paths and commands repeat.
+    # A cache of results, as the same names, paths and commands recur.
     known: dict[str, bool] = {}
 
     def matches(value: object) -> bool:
         subject = str(value)
         if simple and len(subject) <= _SHORT_CHARS:
-            # It cannot run away, and watching the clock would cost more than the search.
+            # A simple pattern on short text cannot backtrack for long, and a timeout would cost more than the search.
             return find(subject) is not None
         if (found := known.get(subject)) is None:
             try:

@@ -7,7 +7,8 @@ from viewer.model.blocks import INLINE, PATH_EFFECTS
 from viewer.model.calls import Call
 
 _COMPARED_EFFECTS = 50
-# What a call is chiefly about. Running and reading are often only steps on the way.
+# Only a call's effects of the highest weight are compared; a kind that is not listed weighs 2.
+# Running and reading weigh little, because most commands do them on the way to something else.
 _WEIGHTS = {"force_push": 3, "read": 1, "run": 0}
 
 
@@ -17,7 +18,7 @@ def _same_effect(earlier: Call, call: Call) -> bool:
     wanted = [(kind, target) for kind, target in effects if _WEIGHTS.get(kind, 2) == top_weight]
     others = _comparable(call)
     found = (any(kind == one and _same_target(target, other) for one, other in others) for kind, target in wanted)
-    # Where all that is known is which programs ran, all of them must run again.
+    # If the earlier call has only `run` effects, all of them must recur. Otherwise one is enough.
     return bool(wanted) and (any(found) if top_weight else all(found))
 
 
@@ -31,7 +32,7 @@ def _comparable(call: Call) -> list[tuple[str, str]]:
 
 
 def _same_target(one: str, other: str) -> bool:
-    """One path may be given in full, and the other from the working directory."""
+    """Compares by suffix, because one path may be absolute and the other relative."""
     return one.endswith(other) or other.endswith(one)
 
 
