@@ -9,7 +9,7 @@ import pytest
 from tests.support.codex import CodexLog
 from tests.support.logs import ClaudeLog, eventful
 from tests.support.reading import SHARED, needs_shared, prompts_of, read_whole, session_in, sessions_in, tailing
-from viewer.web.routes.transcript import Run, render_run
+from viewer.web.pager import Run, render_run
 
 ODD_VALUES = [None, True, -1, 10**30, 1.5, "", "x", "\x1b[31m\x00", [], [1, None], {}, {"type": 1}, [{"type": "text"}]]
 

@@ -34,7 +34,7 @@ from viewer.shell import parse
 from viewer.shell.effects import effects_of
 from viewer.sources.raw_records import RawRecords
 from viewer.store.index import temporary_store
-from viewer.web.routes.transcript import Run, render_run
+from viewer.web.pager import Run, render_run
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "10"))
 LAST_WORDS = "These good words come last"

@@ -21,7 +21,7 @@ from viewer.model.search import Query
 from viewer.store.index import Index, open_shared, path_for
 from viewer.store.search import Scope
 from viewer.store.search_index import index_next_blocks
-from viewer.web.routes.transcript import OPENING_BLOCKS
+from viewer.web.pager import OPENING_BLOCKS
 
 WORDS = ["apple", "birch", "cedar", "delta", "ember"]
 SESSIONS = 6

@@ -14,9 +14,9 @@ from viewer.queries.moment import Moment
 from viewer.render.templating import MEDIA_TYPES, render, static_files
 from viewer.sources.raw_records import RawRecords
 from viewer.web import panes
+from viewer.web.pager import Pager, render_run
 from viewer.web.requests import facet_of, list_cursor, moment_of, services_of, session_of, start_of, whole_number
 from viewer.web.routes.streams import BROWSER_COOKIE
-from viewer.web.routes.transcript import Pager, render_run
 
 RAW_LINES = 200
 RAW_LINE_BYTES = 2_000

@@ -3,9 +3,6 @@
 import base64
 import binascii
 import json
-from collections.abc import Callable
-from functools import partial
-from typing import Literal, NamedTuple
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -15,67 +12,13 @@ from starlette.routing import Route
 from viewer.limits import IMAGE_TYPES, PAGE_BLOCKS, WHOLE_CHARS
 from viewer.model.blocks import Block
 from viewer.model.sessions import Session
-from viewer.queries.moment import Moment
 from viewer.render.secrets import masked
 from viewer.render.templating import render
 from viewer.sources.raw_records import RawRecords, Unavailable
-from viewer.store.store import Store
+from viewer.web.pager import Pager, render_run
 from viewer.web.requests import block_of, facet_of, moment_of, services_of, session_of, whole_number
 
-# Either is enough to fill a window. The page fetches more as soon as the reader nears an edge.
-OPENING_BLOCKS, OPENING_LINES = 40, 60
-LINE_CHARS = 120
 RAW_CHARS = 100_000
-
-
-class Run(NamedTuple):
-    """Blocks for the page's script to merge in, and whether there are more on either side."""
-
-    mode: Literal["live", "earlier", "later", "reset"]
-    blocks: list[Block]
-    earlier: bool = False
-    later: bool = False
-
-
-class Pager(NamedTuple):
-    """A session's blocks as a page shows them: through a filter, or as they were."""
-
-    before: Callable[[int | None, int], list[Block]]
-    after: Callable[[int, int], list[Block]]
-
-    @classmethod
-    def of(cls, store: Store, session: Session, facet: str, moment: Moment | None = None) -> "Pager":
-        if moment:
-            return cls(moment.of(session).before, moment.of(session).after)
-        return cls(*(partial(blocks, session.id, facet=facet) for blocks in (store.blocks.before, store.blocks.after)))
-
-    def run(self, mode: Literal["earlier", "later", "reset"], blocks: list[Block]) -> Run:
-        if not blocks:
-            return Run(mode, [])
-        return Run(mode, blocks, bool(self.before(blocks[0].order, 1)), bool(self.after(blocks[-1].order, 1)))
-
-    def opening(self, around: Block | None = None) -> Run:
-        if around is None:
-            return self.run("reset", _last_window(self.before(None, OPENING_BLOCKS)))
-        after = self.after(around.order, OPENING_BLOCKS // 2)
-        return self.run("reset", self.before(around.order + 1, OPENING_BLOCKS - len(after)) + after)
-
-
-def _last_window(blocks: list[Block]) -> list[Block]:
-    lines, start = 0, len(blocks)
-    while start and lines < OPENING_LINES:
-        block = blocks[start := start - 1]
-        prose = (block.text or "") if block.type in ("user", "assistant") else ""
-        lines += 1 + max(prose.count("\n"), len(prose) // LINE_CHARS)
-    return blocks[start:]
-
-
-def opening_run(store: Store, session: Session, facet: str) -> Run:
-    return Pager.of(store, session, facet).opening()
-
-
-def render_run(session: Session | None, run: Run) -> str:
-    return render("fragments/run.html", session=session, run=run)
 
 
 def page(request: Request) -> Response:

@@ -12,7 +12,7 @@ from viewer.model.sessions import Session
 from viewer.services import Services
 from viewer.store.store import Store
 from viewer.web import panes
-from viewer.web.routes.transcript import Run, opening_run, render_run
+from viewer.web.pager import Run, opening_run, render_run
 from viewer.web.stream import sse
 from viewer.web.stream.pane_cache import ListClock, PaneSender, message_of, parts_of
 
