@@ -20,6 +20,9 @@ SUMMARY_CHARS = 200
 
 QUERY_CHARS = 1_000
 QUERY_WORDS = 64
+# What a block shows before "Show all".
+SHOWN_TEXT_CHARS = 20_000
+SHOWN_ARGUMENT_CHARS = 4_000
 # More than this would stall a tab.
 WHOLE_CHARS = 1_000_000
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")

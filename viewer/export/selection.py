@@ -7,7 +7,7 @@ from viewer.errors import InputError
 from viewer.model.blocks import Block
 from viewer.model.hits import Hit
 from viewer.model.sessions import Session, Skipped
-from viewer.queries.file_story import causes_of
+from viewer.queries.file_story import prompts_behind
 from viewer.sources.raw_records import RawRecords, Unavailable
 from viewer.store.store import Store
 
@@ -99,7 +99,7 @@ def _of_hit(store: Store, places: list[str], session: Session, call: Block) -> S
     sessions, orders = store.sessions.by_id(one for one, _ in named), dict[str, set[int]]()
     for one, block_id in named:
         block = _block(store, sessions[one], block_id)
-        for holder, shown in [(sessions[one], block), *causes_of(store, sessions[one], block)]:
+        for holder, shown in [(sessions[one], block), *prompts_behind(store, sessions[one], block)]:
             sessions[holder.id] = holder
             orders.setdefault(holder.id, set()).add(shown.order)
     parts = [Part(sessions[one], _singly(found)) for one, found in orders.items()]

@@ -1,4 +1,4 @@
-"""What a compaction took out of the agent's context, and what of it the summary does not name."""
+"""What a compaction removed from the agent's context, and which of the files its summary does not mention."""
 
 import posixpath
 from collections.abc import Iterable
@@ -11,25 +11,25 @@ from viewer.model.touches import touches_of
 from viewer.store.store import Store
 
 
-class LostFile(NamedTuple):
+class CompactedFile(NamedTuple):
     path: str
     changed: bool
-    # None if the log holds no summary to look in.
+    # Whether the summary mentions the file. None if the log holds no summary.
     named: bool | None
 
 
-class Loss(NamedTuple):
+class CompactedContent(NamedTuple):
     prompts: list[Block]
     failures: list[Block]
-    files: list[LostFile]
+    files: list[CompactedFile]
     replies: int
     calls: int
 
 
-def loss_at(store: Store, session: Session, marker: Block) -> Loss:
+def compacted_by(store: Store, session: Session, marker: Block) -> CompactedContent:
     prompts, failures, replies, calls = [], [], 0, 0
     changed: dict[str, bool] = {}
-    for block in _lost_blocks(store, session.id, marker):
+    for block in _compacted_blocks(store, session.id, marker):
         if block.type == "user":
             prompts.append(block)
         if block.is_failure:
@@ -40,19 +40,20 @@ def loss_at(store: Store, session: Session, marker: Block) -> Loss:
             if touch.done and block.kind != "search":
                 changed[touch.path] = changed.get(touch.path) or touch.how != "read"
     files = [
-        LostFile(path, was_changed, posixpath.basename(path) in marker.text if marker.text else None)
+        CompactedFile(path, was_changed, posixpath.basename(path) in marker.text if marker.text else None)
         for path, was_changed in changed.items()
     ]
-    return Loss(prompts, failures, sorted(files, key=lambda file: (bool(file.named), not file.changed)), replies, calls)
+    files.sort(key=lambda file: (bool(file.named), not file.changed))
+    return CompactedContent(prompts, failures, files, replies, calls)
 
 
-def _lost_blocks(store: Store, session: str, marker: Block) -> Iterable[Block]:
-    """As they were at the compaction: one that was taken back only later was still there to be lost."""
+def _compacted_blocks(store: Store, session: str, marker: Block) -> Iterable[Block]:
+    """The blocks as they were at the compaction, so a block that was rewound only afterwards is included."""
     gap = marker.gap
     if gap is None or (first := store.blocks.get(session, gap.first_block or "")) is None:
         return []
-    held = (
+    blocks = (
         block.without([one for one in reversed(block.revisions) if one.position > marker.appeared])
         for block in store.blocks.each(session, first.order, marker.order - 1)
     )
-    return islice((block for block in held if block.state != "rewound"), gap.blocks)
+    return islice((block for block in blocks if block.state != "rewound"), gap.blocks)

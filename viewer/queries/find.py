@@ -1,4 +1,4 @@
-"""Finding any text in one session, in the parts that only the log has too."""
+"""Substring search in one session, including the long output that only the log holds."""
 
 import time
 import unicodedata
@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from viewer.errors import InputError
-from viewer.limits import QUERY_CHARS
+from viewer.limits import QUERY_CHARS, SHOWN_ARGUMENT_CHARS, SHOWN_TEXT_CHARS
 from viewer.model.search import searched_text
 from viewer.queries.moment import SessionAt
-from viewer.render.rows import SHOWN_ARGUMENT_CHARS, SHOWN_TEXT_CHARS
 from viewer.sources.raw_records import RawRecords, Unavailable
 from viewer.store.store import Store
 
@@ -25,18 +24,19 @@ class Match(NamedTuple):
 
 
 @dataclass
-class Found:
+class FindResult:
     matches: list[Match] = field(default_factory=list)
-    # Blocks whose long output could not be read back, and whether the time ran out.
+    # The number of blocks whose long output could not be read from the log.
     unread: int = 0
+    # The time limit was reached before the last block.
     cut_short: bool = False
 
 
-def find(store: Store, session: str, originals: RawRecords, typed: str, then: SessionAt | None = None) -> Found:
+def find(store: Store, session: str, records: RawRecords, typed: str, past: SessionAt | None = None) -> FindResult:
     if not 0 < len(typed) <= QUERY_CHARS:
         raise InputError(f"q must be a text of 1 to {QUERY_CHARS:,} characters.")
-    found, wanted, deadline = Found(), _folded(typed), time.monotonic() + FIND_SECONDS
-    for block in then.each() if then else store.blocks.each(session):
+    found, wanted, deadline = FindResult(), _folded(typed), time.monotonic() + FIND_SECONDS
+    for block in past.each() if past else store.blocks.each(session):
         if time.monotonic() > deadline:
             found.cut_short = True
             break
@@ -44,7 +44,7 @@ def find(store: Store, session: str, originals: RawRecords, typed: str, then: Se
         shown = _count([text[:SHOWN_TEXT_CHARS], *(other[:SHOWN_ARGUMENT_CHARS] for other in others)], wanted)
         if block.is_shortened:
             try:
-                originals.restore(block)
+                records.restore(block)
             except Unavailable:
                 found.unread += 1
             text = searched_text(block)

@@ -1,4 +1,4 @@
-"""An agent's working notes, as its own log shows them: its plan, its memory files, and what compactions took."""
+"""An agent's working notes, as its own log shows them: its plan, its memory files, and its compactions."""
 
 import math
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ CHART_POINTS = 120
 
 class Notes(NamedTuple):
     plan: Block | None
-    # Newest first, with how many there are in all.
+    # The newest of each kind, newest first, and the total number.
     memories: list[Block]
     memory_count: int
     gaps: list[Block]
@@ -23,19 +23,19 @@ class Notes(NamedTuple):
     context: list[tuple[int, int]]
 
     @property
-    def prose(self) -> str | None:
+    def plan_text(self) -> str | None:
         """A plan that was put to the user as text. It has no steps, so its progress is not known."""
         return self.plan.text if self.plan and self.plan.type == "question" else None
 
     @property
-    def outdated(self) -> bool:
-        """Whether the last size is from before a compaction that nothing has measured."""
+    def context_is_stale(self) -> bool:
+        """Whether there has been a compaction since the last known size of the context."""
         return bool(self.context and self.gaps and self.gaps[0].appeared > self.context[-1][0])
 
     def public(self) -> dict[str, Any]:
         steps = self.plan and self.plan.public()["plan"]
-        if self.plan and self.prose:
-            steps = [{"text": self.prose, "status": "approved" if self.plan.outcome == "ok" else "proposed"}]
+        if self.plan and self.plan_text:
+            steps = [{"text": self.plan_text, "status": "approved" if self.plan.outcome == "ok" else "proposed"}]
         return {
             "plan": steps,
             "memories": [block.public() for block in self.memories],
@@ -44,21 +44,21 @@ class Notes(NamedTuple):
         }
 
 
-def notes_of(store: Store, session: Session, then: SessionAt | None = None, listed: int = LISTED_NOTES) -> Notes:
-    """Now, or as they were."""
+def notes_of(store: Store, session: Session, past: SessionAt | None = None, listed: int = LISTED_NOTES) -> Notes:
+    """The current notes or, with `past`, the notes at that cutoff."""
 
-    def noted(kind: str, most: int) -> tuple[list[Block], int]:
-        if then:
-            return (blocks := then.noted(kind))[:most], len(blocks)
+    def newest(kind: str, most: int) -> tuple[list[Block], int]:
+        if past:
+            return (blocks := past.notes(kind))[:most], len(blocks)
         end = session.last_order
         return store.blocks.notes(session.id, kind, end, most), store.blocks.count_notes(session.id, kind, end)
 
-    plans, _ = noted("plan", 1)
-    memories, memory_count = noted("memory", listed)
-    gaps, gap_count = noted("gap", listed)
-    position, time = (then.cut.position, then.cut.time) if then else (None, math.inf)
+    plans, _ = newest("plan", 1)
+    memories, memory_count = newest("memory", listed)
+    gaps, gap_count = newest("gap", listed)
+    position, time = (past.cutoff.position, past.cutoff.time) if past else (None, math.inf)
     context = store.usage.context(session.id, CHART_POINTS, [gap.appeared for gap in gaps], position, time)
-    # No request follows the last compactions, so only they can tell the size.
+    # A compaction with no request after it is the only source for the new size.
     last = context[-1][0] if context else 0
     context += [
         (block.appeared, block.gap.tokens_after)

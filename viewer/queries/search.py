@@ -1,4 +1,4 @@
-"""Searching all sessions, and the words around each match."""
+"""Full-text search in all sessions, with a snippet for each result."""
 
 import re
 import unicodedata
@@ -19,7 +19,7 @@ NOT_INDEXED = (
     " images, and bookkeeping records"
 )
 _BEFORE, _AFTER = 70, 150
-# Enough on both sides for a secret to be known by its shape.
+# Characters on each side of a match that are masked, which is enough to recognise a secret.
 _MARGIN = 600
 
 
@@ -27,18 +27,21 @@ class Result(NamedTuple):
     session: Session
     block: Block
     pattern: re.Pattern[str]
-    # The first word of each phrase, in its rough form.
-    leads: list[bytes]
+    # The first word of each phrase, as `_ascii_lower` gives it.
+    first_words: list[bytes]
 
     def snippet(self, mask: Callable[[str], str] | None = None) -> list[str]:
-        """Pieces of text, of which every second is a match. Masking comes first, as a cut can disguise a secret."""
+        """Pieces of text that alternate between context and match.
+
+        The text is masked before it is shortened, because a truncated secret would not be recognised.
+        """
         text = searched_text(self.block)
-        at = self._first(text)
+        at = self._first_match(text)
         start, end = (0, len(text)) if mask and "PRIVATE KEY" in text else (max(0, at - _MARGIN), at + _MARGIN)
         near = " ".join((mask(text[start:end]) if mask else text[start:end]).split())
-        at = self._first(near)
+        at = self._first_match(near)
         shown = near[max(0, at - _BEFORE) : at + _AFTER].strip()
-        edges = [edge for match in self.pattern.finditer(_plain(shown)) for edge in match.span()]
+        edges = [edge for match in self.pattern.finditer(_without_accents(shown)) for edge in match.span()]
         pieces = [shown[left:right] for left, right in zip([0, *edges], [*edges, len(shown)], strict=True)]
         pieces[0] = f"…{pieces[0]}" if start or at > _BEFORE else pieces[0]
         pieces[-1] += "…" if end < len(text) or at + _AFTER < len(near) else ""
@@ -50,11 +53,13 @@ class Result(NamedTuple):
         what = {"type": block.type, "tool": block.tool, "outcome": block.outcome, "state": block.shown_state}
         return {"session": self.session.id, "block": block.id, "snippet": "".join(self.snippet())} | about | what
 
-    def _first(self, text: str) -> int:
+    def _first_match(self, text: str) -> int:
         # The pattern is slow, so it starts where a plain search says that it could match.
-        rough = _rough(text)
-        places = [at for lead in self.leads if (at := rough.find(lead)) >= 0]
-        match = (self.pattern.search(text, min(places)) if places else None) or self.pattern.search(_plain(text))
+        lowered = _ascii_lower(text)
+        places = [at for word in self.first_words if (at := lowered.find(word)) >= 0]
+        match = (self.pattern.search(text, min(places)) if places else None) or self.pattern.search(
+            _without_accents(text)
+        )
         return match.start() if match else 0
 
 
@@ -67,29 +72,29 @@ class Results(NamedTuple):
 
 
 def search(store: Store, typed: str, scope: Scope, limit: int, start: int = 0) -> Results:
-    """With nothing typed, the filters alone choose."""
+    """With an empty query, it returns the blocks that match the filters."""
     query = Query.parse(typed)
     wordless = bool(typed.strip() and not query.phrases)
     if wordless or not (query.phrases or any(scope)):
         return Results([], None, wordless)
     found = store.search.blocks(query, scope, limit + 1, start)
     sessions = store.sessions.by_id({session for session, _ in found})
-    pattern = Query([[_plain(word) for word in words] for words in query.phrases]).pattern
-    leads = [_rough(words[0]) for words in query.phrases]
-    results = [Result(sessions[session], block, pattern, leads) for session, block in found[:limit]]
+    pattern = Query([[_without_accents(word) for word in words] for words in query.phrases]).pattern
+    first_words = [_ascii_lower(words[0]) for words in query.phrases]
+    results = [Result(sessions[session], block, pattern, first_words) for session, block in found[:limit]]
     return Results(results, start + limit if found[limit:] else None, wordless)
 
 
-def _rough(text: str) -> bytes:
+def _ascii_lower(text: str) -> bytes:
     """A byte for each character, in lower case. `str.lower` is slow beyond ASCII, and may change the length."""
     return text.encode("ascii", "replace").lower()
 
 
-def _plain(text: str) -> str:
+def _without_accents(text: str) -> str:
     return text if text.isascii() else text.translate(_unaccented())
 
 
 @cache
 def _unaccented() -> dict[int, str]:
-    """The index takes no notice of accents on Latin letters."""
+    """The index ignores accents on Latin letters."""
     return {code: unicodedata.normalize("NFD", chr(code))[0] for code in (*range(0xC0, 0x250), *range(0x1E00, 0x1F00))}

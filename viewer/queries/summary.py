@@ -1,4 +1,4 @@
-"""A session in figures, with its sub-agents rolled up."""
+"""A session's totals, including those of its sub-agents."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ SLOWEST_CALLS = 10
 LISTED_FAILURES = 100
 
 
-class Placed(NamedTuple):
+class SessionBlock(NamedTuple):
     session: Session
     block: Block
 
@@ -25,8 +25,8 @@ class Placed(NamedTuple):
         return {"session": self.session.id, "block": self.block.id} | about
 
 
-class Time(NamedTuple):
-    """In seconds. `silent` is long stretches in which nothing ran and nobody was asked."""
+class TimeSpent(NamedTuple):
+    """In seconds. `silent` is long intervals in which nothing ran and nobody was asked."""
 
     working: float
     waiting: float
@@ -34,7 +34,7 @@ class Time(NamedTuple):
 
 
 @dataclass
-class Spending:
+class ModelUsage:
     model: str | None
     requests: int = 0
     tokens: Tokens = field(default_factory=Tokens)
@@ -42,20 +42,20 @@ class Spending:
 
 
 class Summary(NamedTuple):
-    time: Time
-    # Sub-agents run beside their parent, so their time is part of its own.
+    time: TimeSpent
+    # Sub-agents run at the same time as their parent, so their time overlaps the parent's.
     sub_agents: list[Session]
     sub_agent_seconds: float
     calls: int
     failure_count: int
-    failures: list[Placed]
-    slowest: list[Placed]
-    models: list[Spending]
+    failures: list[SessionBlock]
+    slowest: list[SessionBlock]
+    models: list[ModelUsage]
     files: list[FileUse]
 
     @property
     def dollars(self) -> float | None:
-        """Of the models that have a price."""
+        """The total cost of the models that have a price."""
         return sum(one.dollars or 0 for one in self.models) or None
 
     def public(self) -> dict[str, Any]:
@@ -70,29 +70,29 @@ class Summary(NamedTuple):
 
 
 def summary_of(store: Store, session: Session) -> Summary:
-    below = store.sessions.descendants(session.id)
-    family = {one.id: one for one in (session, *below)}
+    sub_agents = store.sessions.descendants(session.id)
+    family = {one.id: one for one in (session, *sub_agents)}
     ids = list(family)
 
-    def placed(named: list[tuple[str, str]]) -> list[Placed]:
-        return [Placed(family[one], block) for one, name in named if (block := store.blocks.get(one, name))]
+    def load(references: list[tuple[str, str]]) -> list[SessionBlock]:
+        return [SessionBlock(family[one], block) for one, name in references if (block := store.blocks.get(one, name))]
 
     failures = store.outline.failures(ids)
     return Summary(
-        time=time_of(store.outline.steps(session.id)),
-        sub_agents=below,
-        sub_agent_seconds=sum(time_of(store.outline.steps(one.id)).working for one in below),
+        time=time_spent(store.outline.steps(session.id)),
+        sub_agents=sub_agents,
+        sub_agent_seconds=sum(time_spent(store.outline.steps(one.id)).working for one in sub_agents),
         calls=sum(one.call_count for one in family.values()),
         failure_count=len(failures),
-        failures=placed(failures[-LISTED_FAILURES:]),
-        slowest=placed(store.outline.slowest(ids, SLOWEST_CALLS)),
-        models=_spending(store, ids),
+        failures=load(failures[-LISTED_FAILURES:]),
+        slowest=load(store.outline.slowest(ids, SLOWEST_CALLS)),
+        models=_usage_by_model(store, ids),
         files=store.touches.changed_in(ids),
     )
 
 
-def time_of(steps: list[Step]) -> Time:
-    """Each stretch between two blocks counts once, by what ran in it or else by what ended it."""
+def time_spent(steps: list[Step]) -> TimeSpent:
+    """Each interval between two blocks counts once: by the call that ran in it, or else by the block that ends it."""
     working = waiting = silent = 0.0
     now = None
     for step in steps:
@@ -111,14 +111,14 @@ def time_of(steps: list[Step]) -> Time:
             waiting += ran
         else:
             working += ran
-    return Time(*(round(seconds, 3) for seconds in (working, waiting, silent)))
+    return TimeSpent(*(round(seconds, 3) for seconds in (working, waiting, silent)))
 
 
-def _spending(store: Store, sessions: list[str]) -> list[Spending]:
-    models: dict[str | None, Spending] = {}
-    for alike in store.usage.alike(sessions):
-        spent = models.setdefault(alike.model, Spending(alike.model))
-        spent.requests, spent.tokens = spent.requests + alike.requests, spent.tokens.plus(alike.tokens)
-        if (dollars := dollars_for(alike)) is not None:
+def _usage_by_model(store: Store, sessions: list[str]) -> list[ModelUsage]:
+    models: dict[str | None, ModelUsage] = {}
+    for group in store.usage.alike(sessions):
+        spent = models.setdefault(group.model, ModelUsage(group.model))
+        spent.requests, spent.tokens = spent.requests + group.requests, spent.tokens.plus(group.tokens)
+        if (dollars := dollars_for(group)) is not None:
             spent.dollars = (spent.dollars or 0) + dollars
     return sorted(models.values(), key=lambda spent: -(spent.dollars or 0))

@@ -1,4 +1,4 @@
-"""The geometry of the timeline. Across is time, with each pause cut down to a short one."""
+"""The geometry of the timeline. The horizontal axis is time, with long pauses shortened."""
 
 from bisect import bisect_right
 from collections.abc import Collection
@@ -16,7 +16,7 @@ LANES = {
     **{"prompts": "prompt", "tools": "tool call", "agents": "sub-agent"},
     **{"failures": "failure", "hits": "hit", "gaps": "gap"},
 }
-# No wait between two blocks takes more room than the longest step. Blocks of one instant still get a little each.
+# The width of the interval between two blocks is clamped to this range, so simultaneous blocks get room too.
 SHORTEST_STEP_S, LONGEST_STEP_S = 0.05, 30.0
 PAUSE_S = 300
 MARKED_PAUSES = 20
@@ -24,7 +24,7 @@ MARKED_PAUSES = 20
 
 @dataclass
 class Mark:
-    """All of one lane in one column. It leads to the first."""
+    """The blocks of one lane in one column. It links to the first of them."""
 
     column: int
     block: str
@@ -58,9 +58,9 @@ def orders_with_hits(store: Store, session: str) -> set[int]:
 
 
 def timeline_of(steps: list[Step], hit_orders: Collection[int]) -> Timeline:
-    times, places = _laid_out(steps)
-    scale = (COLUMNS - 1) / (places[-1] or 1) if steps else 0
-    columns = [int(place * scale) for place in places]
+    times, positions = _positions(steps)
+    scale = (COLUMNS - 1) / (positions[-1] or 1) if steps else 0
+    columns = [int(position * scale) for position in positions]
     lanes: dict[str, dict[int, Mark]] = {lane: {} for lane in LANES}
     orders: list[int] = []
     for index, (step, column) in enumerate(zip(steps, columns, strict=True)):
@@ -78,17 +78,17 @@ def timeline_of(steps: list[Step], hit_orders: Collection[int]) -> Timeline:
     return Timeline(marks, pauses, orders, _time(min(known, default=None)), _time(max(known, default=None)))
 
 
-def _laid_out(steps: list[Step]) -> tuple[list[float], list[float]]:
+def _positions(steps: list[Step]) -> tuple[list[float], list[float]]:
     """For each block, the seconds since the start, with and without the pauses. A log's clock may run backwards."""
-    times, places = [], []
-    elapsed, place, last = 0.0, -SHORTEST_STEP_S, None
+    times, positions = [], []
+    elapsed, position, last = 0.0, -SHORTEST_STEP_S, None
     for step in steps:
         wait = step.at - last if step.at and last and step.at > last else 0.0
         last, elapsed = step.at or last, elapsed + wait
-        place += LONGEST_STEP_S if wait > LONGEST_STEP_S else wait if wait > SHORTEST_STEP_S else SHORTEST_STEP_S
+        position += LONGEST_STEP_S if wait > LONGEST_STEP_S else wait if wait > SHORTEST_STEP_S else SHORTEST_STEP_S
         times.append(elapsed)
-        places.append(place)
-    return times, places
+        positions.append(position)
+    return times, positions
 
 
 def _lanes_of(step: Step, hit_orders: Collection[int]) -> list[str]:

@@ -3,14 +3,13 @@
 import json
 from typing import NamedTuple
 
+from viewer.limits import SHOWN_ARGUMENT_CHARS
 from viewer.model.blocks import Block
 from viewer.model.calls import one_line
 from viewer.model.sessions import Session
 from viewer.model.touches import touches_of
 from viewer.render.secrets import value_with_placeholders, with_placeholders
 
-SHOWN_TEXT_CHARS = 20_000
-SHOWN_ARGUMENT_CHARS = 4_000
 # A fold this small comes with the page, so that it opens offline and the browser's own find sees it.
 INLINE_CHARS = 1_500
 TARGET_CHARS = 300

@@ -60,11 +60,11 @@ def moment_panes(services: Services, store: Store, moment: Moment) -> Panes:
     open_hits = [hit for same in reversed(calls) for hit in same if not hit.dismissed]
     version = f"{len(open_hits)} {services.rules.evaluator.digest}"
     counts = {"total": len(open_hits), "dismissed": len(hits) - len(open_hits)}
-    children = [one for one in store.sessions.children(session.id) if moment.of(one).cut.order]
+    children = [one for one in store.sessions.children(session.id) if moment.of(one).cutoff.order]
     children.sort(key=lambda child: (str(child.started), child.id))
     agents = {
         "children": [moment.of(one).session() for one in children],
-        "statuses": {one.id: "working" if moment.of(one).goes_on else one.status for one in children},
+        "statuses": {one.id: "working" if moment.of(one).changes_later else one.status for one in children},
         "failures": {
             one.id: sum(
                 moment.of(below).session().failure_count for below in [one, *store.sessions.descendants(one.id)]

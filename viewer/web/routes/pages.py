@@ -34,7 +34,7 @@ def session(request: Request) -> Response:
     with session_of(request) as (store, found):
         target = store.blocks.get(found.id, wanted) if wanted else None
         facet, moment = facet_of(request), moment_of(request, store, found)
-        if moment and target and target.order > moment.of(found).cut.order:
+        if moment and target and target.order > moment.of(found).cutoff.order:
             moment = Moment(store, found, target)
         run = Pager.of(store, found, facet, moment).opening(target)
         shown = (

@@ -9,7 +9,7 @@ from starlette.routing import Route
 
 from viewer.limits import QUERY_CHARS
 from viewer.model.touches import full_path
-from viewer.queries.file_story import chapters
+from viewer.queries.file_story import file_calls
 from viewer.queries.filters import OUTCOMES, scope_of
 from viewer.queries.search import NOT_INDEXED, Results, search
 from viewer.store.history import ONLY, SORTS, HistoryRow
@@ -71,15 +71,15 @@ def files_page(request: Request) -> Response:
             files = _files_named(store, query.get("q", ""), FILES + 1)
             return page(request, "files.html", files=files[:FILES], more=files[FILES:], **context)
         path, touches = _touches(request, store)
-        told = chapters(store, path, touches[start : start + CHAPTERS])
-    return page(request, "story.html", path=path, touches=touches, chapters=told, size=CHAPTERS, **context)
+        told = file_calls(store, path, touches[start : start + CHAPTERS])
+    return page(request, "story.html", path=path, touches=touches, calls=told, size=CHAPTERS, **context)
 
 
 def story_api(request: Request) -> Response:
     start, limit = start_of(request), limit_of(request, CHAPTERS, MOST_ROWS)
     with services_of(request).index.snapshot() as store:
         path, touches = _touches(request, store)
-        story = [chapter.public() for chapter in chapters(store, path, touches[start : start + limit])]
+        story = [chapter.public() for chapter in file_calls(store, path, touches[start : start + limit])]
     return JSONResponse({"path": path, "story": story, "total": len(touches)})
 
 

@@ -15,7 +15,7 @@ from viewer.export.document import format_for, pieces
 from viewer.export.selection import select
 from viewer.keep.service import LastCopy
 from viewer.model.sessions import Session
-from viewer.queries.compaction import loss_at
+from viewer.queries.compaction import compacted_by
 from viewer.queries.find import find
 from viewer.queries.summary import summary_of
 from viewer.queries.timeline import COLUMNS, LANES, orders_with_hits, timeline_of
@@ -76,7 +76,7 @@ def find_api(request: Request) -> Response:
 def lost(request: Request) -> Response:
     with session_of(request) as (store, session):
         marker = block_of(store, session, request.path_params["block"])
-        loss = loss_at(store, session, marker)
+        loss = compacted_by(store, session, marker)
     return HTMLResponse(render("fragments/loss.html", session=session, loss=loss))
 
 

@@ -89,7 +89,7 @@ def _block(request: Request) -> tuple[Session, Block, RawRecords]:
     with session_of(request) as (store, session):
         block = block_of(store, session, request.path_params["block"])
         if moment := moment_of(request, store, session):
-            block = moment.of(session).undone(block)
+            block = moment.of(session).revert(block)
         return session, block, RawRecords(store, session, services_of(request).settings.places)
 
 
