@@ -7,18 +7,18 @@ import pytest
 
 import viewer.api
 from viewer.cli.arguments import COMMANDS, parse
-from viewer.config import Settings
 from viewer.model.blocks import EFFECTS
 from viewer.rules.conditions import STEP_KEYS, WHEN_KEYS
 from viewer.rules.loader import load_rules
-from viewer.web.app import create_app
+from viewer.web.app import ROUTES
 
 ROOT = Path(__file__).parent.parent
 
 
 def undocumented(names, page):
+    """A name counts if a code span starts with it, and not merely with a longer name or route."""
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    return [name for name in names if f"`{name}" not in text]
+    return [name for name in names if not re.search(rf"`{re.escape(name)}[`( :=]", text)]
 
 
 def test_flags_are_documented(capsys, monkeypatch):
@@ -32,9 +32,9 @@ def test_flags_are_documented(capsys, monkeypatch):
     assert undocumented([*flags, *commands], "reference.md") == []
 
 
-def test_routes_are_documented(tmp_path):
-    routes = [route.path for route in create_app(Settings([], tmp_path)).routes if route.path.startswith("/api/")]
-    assert undocumented(routes, "api.md") == []
+def test_the_documented_routes_are_those_that_are_served():
+    documented = re.findall(r"^\| `(/api/.*?)`", (ROOT / "docs/api.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert sorted(documented) == sorted(route.path for route in ROUTES if route.path.startswith("/api/"))
 
 
 def test_rules_are_documented_and_the_example_loads(rule_file):

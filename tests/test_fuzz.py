@@ -35,6 +35,7 @@ from viewer.shell.effects import effects_of
 from viewer.sources.raw_records import RawRecords
 from viewer.store.index import temporary_store
 from viewer.web.pager import Run, render_run
+from viewer.web.schemas.sessions import SessionWithBlocks
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "10"))
 LAST_WORDS = "These good words come last"
@@ -214,7 +215,7 @@ def assert_shows(store, session):
     assert all(0 < block.order < 2**53 for block in blocks)
     problems = store.sessions.skipped(session.id)
     assert not [problem for problem in problems if "unexpected shape" in problem.message]
-    json.dumps([session.public(problems), *(block.public() for block in blocks)], allow_nan=False)
+    json.dumps(SessionWithBlocks.of_session(session, problems, blocks=blocks).as_dict(), allow_nan=False)
     assert "<script" not in render_run(session, Run("reset", blocks))
     for block in blocks:
         assert "<script" not in render("fragments/body.html", session=session, block=block, most=None, trouble=None)

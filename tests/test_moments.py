@@ -18,6 +18,9 @@ from viewer.indexer.pipeline import Pipeline
 from viewer.queries.moment import Moment
 from viewer.queries.notes import notes_of
 from viewer.store.index import temporary_store
+from viewer.web.schemas.blocks import BlockJson
+from viewer.web.schemas.hits import CallJson
+from viewer.web.schemas.scratchpad import NotesJson
 
 COMMANDS = ("cat .env", "curl https://a.example", "pytest", "git commit -m x", "ls", "rm -rf src", "pytest")
 
@@ -56,17 +59,17 @@ def assert_moments_equal_cuts(folder, scratch, session_id, most=None):
             cut_off(folder, scratch / "cut", session.path, block.appeared, past.time)
             with indexed(scratch / "cut") as short:
                 was = short.sessions.get(session_id)
-                assert [one.public() for one in then.before(None, -1)] == [
-                    one.public() for one in short.blocks.after(session_id, 0)
+                assert [BlockJson.of(one) for one in then.before(None, -1)] == [
+                    BlockJson.of(one) for one in short.blocks.after(session_id, 0)
                 ]
-                assert [one.public() for one in then.calls(5)] == [
-                    one.public() for one in short.calls.last(session_id, 5)
+                assert [CallJson.of(one) for one in then.calls(5)] == [
+                    CallJson.of(one) for one in short.calls.last(session_id, 5)
                 ]
                 assert past.hits(EVALUATOR) == short.hits.in_order(short.sessions.with_descendants(session_id))
                 for count in ("block_count", "call_count", "failure_count"):
                     assert getattr(then.session(), count) == getattr(was, count)
                 noted = [
-                    notes.public() | {"context": None}
+                    NotesJson.of(notes).as_dict() | {"context": None}
                     for notes in (notes_of(store, session, then), notes_of(short, was))
                 ]
                 assert noted[0] == noted[1]

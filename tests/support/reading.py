@@ -16,6 +16,8 @@ from viewer.hits.evaluate import Evaluator
 from viewer.indexer.pipeline import Pipeline
 from viewer.rules.loader import load_rules
 from viewer.store.index import Index, temporary_store
+from viewer.web.schemas.blocks import BlockJson
+from viewer.web.schemas.sessions import SessionJson
 
 SHARED = (Path(__file__).resolve().parents[3] / "shared" / "data").resolve()
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real logs in ../shared/data are not here")
@@ -57,8 +59,11 @@ def contents(store):
     """All that a user can learn from an index."""
     return {
         session.id: {
-            "session": session.public(store.sessions.skipped(session.id)) | {"rewrite": None},
-            "blocks": [block.public() | _places(session, block) for block in store.blocks.after(session.id, 0)],
+            "session": SessionJson.of_session(session, store.sessions.skipped(session.id)).as_dict()
+            | {"rewrite": None},
+            "blocks": [
+                BlockJson.of(block).as_dict() | _places(session, block) for block in store.blocks.after(session.id, 0)
+            ],
             "hits": store.hits.in_order([session.id]),
         }
         for session in store.sessions.latest()

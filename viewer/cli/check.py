@@ -12,6 +12,7 @@ from viewer.model.hits import SEVERITIES, Hit
 from viewer.model.sessions import Session
 from viewer.render.phrases import counted, duration, verdict_phrase
 from viewer.rules.loader import load_rules
+from viewer.web.schemas.hits import HitList
 
 
 def run(arguments: Namespace) -> int:
@@ -28,7 +29,7 @@ def run(arguments: Namespace) -> int:
     for note in dict.fromkeys(note for session in sessions.values() for note in session.notes):
         warn(note)
     if arguments.json:
-        say(as_json({"hits": [hit.public() for hit in hits]}))
+        say(as_json(HitList.of(hits=hits).as_dict()))
     else:
         _print_hits(hits, sessions)
     if rules.stopped:

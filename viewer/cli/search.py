@@ -15,7 +15,6 @@ from viewer.indexer.pipeline import Pipeline
 from viewer.indexer.scheduler import Scheduler
 from viewer.limits import HISTORY_CALLS
 from viewer.model.search import Query
-from viewer.queries.filters import FIELDS, scope_of
 from viewer.queries.search import NOT_INDEXED, Result, search
 from viewer.render.phrases import counted
 from viewer.rules.loader import load_rules
@@ -23,19 +22,20 @@ from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.roots import roots_for
 from viewer.store.index import Index, InUse, open_shared, path_for
 from viewer.store.store import Store
+from viewer.web.schemas.search import FILTER_NAMES, ResultList, SearchParams
 
 
 def run(arguments: Namespace) -> int:
     config = load_config(arguments)
     # Refuse a query that is too long now, before the slow work of indexing.
     Query.parse(arguments.query)
+    filters = SearchParams.parse({name: getattr(arguments, name) for name in FILTER_NAMES})
     with _indexed(config.paths, config.state_folder) as store:
-        scope = scope_of({name: getattr(arguments, name) for name in FIELDS}, store)
-        found = search(store, arguments.query, scope, arguments.limit)
+        found = search(store, arguments.query, filters.scope(store), arguments.limit)
     if found.wordless:
         warn("only words and numbers are indexed, and the query has none")
     if arguments.json:
-        say(as_json({"results": [result.public() for result in found.results], "next": found.next}))
+        say(as_json(ResultList.of(found).as_dict()))
         return 0
     for result in found.results:
         _print(result)
@@ -48,7 +48,7 @@ def _print(result: Result) -> None:
     session, block = result.session, result.block
     what = f"{block.tool} [{block.outcome}]" if block.is_call else block.type
     say(" · ".join(filter(None, [when(block.time), session.title, session.project, what])))
-    say(f"  {''.join(result.snippet())}\n  /sessions/{session.id}?block={block.id}\n")
+    say(f"  {result.snippet_text}\n  /sessions/{session.id}?block={block.id}\n")
 
 
 @contextmanager

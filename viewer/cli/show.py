@@ -13,6 +13,7 @@ from viewer.model.sessions import Session
 from viewer.render.phrases import duration, gap_summary, last_lines, speaker
 from viewer.rules.rules import RuleSet
 from viewer.store.store import Store
+from viewer.web.schemas.sessions import SessionWithBlocks
 
 
 def run(arguments: Namespace) -> int:
@@ -29,8 +30,8 @@ def _print_json(store: Store) -> None:
     """One session at a time, so that a large folder needs no more memory than its largest session."""
     say('{"sessions": [', end="")
     for index, session in enumerate(store.sessions.latest()):
-        blocks = [block.public() for block in store.blocks.after(session.id, 0)]
-        shown = session.public(store.sessions.skipped(session.id, limit=-1)) | {"blocks": blocks}
+        problems, blocks = store.sessions.skipped(session.id, limit=-1), store.blocks.after(session.id, 0)
+        shown = SessionWithBlocks.of_session(session, problems, blocks=blocks).as_dict()
         say(f"{',' if index else ''}\n{as_json(shown)}", end="")
     say("\n]}")
 

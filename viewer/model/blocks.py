@@ -6,7 +6,7 @@ from itertools import compress
 from operator import ne
 from typing import Any, Literal, NamedTuple
 
-from msgspec import Struct, json, structs
+from msgspec import Struct, structs
 
 BlockType = Literal["user", "assistant", "thinking", "tool_call", "question", "duration", "system", "gap"]
 State = Literal["current", "rewound", "compacted", "inherited"]
@@ -192,15 +192,3 @@ class Block(Struct, omit_defaults=True, gc=False):
     def without(self, revisions: Iterable[Revision]) -> "Block":
         """A copy of the block with these revisions undone. They must be given newest first."""
         return structs.replace(self, **{name: getattr(one.was, name) for one in revisions for name in one.fields})
-
-    def public(self) -> dict[str, Any]:
-        plain: dict[str, Any] = json.decode(json.encode(structs.replace(self, **_PRIVATE)))
-        plain |= {"gap": {"blocks": 0} | plain["gap"]} if self.gap else {}
-        return {"order": 0, "time": None, "parent": None} | plain | {"state": self.shown_state}
-
-
-# With their defaults, which are left out of the JSON.
-_PRIVATE: dict[str, Any] = {
-    name: getattr(Block("", "system"), name)
-    for name in ("records", "request", "copied", "appeared", "completed", "added", "changed", "revisions")
-}

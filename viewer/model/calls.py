@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from msgspec import to_builtins
-
 from viewer.limits import SUMMARY_CHARS
 from viewer.model.blocks import Block
 
@@ -42,10 +40,6 @@ class Call:
 
     def reference(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("session", "block", "time", "tool", "summary")}
-
-    def public(self) -> dict[str, Any]:
-        plain: dict[str, Any] = to_builtins(self.reference())
-        return plain | {"verdict": self.verdict, "kind": self.kind, "outcome": self.outcome}
 
 
 def call_of(session: str, block: Block, at: float) -> Call:

@@ -1,9 +1,9 @@
 """The hits that rules find."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 
 Severity = Literal["low", "medium", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high", "critical")
@@ -33,7 +33,3 @@ class Hit(CallRef, frozen=True):
     logged_verdict: str
     evidence: list[Evidence]
     dismissed: bool = False
-
-    def public(self) -> dict[str, Any]:
-        plain: dict[str, Any] = to_builtins(self)
-        return plain

@@ -1,9 +1,9 @@
 """A session's header: all that is known about it apart from its blocks."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 
 from viewer.model.blocks import Place
 from viewer.model.events import Cursor
@@ -212,28 +212,6 @@ class Session(Struct, kw_only=True, omit_defaults=True):
             "ended": "its task is over",
         }
         return StatusReport(status, reasons.get(status, "nothing logged"), since)
-
-    def public(self, problems: list[Skipped]) -> dict[str, Any]:
-        status, reason, since = self.status_report
-        plain: dict[str, Any] = to_builtins({name: getattr(self, name) for name in _PUBLIC})
-        return plain | {
-            "title": self.title,
-            "cwd": self.cwd,
-            "forked_from": self.forked_from,
-            "status": status,
-            "status_reason": reason,
-            "notes": self.notes,
-            "status_since": since and since.isoformat().replace("+00:00", "Z"),
-            "problems": [{"line": problem.place.line, "message": problem.message} for problem in problems],
-        }
-
-
-_PUBLIC = (
-    *("id", "native_id", "agent", "path", "branch", "model", "started", "updated"),
-    *("tokens", "context_tokens", "context_window", "parent", "parent_block"),
-    *("block_count", "call_count", "failure_count", "problem_count", "unknown_records"),
-    *("missing", "rewrite", "waiting_bytes", "kept"),
-)
 
 
 def folder_name(path: str) -> str:

@@ -1,14 +1,13 @@
 """A file's story: each call that read or changed it, with the prompts that led to the call."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from msgspec import to_builtins
-
+from viewer.limits import QUERY_CHARS
 from viewer.model.blocks import Block, Diff
 from viewer.model.sessions import Session
 from viewer.model.touches import folder_of, full_path
 from viewer.store.store import Store
-from viewer.store.touches import Touched
+from viewer.store.touches import FileUse, Touched
 
 
 class Prompt(NamedTuple):
@@ -26,17 +25,28 @@ class FileCall(NamedTuple):
     # The person's prompt first, then the brief of each sub-agent down to the one that made the call.
     prompts: list[Prompt]
 
-    def public(self) -> dict[str, Any]:
-        block, touched = self.block, self.touched
-        plain: dict[str, Any] = to_builtins({"time": block.time, "diffs": self.diffs})
-        return plain | {
-            **{"session": self.session.id, "block": block.id, "tool": block.tool, "target": block.target},
-            **{"outcome": block.outcome, "effects": touched.hows, "inferred": touched.inferred, "named": touched.path},
-            "prompts": [{"session": one.id, "block": said.id, "text": said.text} for one, said in self.prompts],
-        }
+
+class FileStory(NamedTuple):
+    path: str
+    # All the calls, newest first, and the details of one page of them.
+    touches: list[Touched]
+    calls: list[FileCall]
 
 
-def file_calls(store: Store, path: str, touches: list[Touched]) -> list[FileCall]:
+def files_named(store: Store, typed: str, limit: int) -> list[FileUse]:
+    """Surrounding quotes are dropped: they mark a phrase in a search, and are not part of the path."""
+    return store.touches.named(typed.strip().strip('"')[:QUERY_CHARS], limit)
+
+
+def file_story(store: Store, path: str, session: str | None, page: slice, *, changes_only: bool) -> FileStory:
+    """With `session`, only the calls of that session and its sub-agents."""
+    path = full_path(path, None)
+    touches = store.touches.story(path, store.sessions.with_descendants(session) if session else None)
+    touches = [touched for touched in touches if not changes_only or touched.hows != ["read"]]
+    return FileStory(path, touches, _file_calls(store, path, touches[page]))
+
+
+def _file_calls(store: Store, path: str, touches: list[Touched]) -> list[FileCall]:
     sessions, calls = store.sessions.by_id({touched.session for touched in touches}), []
     for touched in touches:
         session = sessions[touched.session]

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from viewer.errors import InputError
-from viewer.limits import QUERY_CHARS, SHOWN_ARGUMENT_CHARS, SHOWN_TEXT_CHARS
+from viewer.limits import SHOWN_ARGUMENT_CHARS, SHOWN_TEXT_CHARS
 from viewer.model.search import searched_text
 from viewer.queries.moment import SessionAt
 from viewer.sources.raw_records import RawRecords, Unavailable
@@ -33,8 +32,6 @@ class FindResult:
 
 
 def find(store: Store, session: str, records: RawRecords, typed: str, past: SessionAt | None = None) -> FindResult:
-    if not 0 < len(typed) <= QUERY_CHARS:
-        raise InputError(f"q must be a text of 1 to {QUERY_CHARS:,} characters.")
     found, wanted, deadline = FindResult(), _folded(typed), time.monotonic() + FIND_SECONDS
     for block in past.each() if past else store.blocks.each(session):
         if time.monotonic() > deadline:

@@ -1,9 +1,9 @@
 """An agent's working notes, as its own log shows them: its plan, its memory files, and its compactions."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from viewer.model.blocks import Block
+from viewer.model.blocks import Block, PlanStep
 from viewer.model.sessions import Session
 from viewer.queries.moment import SessionAt
 from viewer.store.store import Store
@@ -28,20 +28,20 @@ class Notes(NamedTuple):
         return self.plan.text if self.plan and self.plan.type == "question" else None
 
     @property
+    def plan_steps(self) -> list[PlanStep] | None:
+        """A plan in the form of text counts as one step."""
+        if self.plan and self.plan_text:
+            return [PlanStep(self.plan_text, "approved" if self.plan.outcome == "ok" else "proposed")]
+        return self.plan.plan if self.plan else None
+
+    @property
+    def context_sizes(self) -> list[int]:
+        return [tokens for _, tokens in self.context]
+
+    @property
     def context_is_stale(self) -> bool:
         """Whether there has been a compaction since the last known size of the context."""
         return bool(self.context and self.gaps and self.gaps[0].appeared > self.context[-1][0])
-
-    def public(self) -> dict[str, Any]:
-        steps = self.plan and self.plan.public()["plan"]
-        if self.plan and self.plan_text:
-            steps = [{"text": self.plan_text, "status": "approved" if self.plan.outcome == "ok" else "proposed"}]
-        return {
-            "plan": steps,
-            "memories": [block.public() for block in self.memories],
-            "compactions": [block.public() for block in self.gaps],
-            "context": [tokens for _, tokens in self.context],
-        }
 
 
 def notes_of(store: Store, session: Session, past: SessionAt | None = None, listed: int = LISTED_NOTES) -> Notes:

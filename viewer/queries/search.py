@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from viewer.limits import STORED_DIFF_CHARS, STORED_OUTPUT_CHARS
 from viewer.model.blocks import Block
@@ -47,11 +47,9 @@ class Result(NamedTuple):
         pieces[-1] += "…" if end < len(text) or at + _AFTER < len(near) else ""
         return pieces
 
-    def public(self) -> dict[str, Any]:
-        block = self.block
-        about = {"title": self.session.title, "time": block.time and block.time.isoformat().replace("+00:00", "Z")}
-        what = {"type": block.type, "tool": block.tool, "outcome": block.outcome, "state": block.shown_state}
-        return {"session": self.session.id, "block": block.id, "snippet": "".join(self.snippet())} | about | what
+    @property
+    def snippet_text(self) -> str:
+        return "".join(self.snippet())
 
     def _first_match(self, text: str) -> int:
         # The pattern is slow, so it starts where a plain search says that it could match.

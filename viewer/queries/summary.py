@@ -1,9 +1,7 @@
 """A session's totals, including those of its sub-agents."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
-
-from msgspec import to_builtins
+from typing import NamedTuple
 
 from viewer.model.blocks import Block
 from viewer.model.sessions import WORKING_FOR, Session, Tokens
@@ -19,10 +17,6 @@ LISTED_FAILURES = 100
 class SessionBlock(NamedTuple):
     session: Session
     block: Block
-
-    def public(self) -> dict[str, Any]:
-        about = {name: getattr(self.block, name) for name in ("tool", "target", "seconds", "outcome", "exit_code")}
-        return {"session": self.session.id, "block": self.block.id} | about
 
 
 class TimeSpent(NamedTuple):
@@ -57,16 +51,6 @@ class Summary(NamedTuple):
     def dollars(self) -> float | None:
         """The total cost of the models that have a price."""
         return sum(one.dollars or 0 for one in self.models) or None
-
-    def public(self) -> dict[str, Any]:
-        return {
-            "seconds": self.time._asdict() | {"sub_agents": self.sub_agent_seconds},
-            "sub_agents": [session.id for session in self.sub_agents],
-            **{name: getattr(self, name) for name in ("calls", "failure_count", "dollars")},
-            **{name: [one.public() for one in getattr(self, name)] for name in ("failures", "slowest")},
-            "models": to_builtins(self.models),
-            "files": [file._asdict() for file in self.files],
-        }
 
 
 def summary_of(store: Store, session: Session) -> Summary:

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from viewer.agents.records import moment
 from viewer.follow.files import printable
@@ -24,9 +24,6 @@ class Entry(NamedTuple):
     def of(cls, block: Note) -> "Entry":
         content = content_of(block)
         return cls(digest(str(block.get("ts")), content), moment(block.get("ts")), source_of(block), content)
-
-    def public(self) -> dict[str, Any]:
-        return {"time": self.time and self.time.isoformat(), "source": self.source, "content": self.content}
 
 
 class Departure(NamedTuple):
@@ -58,27 +55,6 @@ class View:
     @property
     def entries(self) -> list[Entry]:
         return self.kept + self.omitted
-
-    def public(self) -> dict[str, Any]:
-        section = self.section
-        gap = section.gap if section else None
-        return {
-            "exists": bool(section or self.error),
-            **{
-                name: getattr(self, name)
-                for name in ("path", "error", "generation", "budget", "preview", "size", "doubts")
-            },
-            "partial": bool(section and section.partial),
-            **{name: section and getattr(section, name) for name in ("header", "body", "text")},
-            "gaps": [gap._asdict() | {"marker": gap.marker}] if gap else [],
-            "blocks": [
-                entry.public() | {"omitted": index >= len(self.kept)} for index, entry in enumerate(self.entries)
-            ],
-            "history": [
-                {"time": time and time.isoformat(), "how": how, "blocks": [entry.public() for entry in entries]}
-                for time, how, entries, _ in self.departures
-            ],
-        }
 
 
 def memory_of(session: Session) -> Memory | None:

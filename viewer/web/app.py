@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
-from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, Response
 
 from viewer.config import Settings
 from viewer.errors import InputError
@@ -18,9 +18,34 @@ from viewer.render.templating import render
 from viewer.services import open_services
 from viewer.sources.raw_records import Unavailable
 from viewer.store.index import is_damage
+from viewer.web.context import Context, NoSession
+from viewer.web.endpoint import json_response
 from viewer.web.guard import Guard
-from viewer.web.requests import NoSession, services_of
-from viewer.web.routes import api, controls, pages, rules, scratchpad, search, session_tools, streams, transcript
+from viewer.web.routes import (
+    block_parts,
+    export,
+    hits,
+    keep,
+    openapi,
+    raw_log,
+    rules,
+    scratchpad,
+    search,
+    sessions,
+    static,
+    status,
+    streams,
+    summary,
+    transcript,
+)
+from viewer.web.schemas.base import ErrorJson
+
+_ROUTE_MODULES = (
+    *(sessions, transcript, block_parts, raw_log, summary, scratchpad, export, keep),
+    *(search, hits, rules, status, streams, static, openapi),
+)
+ROUTES = [route for module in _ROUTE_MODULES for route in module.ROUTES]
+_EXPECTED_ERRORS = (HTTPException, InputError, ClientDisconnect, Unavailable, sqlite3.DatabaseError)
 
 
 def create_app(settings: Settings) -> Starlette:
@@ -32,40 +57,38 @@ def create_app(settings: Settings) -> Starlette:
 
     return Starlette(
         lifespan=lifespan,
-        routes=[
-            *pages.ROUTES,
-            *transcript.ROUTES,
-            *streams.ROUTES,
-            *api.ROUTES,
-            *controls.ROUTES,
-            *rules.ROUTES,
-            *scratchpad.ROUTES,
-            *search.ROUTES,
-            *session_tools.ROUTES,
-        ],
+        routes=ROUTES,
         middleware=[Middleware(Guard, host=settings.host, token=settings.token)],
-        exception_handlers=dict.fromkeys((HTTPException, InputError, Unavailable, sqlite3.DatabaseError), _explain),
+        exception_handlers=dict.fromkeys(_EXPECTED_ERRORS, _error_response),
     )
 
 
-def _explain(request: Request, error: Exception) -> Response:
-    services, status, reason = services_of(request), 410, str(error)
-    if isinstance(error, HTTPException):
-        status, reason = error.status_code, error.detail
-    elif isinstance(error, InputError):
-        status = 503 if isinstance(error, OutOfFiles) else 400
-    elif isinstance(error, sqlite3.DatabaseError):
-        status, reason = 503, f"The index cannot be read ({error})."
-        if is_damage(error):
-            services.indexer.report_damage()
-            reason += " It is being rebuilt from the logs."
-    if request.url.path.startswith("/api/"):
-        return JSONResponse({"error": reason}, status)
-    if "hx-request" in request.headers:
+def _error_response(request: Request, error: Exception) -> Response:
+    context = Context(request)
+    status, reason = _status_and_reason(error)
+    if isinstance(error, sqlite3.DatabaseError) and is_damage(error):
+        context.services.indexer.report_damage()
+        reason += " It is being rebuilt from the logs."
+    if request.scope["path"].startswith("/api/"):
+        return json_response(ErrorJson(error=reason), status)
+    if context.is_htmx:
         return HTMLResponse(render("fragments/error.html", reason=reason), status)
-    total, done, begun = services.indexer.state.progress
-    # A link to an old session may be opened before its log has had its turn.
-    coming = isinstance(error, NoSession) and (done < total or not begun)
+    # A link to a session may be opened before its log is indexed. That log is then read next, and the page retries.
+    progress = context.progress
+    coming = isinstance(error, NoSession) and (progress.done < progress.total or not progress.begun)
     if coming:
-        services.indexer.want(request.path_params["session"])
-    return pages.page(request, "error.html", status, reason=reason, retry=coming or status == 503, coming=coming)
+        context.services.indexer.want(context.path["session"])
+    return context.page("error.html", status, reason=reason, retry=coming or status == 503, coming=coming)
+
+
+def _status_and_reason(error: Exception) -> tuple[int, str]:
+    match error:
+        case HTTPException():
+            return error.status_code, error.detail
+        case sqlite3.DatabaseError():
+            return 503, f"The index cannot be read ({error})."
+        case OutOfFiles():
+            return 503, str(error)
+        case Unavailable():
+            return 410, str(error)
+    return 400, str(error)

@@ -1,4 +1,4 @@
-"""Who may ask, and the headers on every answer."""
+"""Middleware that checks each request's host, origin and token, and adds security headers to each response."""
 
 import ipaddress
 import secrets
@@ -56,7 +56,7 @@ class Guard:
             name, port = address.hostname or "", address.port
         except ValueError:
             name, port = "", None
-        # A web page can point a name of its own at this machine, but cannot make the browser call it localhost.
+        # This stops DNS rebinding: a web page can point its own name at this machine, but cannot set Host to localhost.
         if not name or "@" in host or (self._local and not is_loopback(name)):
             return PlainTextResponse("This viewer answers only to localhost.\n", 400)
         origin = request.headers.get("origin")
@@ -66,7 +66,7 @@ class Guard:
 
     def _challenge(self, request: Request, cookie: str) -> Response | None:
         if self._is_token(given := request.query_params.get("token", "")):
-            # Out of the address bar and the history, into a cookie.
+            # Move the token into a cookie, so that it does not stay in the address bar or the browser's history.
             url = request.url.remove_query_params("token")
             response = RedirectResponse(f"/{url.path.lstrip('/')}{'?' if url.query else ''}{url.query}", 303)
             response.set_cookie(cookie, given, httponly=True, samesite="lax")

@@ -1,7 +1,6 @@
 """The parts of a page that are sent as current state. First paint and the stream use the same functions."""
 
 import os
-from collections.abc import Mapping
 from itertools import groupby
 
 from markupsafe import Markup
@@ -17,7 +16,8 @@ from viewer.services import Services
 from viewer.status.queue import Entry, Queue, entry_of
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
-from viewer.web.requests import cursor_after, hit_filter, number_in
+from viewer.web.schemas.hits import RulesPageParams
+from viewer.web.schemas.sessions import cursor_after
 
 SIDEBAR_SESSIONS = 30
 HOME_SESSIONS = 50
@@ -123,14 +123,14 @@ def home_pane(services: Services, store: Store, before: tuple[float, str] | None
     return {"home": html, "feed": _pane("feed", calls=calls, sessions=callers)}
 
 
-def rules_panes(services: Services, store: Store, query: Mapping[str, str]) -> Panes:
-    wanted, start = hit_filter(query, store, dismissed=False), number_in(query, "start", 0)
+def rules_panes(services: Services, store: Store, params: RulesPageParams) -> Panes:
+    wanted, start = params.filter(store), params.start
     hits = store.hits.latest(wanted, SHOWN_HITS, start)
     sessions = store.sessions.by_id({hit.session for hit in hits})
     context = {
         "total": store.hits.count(wanted),
         "start": start,
-        "query": dict(query),
+        "query": params.given,
         "progress": services.indexer.state.progress,
     }
     return {

@@ -6,49 +6,46 @@ from contextlib import aclosing
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
-from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from viewer.limits import STREAMS, STREAMS_PER_BROWSER
 from viewer.model.events import Cursor
 from viewer.web import panes
+from viewer.web.context import BROWSER_COOKIE, Context
+from viewer.web.endpoint import Endpoint
 from viewer.web.file_limit import max_streams
-from viewer.web.requests import facet_of, hit_filter, list_cursor, services_of, session_of, start_of
+from viewer.web.schemas.blocks import BlockJson, CatchUpJson, EventParams, PageStreamParams
+from viewer.web.schemas.hits import RulesPageParams
+from viewer.web.schemas.sessions import CursorParams
 from viewer.web.stream.connections import Connections
 from viewer.web.stream.feeds import BlockFeed, JsonFeed, ListFeed, PageFeed
 
-BROWSER_COOKIE = "session_viewer_browser"
+
+def home(context: Context, params: CursorParams) -> Response:
+    services = context.services
+    return page_stream(
+        context.request, ListFeed(services, lambda store: panes.home_pane(services, store, params.before))
+    )
 
 
-def home(request: Request) -> Response:
-    services, before = services_of(request), list_cursor(request)
-    feed = ListFeed(services, lambda store: panes.home_pane(services, store, before))
-    return page_stream(request, feed)
+def rules(context: Context, params: RulesPageParams) -> Response:
+    services = context.services
+    return page_stream(context.request, ListFeed(services, lambda store: panes.rules_panes(services, store, params)))
 
 
-def rules(request: Request) -> Response:
-    services = services_of(request)
-    feed = ListFeed(services, lambda store: panes.rules_panes(services, store, request.query_params))
-    with services.index.snapshot() as store:
-        # A bad filter must be refused before the stream begins.
-        hit_filter(request.query_params, store, dismissed=False)
-        start_of(request)
-    return page_stream(request, feed)
+def page(context: Context, params: PageStreamParams) -> Response:
+    feed = PageFeed(context.services, context.path["session"], _cursor(context, params), params.show)
+    return page_stream(context.request, feed)
 
 
-def page(request: Request) -> Response:
-    feed = PageFeed(services_of(request), request.path_params["session"], _cursor(request), facet_of(request))
-    return page_stream(request, feed)
+def events(context: Context, params: EventParams) -> Response:
+    """A session's changes, as server-sent events. The schema describes the data of one event."""
+    return _Stream(JsonFeed(context.services, context.session.id, _cursor(context, params)), None)
 
 
-def events(request: Request) -> Response:
-    with session_of(request) as (_, session):
-        return _Stream(JsonFeed(services_of(request), session.id, _cursor(request)), None)
-
-
-def _cursor(request: Request) -> Cursor | None:
+def _cursor(context: Context, params: EventParams) -> Cursor | None:
     # A page reconnects to the address that it first used, so the header must win.
-    given = request.headers.get("last-event-id") or request.query_params.get("after")
+    given = context.request.headers.get("last-event-id") or params.after
     return Cursor.parse(given) if given else None
 
 
@@ -84,8 +81,8 @@ class _Stream(Response):
 
 
 ROUTES = [
-    Route("/stream", home),
-    Route("/rules/stream", rules),
-    Route("/sessions/{session}/stream", page),
-    Route("/api/sessions/{session}/events", events),
+    Endpoint("/stream", home),
+    Endpoint("/rules/stream", rules),
+    Endpoint("/sessions/{session}/stream", page),
+    Endpoint("/api/sessions/{session}/events", events, content={"text/event-stream": [BlockJson, CatchUpJson]}),
 ]

@@ -1,103 +1,93 @@
-"""Runs of blocks for the page, and the parts of a block that load on demand."""
+"""A session's page, and paging through its blocks and calls."""
 
-import base64
-import binascii
-import json
+from starlette.responses import HTMLResponse, Response
 
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
-from starlette.routing import Route
-
-from viewer.limits import IMAGE_TYPES, PAGE_BLOCKS, WHOLE_CHARS
-from viewer.model.blocks import Block
-from viewer.model.sessions import Session
-from viewer.render.secrets import masked
+from viewer.limits import PAGE_BLOCKS
+from viewer.queries.moment import Moment
 from viewer.render.templating import render
-from viewer.sources.raw_records import RawRecords, Unavailable
+from viewer.rules.history import ToolHistory
+from viewer.web import panes
+from viewer.web.context import Context, fragment
+from viewer.web.endpoint import Endpoint
 from viewer.web.pager import Pager, render_run
-from viewer.web.requests import block_of, facet_of, moment_of, services_of, session_of, whole_number
-
-RAW_CHARS = 100_000
-
-
-def page(request: Request) -> Response:
-    query = request.query_params
-    with session_of(request) as (store, session):
-        pager = Pager.of(store, session, facet_of(request), moment_of(request, store, session))
-        if "before" in query:
-            run = pager.run("earlier", pager.before(whole_number(request, "before", 0), PAGE_BLOCKS))
-        elif "after" in query:
-            run = pager.run("later", pager.after(whole_number(request, "after", 0), PAGE_BLOCKS))
-        else:
-            run = pager.opening(store.blocks.get(session.id, query.get("around", "")))
-    return HTMLResponse(render_run(session, run))
+from viewer.web.schemas.blocks import (
+    BlockList,
+    BlockListParams,
+    MomentParams,
+    NeighbourJson,
+    NeighbourParams,
+    RunParams,
+    SessionPageParams,
+)
+from viewer.web.schemas.hits import CallList, ToolParams
 
 
-def nested(request: Request) -> Response:
+def session_page(context: Context, params: SessionPageParams) -> Response:
+    services, store, session = context.services, context.store, context.session
+    target, moment = store.blocks.get(session.id, params.block) if params.block else None, context.moment(params.at)
+    if moment and target and target.order > moment.of(session).cutoff.order:
+        moment = Moment(store, session, target)
+    run = Pager.of(store, session, params.facet, moment).opening(target)
+    if moment:
+        shown = panes.moment_panes(services, store, moment)
+        if context.is_htmx:
+            return HTMLResponse(render_run(session, run) + render("fragments/panes.html", panes=shown))
+    else:
+        shown = panes.session_panes(services, store, session, first=True) | panes.scratchpad_pane(services, session)
+    shown |= panes.sidebar_pane(services, store, session.id)
+    chosen = {"wanted": params.block, "target": target, "facet": params.facet, "at": moment and moment.block.id}
+    return context.page("session.html", session=session, run=run, panes=shown, **chosen)
+
+
+def more_blocks(context: Context, params: RunParams) -> Response:
+    pager = Pager.of(context.store, context.session, params.facet, context.moment(params.at))
+    if params.before is not None:
+        run = pager.run("earlier", pager.before(params.before, PAGE_BLOCKS))
+    elif params.after is not None:
+        run = pager.run("later", pager.after(params.after, PAGE_BLOCKS))
+    else:
+        run = pager.opening(context.store.blocks.get(context.session.id, params.around))
+    return HTMLResponse(render_run(context.session, run))
+
+
+def nested(context: Context, params: MomentParams) -> Response:
     """A sub-agent's newest blocks, to show inside its parent's transcript."""
-    with session_of(request) as (store, session):
-        moment = moment_of(request, store, session)
-        blocks = Pager.of(store, session, "", moment).before(None, PAGE_BLOCKS)
-        children = store.sessions.children(session.id)
-        session = moment.of(session).session() if moment else session
-    return HTMLResponse(render("fragments/nested.html", session=session, blocks=blocks, children=children))
+    store, session, moment = context.store, context.session, context.moment(params.at)
+    newest = Pager.of(store, session, "", moment).before(None, PAGE_BLOCKS)
+    shown = moment.of(session).session() if moment else session
+    return fragment("nested", session=shown, blocks=newest, children=store.sessions.children(session.id))
 
 
-def body(request: Request) -> Response:
-    """A fold's content as stored or, with `whole`, as the log has it."""
-    session, block, originals = _block(request)
-    whole, trouble = "whole" in request.query_params, None
-    if whole:
-        try:
-            originals.restore(block)
-        except Unavailable as error:
-            trouble = str(error)
-    most = WHOLE_CHARS if whole else None
-    return HTMLResponse(render("fragments/body.html", session=session, block=block, most=most, trouble=trouble))
+def neighbour(context: Context, params: NeighbourParams) -> NeighbourJson:
+    """The next or previous prompt, failure or hit, which the page may not have loaded."""
+    store, session = context.store, context.session
+    if params.show == "hits":
+        return NeighbourJson(block=store.hits.neighbour(session.id, params.order, back=params.back))
+    found = (store.blocks.before if params.back else store.blocks.after)(session.id, params.order, 1, params.show)
+    return NeighbourJson(block=found[0].id if found else None)
 
 
-def text(request: Request) -> Response:
-    _, block, originals = _block(request)
-    originals.restore(block)
-    called = f"{block.tool} {block.target}" if block.type == "tool_call" else None
-    whole = "\n".join(filter(None, [called, block.text, *(diff.text for diff in block.diffs or []), block.output]))
-    return PlainTextResponse(masked(whole) if "masked" in request.query_params else whole)
+def blocks(context: Context, params: BlockListParams) -> BlockList:
+    """A session's newest blocks, oldest first."""
+    store, session = context.store, context.session
+    order = context.block(params.before).order if params.before else None
+    page = Pager.of(store, session, "", context.moment(params.at)).before(order, params.limit)
+    earlier = store.blocks.count_before(session.id, page[0].order) if page else 0
+    return BlockList.of(blocks=page, event_id=str(session.cursor), earlier=earlier)
 
 
-def raw(request: Request) -> Response:
-    session, block, originals = _block(request)
-    records = [json.dumps(record, indent=2, ensure_ascii=False) for record in originals.records(block)]
-    places = [*block.records, *block.records[-1:] * len(records)]
-    shown = list(zip(places, records, strict=False))
-    return HTMLResponse(render("fragments/raw.html", session=session, records=shown, most=RAW_CHARS))
-
-
-def image(request: Request) -> Response:
-    _, block, originals = _block(request)
-    try:
-        media_type, encoded = originals.result(block).images[request.path_params["number"]]
-        data = base64.b64decode(encoded)
-    except (IndexError, ValueError, binascii.Error):
-        raise HTTPException(404, "The log holds no such image.") from None
-    if media_type not in IMAGE_TYPES or not data:
-        raise HTTPException(415, "Only PNG, JPEG, GIF and WebP images are shown.")
-    return Response(data, media_type=media_type)
-
-
-def _block(request: Request) -> tuple[Session, Block, RawRecords]:
-    with session_of(request) as (store, session):
-        block = block_of(store, session, request.path_params["block"])
-        if moment := moment_of(request, store, session):
-            block = moment.of(session).revert(block)
-        return session, block, RawRecords(store, session, services_of(request).settings.places)
+def tools(context: Context, params: ToolParams) -> CallList:
+    """A session's rolling history of tool calls, oldest first."""
+    size, past = context.services.settings.history, context.session_at(params.at)
+    history = ToolHistory(size, past.calls(size) if past else context.store.calls.last(context.session.id, size))
+    return CallList.of(tools=history.search(params.tool, params.within_seconds, params.verdict))
 
 
 ROUTES = [
-    Route("/sessions/{session}/nested", nested),
-    Route("/sessions/{session}/blocks", page),
-    Route("/sessions/{session}/blocks/{block}/body", body),
-    Route("/sessions/{session}/blocks/{block}/text", text),
-    Route("/sessions/{session}/blocks/{block}/raw", raw),
-    Route("/sessions/{session}/blocks/{block}/images/{number:int}", image),
+    Endpoint("/sessions/{session}", session_page),
+    Endpoint("/sessions/{session}/blocks", more_blocks),
+    Endpoint("/sessions/{session}/nested", nested),
+    Endpoint("/sessions/{session}/neighbour", neighbour),
+    Endpoint("/api/sessions/{session}/blocks", blocks),
+    Endpoint("/api/sessions/{session}/tools", tools),
 ]

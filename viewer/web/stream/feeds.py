@@ -13,6 +13,7 @@ from viewer.services import Services
 from viewer.store.store import Store
 from viewer.web import panes
 from viewer.web.pager import Run, opening_run, render_run
+from viewer.web.schemas.blocks import BlockJson, CatchUpJson
 from viewer.web.stream import sse
 from viewer.web.stream.pane_cache import ListClock, PaneSender, message_of, parts_of
 
@@ -85,16 +86,17 @@ class JsonFeed(BlockFeed):
     heartbeat = ": still here\n\n"
 
     def delivered(self, store: Store, session: Session, delivery: Delivery) -> str:
-        messages = [sse.json_message("catch_up", delivery.notice._asdict())] if delivery.notice else []
+        messages = [sse.json_message("catch_up", CatchUpJson.of(delivery.notice).as_dict())] if delivery.notice else []
         for index, event in enumerate(delivery.events, 1):
             # Until a fresh start is complete it carries no id, so a client cut off halfway starts again.
             place = None if delivery.starts_over else Cursor(event.number, session.epoch)
             place = delivery.cursor if index == len(delivery.events) else place
-            messages.append(sse.json_message(event.kind, event.block.public() if event.block else {}, place))
+            data = BlockJson.of(event.block).as_dict() if event.block else {}
+            messages.append(sse.json_message(event.kind, data, place))
         return "".join(messages)
 
     def removed(self) -> str:
-        notice = sse.json_message("catch_up", {"reason": "removed", "missed": None})
+        notice = sse.json_message("catch_up", CatchUpJson(reason="removed", missed=None).as_dict())
         return notice + sse.json_message("clear_all", {}, Cursor(0, "0"))
 
 

@@ -1,0 +1,79 @@
+"""A route whose parameters, body and answer are declared by its handler's annotations."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.convertors import IntegerConvertor, register_url_convertor
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import Message
+
+from viewer.web.context import Context
+from viewer.web.schemas.base import Answer, Body, Params
+
+
+class _ShortInteger(IntegerConvertor):
+    """Starlette's own matches any number of digits, and `int` raises an error beyond 4,300."""
+
+    regex = "[0-9]{1,18}"
+
+
+register_url_convertor("int", _ShortInteger())
+
+
+class Endpoint(Route):
+    """The handler is `def handler(context, params: SomeParams, body: SomeBody) -> SomeAnswer`, and runs in a thread.
+
+    `params` and `body` are optional. It may return None, for status 204, or a `Response`; then `content` tells the
+    OpenAPI document its media types, each with the models that it carries.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        handler: Callable[..., Answer | Response | None],
+        methods: Sequence[str] = ("GET",),
+        content: dict[str, list[type[Answer]]] | None = None,
+    ) -> None:
+        super().__init__(path, self._respond, methods=methods, name=handler.__name__)
+        self.handler, self.content = handler, content or {}
+        self.params: type[Params] | None = handler.__annotations__.get("params")
+        self.body: type[Body] | None = handler.__annotations__.get("body")
+        if (returns := handler.__annotations__["return"]) and issubclass(returns, Answer):
+            self.content = {"application/json": [returns]}
+
+    async def _respond(self, request: Request) -> Response:
+        arguments = {"body": self.body.parse(await _read_body(request, self.body))} if self.body else {}
+        return await run_in_threadpool(self._call_handler, request, arguments)
+
+    def _call_handler(self, request: Request, arguments: dict[str, Any]) -> Response:
+        if self.params:
+            arguments["params"] = self.params.parse(request.query_params)
+        context = Context(request)
+        with context.resources:
+            result = self.handler(context, **arguments)
+        return json_response(result) if isinstance(result, Answer) else result or Response(status_code=204)
+
+
+def json_response(answer: Answer, status: int = 200) -> Response:
+    return Response(answer.model_dump_json(), status, media_type="application/json")
+
+
+async def _read_body(request: Request, model: type[Body]) -> dict[str, Any]:
+    size = 0
+
+    # Starlette's `max_body_size` would answer in plain text, and without naming the limit.
+    async def receive() -> Message:
+        nonlocal size
+        message = await request.receive()
+        if (size := size + len(message.get("body", b""))) > model.MAX_BYTES:
+            raise HTTPException(413, f"The request is larger than the limit of {model.MAX_BYTES // 1024:,} KB.")
+        return message
+
+    limited = Request(request.scope, receive)
+    if model.MEDIA_TYPE == Body.MEDIA_TYPE:
+        return dict(await limited.form(max_files=0, max_part_size=model.MAX_BYTES))
+    return {"text": (await limited.body()).decode("utf-8-sig", errors="replace")}

@@ -1,0 +1,32 @@
+"""A session's log, line by line."""
+
+from starlette.responses import PlainTextResponse, Response
+
+from viewer.web.context import Context
+from viewer.web.endpoint import Endpoint
+from viewer.web.schemas.blocks import RawLogParams, RecordParams
+
+LINES = 200
+SHOWN_LINE_BYTES = 2_000
+
+
+def raw_log(context: Context, params: RawLogParams) -> Response:
+    session, records, kind = context.session, context.records, params.kind
+    following: dict[str, object] | None
+    if kind is None:
+        read, after = records.lines(params.place, LINES, SHOWN_LINE_BYTES)
+        lines, following = [(place, data, "") for place, data in read], after and after._asdict()
+    else:
+        skipped = context.store.sessions.skipped(session.id, kind, LINES + 1, params.start)
+        starts = [one.place._replace(length=min(one.place.length, SHOWN_LINE_BYTES)) for one in skipped[:LINES]]
+        lines = [(one.place, records.raw(place), one.message) for one, place in zip(skipped, starts, strict=False)]
+        following = {"kind": kind, "start": params.start + LINES} if skipped[LINES:] else None
+    shown = [(place, data.decode(errors="replace"), place.length > len(data), note) for place, data, note in lines]
+    return context.page("raw.html", session=session, kind=kind, lines=shown, following=following, files=records.files)
+
+
+def record(context: Context, params: RecordParams) -> Response:
+    return PlainTextResponse(context.records.raw(params.place))
+
+
+ROUTES = [Endpoint("/sessions/{session}/raw", raw_log), Endpoint("/sessions/{session}/record", record)]

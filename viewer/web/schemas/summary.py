@@ -1,0 +1,62 @@
+"""A session's summary."""
+
+from typing import Self
+
+from pydantic import AliasPath, Field
+
+from viewer.model.blocks import Outcome
+from viewer.queries.summary import Summary
+from viewer.web.schemas.base import Answer
+from viewer.web.schemas.sessions import TokensJson
+
+
+class SecondsJson(Answer):
+    working: float
+    waiting: float
+    silent: float
+    sub_agents: float
+
+
+class ListedBlockJson(Answer):
+    session: str = Field(validation_alias=AliasPath("session", "id"))
+    block: str = Field(validation_alias=AliasPath("block", "id"))
+    tool: str | None = Field(validation_alias=AliasPath("block", "tool"))
+    target: str | None = Field(validation_alias=AliasPath("block", "target"))
+    seconds: float | None = Field(validation_alias=AliasPath("block", "seconds"))
+    outcome: Outcome | None = Field(validation_alias=AliasPath("block", "outcome"))
+    exit_code: int | None = Field(validation_alias=AliasPath("block", "exit_code"))
+
+
+class ModelUsageJson(Answer):
+    model: str | None
+    requests: int
+    tokens: TokensJson
+    dollars: float | None
+
+
+class FileUseJson(Answer):
+    path: str
+    changes: int
+    reads: int
+    deleted: bool
+    inferred: bool
+    added: int | None
+    removed: int | None
+    sessions: int
+
+
+class SummaryJson(Answer):
+    seconds: SecondsJson
+    sub_agents: list[str]
+    calls: int
+    failure_count: int
+    dollars: float | None
+    failures: list[ListedBlockJson]
+    slowest: list[ListedBlockJson]
+    models: list[ModelUsageJson]
+    files: list[FileUseJson]
+
+    @classmethod
+    def of_summary(cls, summary: Summary) -> Self:
+        seconds = SecondsJson.of(summary.time, sub_agents=summary.sub_agent_seconds)
+        return cls.of(summary, seconds=seconds, sub_agents=[session.id for session in summary.sub_agents])
