@@ -27,7 +27,7 @@ def session_page(context: Context, params: SessionPageParams) -> Response:
     target, moment = store.blocks.get(session.id, params.block) if params.block else None, context.moment(params.at)
     if moment and target and target.order > moment.of(session).cutoff.order:
         moment = Moment(store, session, target)
-    run = Pager.of(store, session, params.facet, moment).opening(target)
+    run = Pager.of(store, session, params.show, moment).opening(target)
     if moment:
         shown = panes.moment_panes(services, store, moment)
         if context.is_htmx:
@@ -35,12 +35,12 @@ def session_page(context: Context, params: SessionPageParams) -> Response:
     else:
         shown = panes.session_panes(services, store, session, first=True) | panes.scratchpad_pane(services, session)
     shown |= panes.sidebar_pane(services, store, session.id)
-    chosen = {"wanted": params.block, "target": target, "facet": params.facet, "at": moment and moment.block.id}
+    chosen = {"wanted": params.block, "target": target, "facet": params.show, "at": moment and moment.block.id}
     return context.page("session.html", session=session, run=run, panes=shown, **chosen)
 
 
 def more_blocks(context: Context, params: RunParams) -> Response:
-    pager = Pager.of(context.store, context.session, params.facet, context.moment(params.at))
+    pager = Pager.of(context.store, context.session, params.show, context.moment(params.at))
     if params.before is not None:
         run = pager.run("earlier", pager.before(params.before, PAGE_BLOCKS))
     elif params.after is not None:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from viewer.limits import LINE_BYTES, PAGE_BLOCKS
 from viewer.model.blocks import FILTERS, BlockType, Kind, Level, Outcome, Place, State
@@ -33,10 +33,11 @@ class PageStreamParams(EventParams):
 class TranscriptParams(MomentParams):
     show: Facet = ""
 
-    @property
-    def facet(self) -> str:
-        """An earlier moment is shown unfiltered."""
-        return "" if self.at else self.show
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_filter_of_moment(cls, given: dict[str, str]) -> dict[str, str]:
+        """An earlier moment is always shown unfiltered."""
+        return {name: value for name, value in given.items() if name != "show" or "at" not in given}
 
 
 class SessionPageParams(TranscriptParams):
