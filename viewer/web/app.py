@@ -1,7 +1,6 @@
 """The Starlette application."""
 
 import sqlite3
-from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -39,6 +38,7 @@ from viewer.web.routes import (
     transcript,
 )
 from viewer.web.schemas.base import ErrorJson
+from viewer.web.stream.connections import Connections
 
 _ROUTE_MODULES = (
     *(sessions, transcript, block_parts, raw_log, summary, scratchpad, export, keep),
@@ -52,8 +52,9 @@ def create_app(settings: Settings) -> Starlette:
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         with open_services(settings) as services:
-            app.state.services, app.state.streams = services, Counter()
-            yield
+            app.state.services, app.state.connections = services, Connections(services)
+            async with app.state.connections.running():
+                yield
 
     return Starlette(
         lifespan=lifespan,

@@ -79,7 +79,7 @@ class Server(uvicorn.Server):
         self.force_exit, self.should_exit = self.should_exit, True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._app.state.services.events.close()
+        self._app.state.connections.close()
         asyncio.get_running_loop().call_later(GRACE_S, self._abort_connections)
         await super().shutdown(sockets)
 

@@ -17,7 +17,7 @@ from viewer.web.context import Context, fragment
 from viewer.web.endpoint import Endpoint
 from viewer.web.routes.streams import page_stream
 from viewer.web.schemas.scratchpad import ScratchpadJson, ScratchpadPageParams, ScratchpadParams
-from viewer.web.stream.feeds import ListFeed
+from viewer.web.stream.pane_renderer import PaneGroup
 
 
 class Shown(NamedTuple):
@@ -58,7 +58,7 @@ def stream(context: Context) -> Response:
         now = store.sessions.get(session.id)
         return {"revision": Markup(digest(str(now and now.cursor), str(stamps())))}
 
-    return page_stream(context.request, ListFeed(context.services, revision, stamps))
+    return page_stream(context.request, PaneGroup(context.services, revision, stamps))
 
 
 def _shown(context: Context, params: ScratchpadParams) -> Shown:

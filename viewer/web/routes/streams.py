@@ -1,6 +1,5 @@
-"""The routes that stay open."""
+"""The routes that answer with server-sent events."""
 
-from collections import Counter
 from contextlib import aclosing
 
 from starlette.exceptions import HTTPException
@@ -18,29 +17,30 @@ from viewer.web.schemas.blocks import BlockJson, CatchUpJson, EventParams, PageS
 from viewer.web.schemas.hits import RulesPageParams
 from viewer.web.schemas.sessions import CursorParams
 from viewer.web.stream.connections import Connections
-from viewer.web.stream.feeds import BlockFeed, JsonFeed, ListFeed, PageFeed
+from viewer.web.stream.feeds import Feed
+from viewer.web.stream.pane_renderer import PaneGroup
 
 
 def home(context: Context, params: CursorParams) -> Response:
     services = context.services
     return page_stream(
-        context.request, ListFeed(services, lambda store: panes.home_pane(services, store, params.before))
+        context.request, PaneGroup(services, lambda store: panes.home_pane(services, store, params.before))
     )
 
 
 def rules(context: Context, params: RulesPageParams) -> Response:
     services = context.services
-    return page_stream(context.request, ListFeed(services, lambda store: panes.rules_panes(services, store, params)))
+    return page_stream(context.request, PaneGroup(services, lambda store: panes.rules_panes(services, store, params)))
 
 
 def page(context: Context, params: PageStreamParams) -> Response:
-    feed = PageFeed(context.services, context.path["session"], _cursor(context, params), params.show)
+    feed = Feed("html", context.path["session"], _cursor(context, params), params.show)
     return page_stream(context.request, feed)
 
 
 def events(context: Context, params: EventParams) -> Response:
     """A session's changes, as server-sent events. The schema describes the data of one event."""
-    return _Stream(JsonFeed(context.services, context.session.id, _cursor(context, params)), None)
+    return _Stream(Feed("json", context.session.id, _cursor(context, params)), None)
 
 
 def _cursor(context: Context, params: EventParams) -> Cursor | None:
@@ -49,33 +49,31 @@ def _cursor(context: Context, params: EventParams) -> Cursor | None:
     return Cursor.parse(given) if given else None
 
 
-def page_stream(request: Request, feed: BlockFeed | ListFeed) -> Response:
-    return _Stream(feed, request.cookies.get(BROWSER_COOKIE))
+def page_stream(request: Request, source: Feed | PaneGroup) -> Response:
+    return _Stream(source, request.cookies.get(BROWSER_COOKIE))
 
 
 class _Stream(Response):
     """Streams are counted here, on the event loop, so that many which come at once cannot pass the limit."""
 
-    def __init__(self, feed: BlockFeed | ListFeed, browser: str | None) -> None:
+    def __init__(self, source: Feed | PaneGroup, browser: str | None) -> None:
         super().__init__()
-        self._feed, self._browser = feed, browser
+        self._source, self._browser = source, browser
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        state, browser = scope["app"].state, self._browser
-        if not hasattr(state, "switchboard"):
-            state.switchboard = Connections(self._feed.services)
-        held: Counter[str | None] = state.streams
+        connections: Connections = scope["app"].state.connections
+        held, browser = connections.by_browser, self._browser
         if held.total() >= (most := max_streams()):
             cause = " It is this low because of the system's limit on open files (ulimit -n)." if most < STREAMS else ""
             raise HTTPException(503, f"The limit of {most:,} open streams is reached.{cause}")
-        # A browser opens six connections to a server at most, so its further windows must not hold one.
-        stays = browser is None or held[browser] < STREAMS_PER_BROWSER
-        held[browser] += stays
+        # A browser opens at most six connections to a server, so its further windows poll instead of holding one.
+        stays_open = browser is None or held[browser] < STREAMS_PER_BROWSER
+        held[browser] += stays_open
         try:
-            async with aclosing(state.switchboard.messages(self._feed, stays=stays)) as messages:
+            async with aclosing(connections.messages(self._source, stays_open=stays_open)) as messages:
                 await StreamingResponse(messages, media_type="text/event-stream")(scope, receive, send)
         finally:
-            held[browser] -= stays
+            held[browser] -= stays_open
             if not held[browser]:
                 del held[browser]
 

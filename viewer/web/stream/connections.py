@@ -1,99 +1,126 @@
-"""The open streams: what each is sent, and when."""
+"""The open streams. A client has a cursor and no queue: when it is woken, it is sent whatever is new by then."""
 
 import asyncio
 import sqlite3
 import time
-from collections.abc import AsyncGenerator
-from contextlib import ExitStack, aclosing
-from functools import partial
-
-from starlette.concurrency import run_in_threadpool
+from collections import Counter
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 
 from viewer.services import Services
 from viewer.store.index import is_damage
-from viewer.web.stream.batcher import Batcher
-from viewer.web.stream.feeds import BlockFeed, ListFeed, PageFeed
-from viewer.web.stream.pane_renderer import TICK_S, PaneRenderer
+from viewer.web import panes
+from viewer.web.stream import sse
+from viewer.web.stream.block_renderer import BlockRenderer, Channel
+from viewer.web.stream.feeds import Feed
+from viewer.web.stream.pane_renderer import PaneGroup, PaneRenderer, SessionPanes
 
 HEARTBEAT_S = 5.0
 READ_WAIT_S = 2.0
 
 
 class Connections:
-    """For the event loop's thread."""
+    """Use it from the event loop."""
 
     def __init__(self, services: Services) -> None:
-        self._services, self._hub = services, services.events
-        self._courier = Batcher(services.index)
-        self._painter = PaneRenderer(services, self._courier)
+        # How many streams each browser holds open, by its cookie.
+        self.by_browser: Counter[str | None] = Counter()
+        self._services, self._blocks = services, BlockRenderer(services)
+        self._panes = PaneRenderer(self._blocks)
+        self._clients: set[asyncio.Event] = set()
+        self._heartbeats, self._closed = 0, False
 
-    async def messages(self, feed: BlockFeed | ListFeed, *, stays: bool) -> AsyncGenerator[str]:
-        """A client that does not stay gets what is new, and comes again."""
-        yield ": connected\n\n"
-        turns = self._blocks(feed) if isinstance(feed, BlockFeed) else self._lists(feed)
-        beat_at = time.monotonic()
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        tasks = [asyncio.create_task(self._panes.run()), asyncio.create_task(self._send_heartbeats())]
         try:
-            async with aclosing(turns):
-                async for text, is_current in turns:
-                    if time.monotonic() - beat_at >= HEARTBEAT_S:
-                        beat_at, text = time.monotonic(), text + feed.heartbeat
-                    if text:
-                        yield text
-                    if is_current and not stays:
-                        return
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    def close(self) -> None:
+        """Ends every stream."""
+        self._closed = True
+        self._wake_all()
+
+    async def messages(self, source: Feed | PaneGroup, *, stays_open: bool) -> AsyncGenerator[str]:
+        """A stream that does not stay open ends as soon as its client is up to date. The client then polls."""
+        yield ": connected\n\n"
+        feed = source if isinstance(source, Feed) else None
+        wake, heartbeats, version = asyncio.Event(), self._heartbeats, None
+        sent_panes: dict[str, str] = {}
+        with self._ending_on_index_errors(), ExitStack() as subscriptions:
+            channel, groups = await self._subscribe(source, wake, subscriptions)
+            while not self._closed:
+                wake.clear()
+                text = ""
+                if feed and channel and version != channel.version:
+                    version = channel.version
+                    text, feed = await self._blocks.render(feed, version)
+                text += _pane_message(groups, sent_panes, feed)
+                is_up_to_date = all(group.html for group in groups)
+                if heartbeats != self._heartbeats:
+                    heartbeats = self._heartbeats
+                    text += sse.message("", "beat") if groups else ": still here\n\n"
+                if text:
+                    yield text
+                if is_up_to_date and not stays_open:
+                    return
+                await wake.wait()
+
+    async def _subscribe(
+        self, source: Feed | PaneGroup, wake: asyncio.Event, subscriptions: ExitStack
+    ) -> tuple[Channel | None, list[PaneGroup]]:
+        services, keep = self._services, subscriptions.enter_context
+        self._clients.add(wake)
+        subscriptions.callback(self._clients.remove, wake)
+        if isinstance(source, PaneGroup):
+            return None, [keep(self._panes.subscribe(source, source, wake))]
+        channel = keep(self._blocks.subscribe(source.session_id, wake))
+        # After a restart, wait for what was logged meanwhile, so that a tab catches up in one step.
+        deadline = time.monotonic() + READ_WAIT_S
+        while services.indexer.is_behind(source.session_id) and time.monotonic() < deadline and not self._closed:
+            await asyncio.sleep(0.01)
+        if source.format == "json":
+            return channel, []
+        own = SessionPanes(services, source.session_id, channel)
+        sidebar = PaneGroup(services, lambda store: panes.sidebar_pane(services, store, None))
+        shared = ((channel, own), ("sidebar", sidebar))
+        return channel, [keep(self._panes.subscribe(key, group, wake)) for key, group in shared]
+
+    @contextmanager
+    def _ending_on_index_errors(self) -> Iterator[None]:
+        """The client then reconnects, and a page that it asks for meanwhile says what is wrong."""
+        try:
+            yield
         except sqlite3.DatabaseError as error:
             if is_damage(error):
                 self._services.indexer.report_damage()
-            # The client will come again, and a page that it asks for meanwhile says what is wrong.
             elif not isinstance(error, sqlite3.OperationalError):
                 raise
 
-    async def _lists(self, feed: ListFeed) -> AsyncGenerator[tuple[str, bool]]:
-        while not self._hub.closed:
-            yield await run_in_threadpool(feed.state) if feed.state_is_due() else "", True
-            await asyncio.sleep(TICK_S)
+    async def _send_heartbeats(self) -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT_S)
+            self._heartbeats += 1
+            self._wake_all()
 
-    async def _blocks(self, feed: BlockFeed) -> AsyncGenerator[tuple[str, bool]]:
-        """Each text comes with whether the client then has all that it should."""
-        woken, nudged, view = _Alarm(), True, None
-
-        def nudge() -> None:
-            nonlocal nudged
-            nudged = True
-            woken.set()
-            if view:
-                view.touch()
-
-        with ExitStack() as stack:
-            stack.callback(woken.stop)
-            stack.enter_context(self._hub.listening(feed.session_id, partial(self._courier.call, nudge)))
-            await self._until_read(feed.session_id)
-            if isinstance(feed, PageFeed):
-                view = stack.enter_context(self._painter.viewing(feed.session_id, woken.set))
-            while not self._hub.closed:
-                woken.clear()
-                fetching, nudged = nudged, False
-                text = await self._courier.fetch(feed) if fetching else ""
-                yield text + (view.message() if view else ""), not view or view.is_drawn
-                await woken.wait()
-
-    async def _until_read(self, session: str) -> None:
-        """A tab that comes back to a restarted viewer should catch up once, with all that was logged meanwhile."""
-        deadline = time.monotonic() + READ_WAIT_S
-        while self._services.indexer.is_behind(session) and time.monotonic() < deadline and not self._hub.closed:
-            await asyncio.sleep(0.01)
+    def _wake_all(self) -> None:
+        for wake in self._clients:
+            wake.set()
 
 
-class _Alarm(asyncio.Event):
-    """Also goes off by itself, in time for the heartbeat. That is much cheaper than a timeout on every wait."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._ring()
-
-    def stop(self) -> None:
-        self._timer.cancel()
-
-    def _ring(self) -> None:
-        self.set()
-        self._timer = asyncio.get_running_loop().call_later(HEARTBEAT_S / 5, self._ring)
+def _pane_message(groups: list[PaneGroup], sent: dict[str, str], feed: Feed | None) -> str:
+    """One message with the panes that differ from `sent`, which it updates."""
+    changed: dict[str, str] = {}
+    for group in groups:
+        if group.error:
+            raise group.error
+        changed |= {name: html for name, html in group.html.items() if sent.get(name) != html}
+    sent |= changed
+    if feed and "sidebar" in changed:
+        # All sessions share one rendering of the sidebar, and differ only in which link is marked.
+        link = f'<a href="/sessions/{feed.session_id}"'
+        changed["sidebar"] = changed["sidebar"].replace(link, f'{link} aria-current="page"')
+    return sse.message("\n".join(changed.values())) if changed else ""

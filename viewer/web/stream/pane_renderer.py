@@ -1,111 +1,139 @@
-"""Drawing the panes of the open sessions, each in its turn, in the time that blocks leave."""
+"""Keeps the panes of the open pages current. One group of panes is rendered at a time, and blocks go first."""
 
 import asyncio
+import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar, cast
 
 from starlette.concurrency import run_in_threadpool
 
+from viewer.render.templating import render
+from viewer.scratchpad.memory import Memory
+from viewer.scratchpad.view import memory_of
 from viewer.services import Services
-from viewer.web.stream.batcher import Batcher
-from viewer.web.stream.pane_cache import PaneCache, PaneSender, SessionPanes, Sidebar, marked, message_of
+from viewer.store.store import Store
+from viewer.web import panes
+from viewer.web.stream.block_renderer import BlockRenderer, Channel
 
-TICK_S = 0.1
-# While blocks keep coming, the rest after a drawing is this many times the processor time that it took.
-REST, LONGEST_REST_S = 9, 0.5
-QUIET_S = 0.03
+POLL_S = 0.1
+# Unchanged panes are rendered this often too, since an agent that falls silent stops counting as working.
+MAX_AGE_S = 5.0
+# While blocks keep coming, each rendering is followed by a pause of this many times its CPU time.
+PAUSE_FACTOR, MAX_PAUSE_S = 9, 0.5
 
 
-P = TypeVar("P", bound=PaneCache)
+class PaneGroup:
+    """Panes that are rendered together, when anything in the index changes or `watch` returns something new."""
+
+    interval_s = 0.4
+
+    def __init__(
+        self, services: Services, render: Callable[[Store], panes.Panes], watch: Callable[[], object] = tuple
+    ) -> None:
+        # Each pane's latest `<hx-partial>`, by name.
+        self.html: dict[str, str] = {}
+        self.error: Exception | None = None
+        self.clients: set[asyncio.Event] = set()
+        self.rendered_at = -math.inf
+        self._services, self._render, self._watch = services, render, watch
+        self._rendered_version: object = None
+
+    def version(self) -> object:
+        return self._services.events.revision, self._watch()
+
+    def is_due(self) -> bool:
+        # A stalled client never clears its event. Nothing is rendered for it until it reads again.
+        if self.error or all(wake.is_set() for wake in self.clients):
+            return False
+        age = time.monotonic() - self.rendered_at
+        return age >= MAX_AGE_S or (age >= self.interval_s and self.version() != self._rendered_version)
+
+    def refresh(self) -> float:
+        """Returns the CPU time that it took. An error ends only the streams that show this group."""
+        began = time.thread_time()
+        try:
+            # The version is read before the snapshot is taken, or a change between the two would count as rendered.
+            self.rendered_at, self._rendered_version = time.monotonic(), self.version()
+            with self._services.index.snapshot() as store:
+                fresh = self._render(store).items()
+            self.html = self.html | {name: render("fragments/panes.html", panes={name: html}) for name, html in fresh}
+        except Exception as error:
+            self.error = error
+        return time.thread_time() - began
 
 
-class View:
-    """One client's panes."""
+class SessionPanes(PaneGroup):
+    """A session's own panes. The scratchpad's is rendered only when its files change."""
 
-    def __init__(self, session: str, own: SessionPanes, sidebar: Sidebar, hurry: Callable[[], None]) -> None:
-        self._session, self._own, self._sidebar, self._hurry = session, own, sidebar, hurry
-        self._sender = PaneSender()
+    interval_s = 0.15
 
-    @property
-    def is_drawn(self) -> bool:
-        return bool(self._own.parts and self._sidebar.parts)
+    def __init__(self, services: Services, session_id: str, channel: Channel) -> None:
+        super().__init__(services, self._session_panes)
+        self._session_id, self._channel, self._retries = session_id, channel, 0
+        self._memory: Memory | None = None
+        self._shown_files: object = None
 
-    def touch(self) -> None:
-        if not self._own.dirty:
-            self._own.dirty = True
-            self._hurry()
+    def version(self) -> object:
+        return self._channel.version, self._retries, self._scratchpad_files()
 
-    def message(self) -> str:
-        if error := self._own.error or self._sidebar.error:
-            raise error
-        changed = self._sender.changed
-        return message_of(changed(self._own.parts) | marked(changed(self._sidebar.parts), self._session))
+    def _session_panes(self, store: Store) -> panes.Panes:
+        session = store.sessions.get(self._session_id)
+        self._memory = memory_of(session) if session else None
+        if session is None:
+            self._shown_files = None
+            return panes.gone_panes()
+        fresh = panes.session_panes(self._services, store, session)
+        if (files := self._scratchpad_files()) != self._shown_files:
+            if self._memory and self._memory.is_settling():
+                # Its files are half written, so keep the old pane and try again.
+                self._retries += 1
+            else:
+                self._shown_files = files
+                fresh |= panes.scratchpad_pane(self._services, session)
+        return fresh
+
+    def _scratchpad_files(self) -> object:
+        return (self._memory.path, self._memory.stamps()) if self._memory else ()
 
 
 class PaneRenderer:
-    """For the event loop's thread."""
+    """Use it from the event loop."""
 
-    def __init__(self, services: Services, courier: Batcher) -> None:
-        self._services, self._courier = services, courier
-        # By session, with the sidebar under None. The one that has waited longest is first.
-        self._pictures: dict[str | None, PaneCache] = {}
-        self._task: asyncio.Task[None] | None = None
-        self._changed = asyncio.Event()
+    def __init__(self, blocks: BlockRenderer) -> None:
+        self._blocks = blocks
+        self._groups: dict[Hashable, PaneGroup] = {}
+        self._subscribed = asyncio.Event()
 
     @contextmanager
-    def viewing(self, session: str, wake: Callable[[], None]) -> Iterator[View]:
-        with (
-            self._watching(None, Sidebar(self._services), wake) as sidebar,
-            self._watching(session, SessionPanes(self._services, session), wake) as own,
-        ):
-            self._task = self._task or asyncio.create_task(self._run())
-            self._changed.set()
-            yield View(session, own, sidebar, self._changed.set)
-
-    @contextmanager
-    def _watching(self, key: str | None, new: P, wake: Callable[[], None]) -> Iterator[P]:
-        if key not in self._pictures or self._pictures[key].error:
-            self._pictures.pop(key, None)
-            self._pictures = {key: new, **self._pictures}
-        picture = self._pictures[key]
-        picture.watchers.add(wake)
+    def subscribe(self, key: Hashable, new: PaneGroup, wake: asyncio.Event) -> Iterator[PaneGroup]:
+        """Yields the group that clients share under `key`, or else `new`. Sets `wake` after each rendering."""
+        if key not in self._groups or self._groups[key].error:
+            self._groups[key] = new
+        group = self._groups[key]
+        group.clients.add(wake)
+        self._subscribed.set()
         try:
-            yield cast(P, picture)
+            yield group
         finally:
-            picture.watchers.remove(wake)
-            if not picture.watchers and self._pictures.get(key) is picture:
-                del self._pictures[key]
+            group.clients.remove(wake)
+            if not group.clients and self._groups.get(key) is group:
+                del self._groups[key]
 
-    async def _run(self) -> None:
-        while self._pictures:
-            self._changed.clear()
-            for key in (key for key, one in self._pictures.items() if not one.error and one.is_due()):
-                picture = self._pictures[key] = self._pictures.pop(key)
-                took = await run_in_threadpool(_draw, picture)
-                for wake in picture.watchers:
-                    wake()
-                await self._rest(took)
-                break
+    async def run(self) -> None:
+        block_jobs = 0
+        while True:
+            self._subscribed.clear()
+            oldest_first = sorted(self._groups.values(), key=lambda group: group.rendered_at)
+            if group := next(filter(PaneGroup.is_due, oldest_first), None):
+                # Each SQLite query for a block releases the GIL, and would wait 5 ms for a pane to give it back.
+                await self._blocks.drain()
+                cpu_s = await run_in_threadpool(group.refresh)
+                for wake in group.clients:
+                    wake.set()
+                is_busy, block_jobs = self._blocks.jobs_started != block_jobs, self._blocks.jobs_started
+                await asyncio.sleep(min(cpu_s * PAUSE_FACTOR, MAX_PAUSE_S) if is_busy else 0)
             else:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(TICK_S):
-                        await self._changed.wait()
-        self._task = None
-
-    async def _rest(self, took: float) -> None:
-        until, trips = time.monotonic() + min(took * REST, LONGEST_REST_S), None
-        while trips != self._courier.trips and (left := until - time.monotonic()) > 0:
-            trips = self._courier.trips
-            await asyncio.sleep(min(left, max(QUIET_S, took)))
-
-
-def _draw(picture: PaneCache) -> float:
-    began = time.thread_time()
-    try:
-        picture.draw()
-    except Exception as error:
-        # It ends only the streams that show this picture.
-        picture.error = error
-    return time.thread_time() - began
+                    async with asyncio.timeout(POLL_S if self._groups else None):
+                        await self._subscribed.wait()

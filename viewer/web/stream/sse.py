@@ -1,4 +1,4 @@
-"""Server-sent events on the wire."""
+"""The wire format of server-sent events."""
 
 from json import dumps
 
