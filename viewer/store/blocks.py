@@ -1,4 +1,4 @@
-"""Blocks, by page and by change."""
+"""Queries for blocks: by id, by page, and by what has changed."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -24,13 +24,13 @@ class Blocks(Table):
         return next(iter(self._select(session, "blocks.ord = ?", order)), None)
 
     def each(self, session: str, first: int = 0, last: int = _END) -> Iterator[Block]:
-        """Those from one order to another, with only a page of them in memory."""
+        """The blocks from one order to another, loaded a page at a time."""
         while page := self._select(session, "blocks.ord BETWEEN ? AND ? ORDER BY blocks.ord LIMIT 200", first, last):
             yield from page
             first = page[-1].order + 1
 
     def get(self, session: str, block: str) -> Block | None:
-        # An adapter asks for every new block, and the index alone can say that there is none.
+        # Adapters look up every new block. This query rules out a miss from the index alone, without the joins.
         if self._db.execute("SELECT 1 FROM blocks WHERE session = ? AND id = ?", (session, block)).fetchone() is None:
             return None
         return next(iter(self._select(session, "id = ?", block)), None)
@@ -73,14 +73,14 @@ class Blocks(Table):
         return int(self._value("SELECT count(*) FROM blocks WHERE session = ? AND ord < ?", session, order))
 
     def changed_since(self, session: str, event: int, most: int) -> list[Block] | None:
-        """None if there are more than `most`."""
+        """The blocks that changed after an event, or None if there are more than `most`."""
         query = "SELECT 1 FROM blocks WHERE session = ? AND changed > ? LIMIT 1 OFFSET ?"
         return None if self._value(query, session, event, most) else self._select(session, "changed > ?", event)
 
     def _select(self, session: str, where: str, *parameters: object) -> list[Block]:
         tables = "blocks CROSS JOIN bodies USING (doc) LEFT JOIN calls USING (session, ord)"
         query = f"SELECT body, args FROM {tables} WHERE session = ? AND {where}"
-        return [block_from(*row) for row in self._db.execute(query, [session, *parameters])]
+        return [block_from(row["body"], row["args"]) for row in self._db.execute(query, [session, *parameters])]
 
 
 def _spaced(facet: str) -> str:

@@ -1,4 +1,4 @@
-"""A session's blocks without their text, for what must look at all of them."""
+"""Queries over all the blocks of a session, which read no block's text."""
 
 from operator import attrgetter
 
@@ -23,23 +23,21 @@ _STEPS = json.Decoder(list[Step])
 
 class Outline(Table):
     def steps(self, session: str) -> list[Step]:
-        # As one value. Each row would let go of the interpreter, and a busy server is slow to hand it back.
+        # Fetched as one JSON value. Each row would release the GIL, and regaining it can take 5 ms.
         steps = "CAST(json_group_array(json_array(id, ord, at, type, facets, seconds, own)) AS BLOB)"
         found: list[Step] = decoded(self._value(f"SELECT {steps} FROM blocks WHERE session = ?", session), _STEPS)
         return sorted(found, key=attrgetter("order"))
 
     def slowest(self, sessions: list[str], limit: int) -> list[tuple[str, str]]:
-        """Sessions and blocks. A script takes as long as its calls, which are listed in its place."""
+        """Session and block ids. A script is left out, since the calls inside it account for its time."""
         script = "EXISTS (SELECT 1 FROM blocks inside WHERE (inside.session, inside.id) = (b.session, b.id || '--1'))"
-        return self._named(
-            f"type = 'tool_call' AND seconds > 0 AND NOT {script} ORDER BY seconds DESC", sessions, limit
-        )
+        return self._ids(f"type = 'tool_call' AND seconds > 0 AND NOT {script} ORDER BY seconds DESC", sessions, limit)
 
     def failures(self, sessions: list[str]) -> list[tuple[str, str]]:
-        return self._named("instr(facets, ' failures ') ORDER BY at, session, ord", sessions, -1)
+        return self._ids("instr(facets, ' failures ') ORDER BY at, session, ord", sessions, -1)
 
     def last_order(self, session: str, position: int | None, time: float) -> int:
-        """Of the blocks that had appeared by a position or, with none, by a time."""
+        """The order of the last block that had appeared by a position or, with none, by a time."""
         had, by = ("at", time) if position is None else ("appeared", position)
         return int(self._value(f"SELECT max(ord) FROM blocks WHERE session = ? AND {had} <= ?", session, by) or 0)
 
@@ -50,17 +48,19 @@ class Outline(Table):
         return self._column(query, session, order, after)
 
     def tally(self, session: str, order: int, apart_from: list[int]) -> tuple[int, int]:
-        """The calls and the failures up to an order."""
-        counted = "total(type IN ('tool_call', 'question')), total(instr(facets, ' failures ') > 0)"
+        """Counts the calls and the failures up to an order."""
+        counted = (
+            "total(type IN ('tool_call', 'question')) AS calls, total(instr(facets, ' failures ') > 0) AS failures"
+        )
         query = f"SELECT {counted} FROM blocks WHERE session = ? AND ord <= ? AND own AND NOT ord {IN_LIST}"
-        calls, failures = self._db.execute(query, [session, order, listed(apart_from)]).fetchone()
-        return int(calls), int(failures)
+        row = self._db.execute(query, [session, order, listed(apart_from)]).fetchone()
+        return int(row["calls"]), int(row["failures"])
 
     def time_by(self, session: str, order: int) -> float | None:
         query = "SELECT at FROM blocks WHERE session = ? AND ord <= ? AND at IS NOT NULL ORDER BY ord DESC LIMIT 1"
         at: float | None = self._value(query, session, order)
         return at
 
-    def _named(self, where: str, sessions: list[str], limit: int) -> list[tuple[str, str]]:
+    def _ids(self, where: str, sessions: list[str], limit: int) -> list[tuple[str, str]]:
         query = f"SELECT session, id FROM blocks b WHERE session {IN_LIST} AND own AND {where} LIMIT ?"
-        return self._db.execute(query, [listed(sessions), limit]).fetchall()
+        return [(row["session"], row["id"]) for row in self._db.execute(query, [listed(sessions), limit])]

@@ -1,8 +1,9 @@
-"""Tokens, by request."""
+"""The tokens that each request to a model used."""
 
 import json
 import math
-from collections.abc import Collection, Iterable
+import sqlite3
+from collections.abc import Collection
 from typing import NamedTuple
 
 from msgspec.structs import astuple
@@ -10,11 +11,12 @@ from msgspec.structs import astuple
 from viewer.model.sessions import Tokens, Usage
 from viewer.store.table import IN_LIST, Table, listed
 
-_TOTALS = "SELECT total(input), total(output), total(cache_read), total(cache_write) FROM usage"
+_SUMS = ", ".join(f"total({name}) AS {name}" for name in Tokens.__struct_fields__)
+_TOTALS = f"SELECT {_SUMS} FROM usage"
 
 
 class RequestGroup(NamedTuple):
-    """The sum of some requests that cost the same for each token."""
+    """The totals of requests that have the same price per token."""
 
     model: str | None
     at: float | None
@@ -36,18 +38,20 @@ class Requests(Table):
         ]
         self._insert("REPLACE INTO usage", rows)
         counts = zip(*(astuple(usage.tokens) for usage in requests), strict=True)
-        return _tokens(map(sum, counts)).plus(_tokens(before), -1)
+        return Tokens(*map(sum, counts)).plus(_tokens(before), -1)
 
     def alike(self, sessions: list[str]) -> list[RequestGroup]:
-        """Rates change with the day, and at whole thousands of tokens in the context."""
+        """Groups requests by model, day and thousands of tokens in the context, which are what prices depend on."""
         rows = self._db.execute(
-            "SELECT model, min(at), count(*), total(cache_write_1h),"
-            " total(input), total(output), total(cache_read), total(cache_write)"
+            f"SELECT model, min(at) AS first_at, count(*) AS requests, total(cache_write_1h) AS written_1h, {_SUMS}"
             f" FROM usage WHERE session {IN_LIST} AND NOT copied"
             " GROUP BY model, CAST(at / 86400 AS INTEGER), (input + cache_read + cache_write + 999) / 1000",
             [listed(sessions)],
         )
-        return [RequestGroup(model, at, count, int(hour), _tokens(tokens)) for model, at, count, hour, *tokens in rows]
+        return [
+            RequestGroup(row["model"], row["first_at"], row["requests"], int(row["written_1h"]), _tokens(row))
+            for row in rows
+        ]
 
     def context(
         self, session: str, points: int, drops: list[int], position: int | None = None, time: float = math.inf
@@ -66,12 +70,10 @@ class Requests(Table):
         before = f"SELECT position {sized} AND position <= value ORDER BY position DESC LIMIT 1"
         after = f"SELECT position {sized} AND position > value ORDER BY position LIMIT 1"
         wanted = f"SELECT ({before}) FROM json_each(?2) UNION SELECT ({after}) FROM json_each(?3)"
-        query = (
-            f"SELECT position, input + cache_read + cache_write {sized} AND position IN ({wanted}) AND position <= ?4"
-        )
-        return sorted(
-            map(tuple, self._db.execute(query, [session, json.dumps(spread + drops), json.dumps(drops), last]))
-        )
+        columns = "position, input + cache_read + cache_write AS tokens"
+        query = f"SELECT {columns} {sized} AND position IN ({wanted}) AND +position <= ?4"
+        rows = self._db.execute(query, [session, json.dumps(spread + drops), json.dumps(drops), last])
+        return sorted((row["position"], row["tokens"]) for row in rows)
 
     def mark_copied(self, session: str, originals: list[str]) -> Tokens:
         """Mark the requests that the other sessions have too, and return the total of the rest."""
@@ -83,5 +85,5 @@ class Requests(Table):
         return _tokens(self._db.execute(f"{_TOTALS} WHERE session = ? AND NOT copied", [session]).fetchone())
 
 
-def _tokens(row: Iterable[float]) -> Tokens:
-    return Tokens(*map(int, row))
+def _tokens(row: sqlite3.Row) -> Tokens:
+    return Tokens(**{name: int(row[name]) for name in Tokens.__struct_fields__})
