@@ -1,4 +1,4 @@
-"""What a client must be sent, given where it stopped, to equal a fresh load."""
+"""Chooses the events that bring a client from its cursor to the state of a fresh load."""
 
 from typing import Literal, NamedTuple
 
@@ -40,7 +40,7 @@ def delivery_for(hub: EventHub, store: Store, session: Session, cursor: Cursor |
     blocks = store.blocks.changed_since(session.id, cursor.number, most_blocks)
     if blocks is None:
         return _newest_page(store, session, Notice("too_far_behind", missed))
-    # A new block goes by the number of its add. A client cut off halfway then gets each add exactly once.
+    # A new block is numbered by its add event, so that a client that is cut off halfway gets each add exactly once.
     events = [
         Event(block.added, "add_block", block)
         if block.added > cursor.number

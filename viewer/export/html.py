@@ -7,8 +7,9 @@ from markupsafe import Markup
 
 from viewer.export.selection import Entry, Part, Selection
 from viewer.limits import IMAGE_TYPES, WHOLE_CHARS
+from viewer.render.assets import stylesheet
 from viewer.render.secrets import without_placeholders
-from viewer.render.templating import stylesheet, template
+from viewer.render.templating import template
 from viewer.sources.raw_records import Unavailable
 
 ENDINGS, MEDIA_TYPE = ("html", "htm"), "text/html"

@@ -24,23 +24,23 @@ _BY_HUE = (1, 3, 2, 6, 4, 5)
 class _Style:
     colour: int | None = None
     background: int | None = None
-    looks: frozenset[str] = frozenset()
+    attributes: frozenset[str] = frozenset()
 
     @property
     def classes(self) -> str:
         colours = [f"{side}{n}" for side, n in (("fg", self.colour), ("bg", self.background)) if n is not None]
-        return " ".join(f"ansi-{name}" for name in (*colours, *sorted(self.looks)))
+        return " ".join(f"ansi-{name}" for name in (*colours, *sorted(self.attributes)))
 
 
 def plain(text: str) -> str:
-    """Fit to be shown: with no escapes, nothing invisible, and stand-ins for secrets."""
+    """Removes escapes, makes control characters visible, and replaces secrets with placeholders."""
     return _visible(with_placeholders(_ESCAPE.sub("", text.replace("\r\n", "\n"))))
 
 
 def coloured(text: str) -> Markup:
     parts, style, start = [], _Style(), 0
-    text = "\n".join(map(_as_last_drawn, text.split("\n"))) if "\r" in text else text
-    # A colour may start in the middle of a secret, and then the colours give way.
+    text = "\n".join(map(_last_redraw, text.split("\n"))) if "\r" in text else text
+    # A colour may start in the middle of a secret, which would hide it from masking. Then drop the colours.
     if "\x1b" in text and with_placeholders(bare := _ESCAPE.sub("", text)) != bare:
         text = bare
     for match in _ESCAPE.finditer(text):
@@ -51,13 +51,13 @@ def coloured(text: str) -> Markup:
     return Markup("".join([*parts, _span(text[start:], style)]))
 
 
-def _as_last_drawn(line: str) -> str:
-    """A progress bar redraws its line after each carriage return. Its colours carry on."""
-    drawings = line.split("\r")
-    last = len(drawings) - 1
-    while last and not _ESCAPE.sub("", drawings[last]):
+def _last_redraw(line: str) -> str:
+    """A progress bar redraws its line after each carriage return. Keeps the last text, and all the escapes."""
+    redraws = line.split("\r")
+    last = len(redraws) - 1
+    while last and not _ESCAPE.sub("", redraws[last]):
         last -= 1
-    return "".join([*(match[0] for match in _ESCAPE.finditer("".join(drawings[:last]))), *drawings[last:]])
+    return "".join([*(match[0] for match in _ESCAPE.finditer("".join(redraws[:last]))), *redraws[last:]])
 
 
 def _visible(text: str) -> str:
@@ -79,8 +79,8 @@ def _restyled(style: _Style, parameters: str) -> _Style:
         elif code // 10 in (3, 4, 9, 10):
             colour = None if code % 10 > 7 else code % 10 + (8 if code >= 90 else 0)
         else:
-            looks = (style.looks - _OFF.get(code, set())) | ({_ON[code]} if code in _ON else set())
-            style = replace(style, looks=looks) if code else _Style()
+            attributes = (style.attributes - _OFF.get(code, set())) | ({_ON[code]} if code in _ON else set())
+            style = replace(style, attributes=attributes) if code else _Style()
             continue
         style = replace(style, colour=colour) if code // 10 in (3, 9) else replace(style, background=colour)
     return style

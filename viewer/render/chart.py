@@ -15,15 +15,15 @@ class Chart(NamedTuple):
 
 
 def context_chart(samples: list[tuple[int, int]], gaps: list[Block], window: int | None) -> Chart | None:
-    """Across is the position in the log, so that a night's pause takes no room."""
+    """The x axis is the position in the log rather than the time, so that a long pause takes no room."""
     if len(samples) < 2:
         return None
     first, peak = samples[0][0], max(tokens for _, tokens in samples)
     last = max([samples[-1][0], *(gap.appeared for gap in gaps)])
     span, top = max(1, last - first), max(window or 0, peak)
 
-    def across(position: int) -> float:
+    def x_of(position: int) -> float:
         return round(max(0, position - first) / span * WIDTH, 1)
 
-    line = " ".join(f"{across(position)},{HEIGHT - tokens / top * (HEIGHT - 2):.1f}" for position, tokens in samples)
-    return Chart(line, peak, [(across(gap.appeared), gap) for gap in gaps])
+    line = " ".join(f"{x_of(position)},{HEIGHT - tokens / top * (HEIGHT - 2):.1f}" for position, tokens in samples)
+    return Chart(line, peak, [(x_of(gap.appeared), gap) for gap in gaps])

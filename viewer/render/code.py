@@ -68,7 +68,7 @@ def spans_by_line(code: str, language: str, path: str) -> list[Spans]:
 
 
 def html_of(spans: Spans, marked: range = range(0)) -> Markup:
-    """`marked` is a range of characters to set off."""
+    """`marked` is a range of characters to wrap in `<mark>`."""
     parts, at = [], 0
     for kind, text in spans:
         start, stop = max(marked.start - at, 0), min(marked.stop - at, len(text))

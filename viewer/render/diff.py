@@ -1,4 +1,4 @@
-"""A diff as rows, with line numbers, highlighting, and the changed part of each changed line set off."""
+"""A diff as rows, with line numbers, highlighting, and the changed part of each changed line marked."""
 
 import re
 from itertools import groupby, pairwise, takewhile

@@ -1,4 +1,4 @@
-"""The templates' environment, with the few functions through which log text becomes HTML."""
+"""The Jinja environment, with the filters that turn log text into HTML."""
 
 import shlex
 from contextlib import suppress
@@ -16,16 +16,16 @@ from viewer.model.calls import one_line
 from viewer.model.ids import UUID
 from viewer.model.sessions import Session, folder_name
 from viewer.render import ansi, chart, code, diff, phrases, rows, secrets
+from viewer.render.assets import HOME, static_prefix
 from viewer.render.markdown import markdown
-from viewer.render.templating import HOME, static_prefix
 from viewer.scratchpad import format as caps
 from viewer.version import __version__
 
-_EVERY_SESSION = ("base", "controls", "session")
+_SESSION_PAGE = ("base", "controls", "session")
 _SHORT_CHARS = 100
 
 
-class _Compiled(FileSystemBytecodeCache):
+class _BytecodeCache(FileSystemBytecodeCache):
     """Compiled templates, in the user's temporary folder. Without them a first page takes half a second more."""
 
     def dump_bytecode(self, bucket: Bucket) -> None:
@@ -42,7 +42,7 @@ def _clock(time: datetime | None, form: str = "clock") -> Markup:
 
 
 def _resume_command(session: Session) -> str | None:
-    """It is pasted into a shell, so nothing that the log chose goes in unquoted or unprintable."""
+    """The user pastes it into a shell, so text from the log must be quoted and printable."""
     command, cwd = ADAPTERS[session.agent].resume, session.cwd
     if not command or session.owner or not UUID.fullmatch(session.native_id):
         return None
@@ -50,8 +50,8 @@ def _resume_command(session: Session) -> str | None:
     return f"{move}{command} {session.native_id}"
 
 
-def _printed(value: object) -> object:
-    """Whatever a template prints as text is first cleared of escapes, invisible characters and secrets."""
+def _finalize(value: object) -> object:
+    """Clears all text that a template prints of escapes, invisible characters and secrets."""
     if not isinstance(value, str) or isinstance(value, Markup):
         return "" if value is None else value
     return value if len(value) < _SHORT_CHARS and _is_plain(value) else ansi.plain(value)
@@ -59,7 +59,7 @@ def _printed(value: object) -> object:
 
 @lru_cache(maxsize=1024)
 def _is_plain(text: str) -> bool:
-    """Most of what is printed is ids and labels, again and again."""
+    """Cached, since templates print the same ids and labels many times."""
     return text.isprintable() and not secrets.may_hold_one(text)
 
 
@@ -67,13 +67,13 @@ environment = Environment(
     loader=FileSystemLoader(HOME / "templates"),
     autoescape=True,
     undefined=StrictUndefined,
-    finalize=_printed,
+    finalize=_finalize,
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )
 with suppress(OSError, RuntimeError):
-    environment.bytecode_cache = _Compiled(pattern=f"session-viewer-{__version__}-%s")
+    environment.bytecode_cache = _BytecodeCache(pattern=f"session-viewer-{__version__}-%s")
 environment.filters |= {
     "markdown": markdown,
     "coloured": ansi.coloured,
@@ -97,7 +97,7 @@ environment.globals |= {
     "filters": FILTERS,
     "adapters": ADAPTERS,
     "agents": [(name, adapter.label) for name, adapter in ADAPTERS.items()],
-    "fit_to_show": ansi.plain,
+    "plain_text": ansi.plain,
     "caps": caps,
     "context_chart": chart.context_chart,
     "rows": rows,
@@ -106,11 +106,12 @@ environment.globals |= {
 }
 
 
-def rehearse() -> None:
-    for name in environment.list_templates(filter_func=lambda name: "/" in name or name.startswith(_EVERY_SESSION)):
+def preload() -> None:
+    """Compiles the templates of a session page, and the patterns of the common lexers and of Markdown."""
+    for name in environment.list_templates(filter_func=lambda name: "/" in name or name.startswith(_SESSION_PAGE)):
         environment.get_template(name)
     for language, path in (("bash", ""), ("json", ""), ("", "a.py")):
         code.highlighted("a", language, path)
-    # Each of Markdown's forms has patterns that are compiled at its first use.
+    # Each Markdown construct compiles its patterns at first use.
     markdown("# a\n\n- *a* `token`\n  - **a**\n\n1. [a](a)\n2. _a_\n\n> a\n\n```\na\n```\n\n| a |\n|-|\n| a |")
     static_prefix()

@@ -30,7 +30,7 @@ def compact(number: int) -> str:
 
 
 def context_use(session: Session) -> str:
-    """A share only where the log gives the window's size."""
+    """A percentage if the log gives the window's size, otherwise a count."""
     tokens, window = session.context_tokens or 0, session.context_window
     return f"{tokens / window:.0%} context" if window else f"{compact(tokens)} tokens in context"
 
@@ -45,11 +45,11 @@ def gap_summary(gap: Gap) -> str:
     before, after = gap.tokens_before or 0, gap.tokens_after or 0
     lost = [counted(gap.blocks, "block")] if gap.blocks else []
     lost += [f"{compact(before - after)} tokens"] if 0 < after < before else []
-    told = f"{' and '.join(lost)} left the context" if lost else ""
+    summary = f"{' and '.join(lost)} left the context" if lost else ""
     if not before:
-        return told
+        return summary
     sizes = f"{compact(before)} → {compact(after)} tokens" if after else f"it held {compact(before)} tokens"
-    return f"{told} ({sizes})" if told else sizes
+    return f"{summary} ({sizes})" if summary else sizes
 
 
 def verdict_phrase(hit: Hit) -> str:

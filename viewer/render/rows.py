@@ -58,7 +58,7 @@ def added_text(block: Block) -> str:
 
 
 def files_of(session: Session, block: Block) -> list[str]:
-    """The first few, those that it changed first."""
+    """The first few files that a call touched, with changed files before read ones."""
     if block.kind == "search":
         return []
     touches = sorted(touches_of(block, session.cwd), key=lambda touch: touch.how == "read")

@@ -22,13 +22,13 @@ _PREFIXES = (
     *("github_pat_", "glpat-", "xoxa-", "xoxb-", "xoxe-", "xoxp-", "xoxr-", "xoxs-", "AIza", "ya29.", "npm_", "pypi-"),
     *("hf_", "SG.", "dop_v1_", "shpat_"),
 )
-# Every shape below holds one of these. Most text has none, and looking for them is many times faster.
-_SIGNS = (
+# Every secret that is matched contains one of these. Most text has none, and looking for them is many times faster.
+_KEYWORDS = (
     *(prefix.lower() for prefix in _PREFIXES),
     *("key", "token", "secret", "passw", "passph", "_pass=", "credential", "bearer", "authorization"),
     *("://", "akia", "asia", "eyj"),
 )
-_SHAPES = "|".join(
+_PATTERNS = "|".join(
     [
         rf"(?<![\w-])((?:{'|'.join(map(re.escape, _PREFIXES))})(?=[\w.-]{{0,128}}[0-9A-Z])[\w.-]{{16,}}"
         r"|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]+)?)",
@@ -48,15 +48,15 @@ _FIRST, _SLOTS = 0x100000, 0xFFFE
 _PLACEHOLDER = re.compile("[\U00100000-\U0010fffd]")
 _IN_HTML = re.compile("(<title>.*?</title>|<[^>]*>)|[\U00100000-\U0010fffd]", re.DOTALL)
 _SHORTEST = 10
-_MOST_KEPT, _KEPT_CHARS = 20_000, 4_096
+_MAX_SECRETS, _SECRET_CHARS = 20_000, 4_096
 
-_kept: dict[int, str] = {}
+_by_slot: dict[int, str] = {}
 _lock = threading.Lock()
 _masking = ContextVar("masking", default=True)
 
 
 def may_hold_one(text: str) -> bool:
-    return len(text) >= _SHORTEST and any(map(text.casefold().__contains__, _SIGNS))
+    return len(text) >= _SHORTEST and any(map(text.casefold().__contains__, _KEYWORDS))
 
 
 def with_placeholders(text: str) -> str:
@@ -64,14 +64,14 @@ def with_placeholders(text: str) -> str:
         return text
     if "PRIVATE KEY" in text:
         text = _PRIVATE_KEY.sub(lambda key: _KEY_LINE.sub(_swap, key[0]), text)
-    return _shapes().sub(_swap, text)
+    return _pattern().sub(_swap, text)
 
 
 def value_with_placeholders(name: str, value: str) -> str:
     """For a value that is shown apart from its name, which may be all that marks it as a secret."""
-    lead = f'{name}: "'
-    together = with_placeholders(f'{lead}{value}"') if len(value) <= _KEPT_CHARS else ""
-    return together[len(lead) : -1] if together.startswith(lead) and together.endswith('"') else value
+    prefix = f'{name}: "'
+    together = with_placeholders(f'{prefix}{value}"') if len(value) <= _SECRET_CHARS else ""
+    return together[len(prefix) : -1] if together.startswith(prefix) and together.endswith('"') else value
 
 
 def masked(text: str) -> str:
@@ -106,27 +106,27 @@ def with_masks(html: str) -> str:
 
 def revealed(key: str) -> str | None:
     slot = key.partition("-")[0]
-    return _kept.get(int(slot)) if re.fullmatch("[0-9]{1,5}", slot) and _key(int(slot)) == key else None
+    return _by_slot.get(int(slot)) if re.fullmatch("[0-9]{1,5}", slot) and _key(int(slot)) == key else None
 
 
 @cache
-def _shapes() -> re.Pattern[str]:
-    """Compiled at its first use, as that would hold up the start."""
-    return re.compile(_SHAPES)
+def _pattern() -> re.Pattern[str]:
+    """Compiled at first use, since compiling it would slow the start."""
+    return re.compile(_PATTERNS)
 
 
 def _key(slot: int) -> str:
     # A slot may be given to another secret later, and a page from before must not get that one.
-    return f"{slot}-{digest(_kept.get(slot, ''))[:6]}"
+    return f"{slot}-{digest(_by_slot.get(slot, ''))[:6]}"
 
 
 def _swap(match: re.Match[str]) -> str:
     start, end = match.span(match.lastindex or 0)
-    secret = match.string[start:end][:_KEPT_CHARS]
+    secret = match.string[start:end][:_SECRET_CHARS]
     with _lock:
-        if len(_kept) >= _MOST_KEPT:
-            _kept.clear()
+        if len(_by_slot) >= _MAX_SECRETS:
+            _by_slot.clear()
         slot = zlib.crc32(secret.encode(errors="replace")) % _SLOTS
-        while _kept.setdefault(slot, secret) != secret:
+        while _by_slot.setdefault(slot, secret) != secret:
             slot = (slot + 1) % _SLOTS
     return match.string[match.start() : start] + chr(_FIRST + slot) + match.string[end : match.end()]

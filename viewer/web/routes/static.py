@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from viewer.render.templating import MEDIA_TYPES, static_files
+from viewer.render.assets import MEDIA_TYPES, static_files
 
 
 async def static(request: Request) -> Response:
