@@ -35,4 +35,4 @@ class Settings:
     @cached_property
     def places(self) -> list[str]:
         """Every path that may be read: the roots, and the folders that hold kept copies of their logs."""
-        return self.kept_folder.beside(self.roots)
+        return self.kept_folder.with_copies(self.roots)

@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> int:
     kept_folder = KeptFolder(config.state_folder)
     with read_once([arguments.path], Evaluator(load_rules(config.rules), config.history), kept_folder) as store:
         session = _choose_session(store, arguments.session)
-        places = kept_folder.beside(roots_for([arguments.path], kept_folder, families=True))
+        places = kept_folder.with_copies(roots_for([arguments.path], kept_folder, families=True))
         selection = select(store, places, session, arguments.first, arguments.last, arguments.hit)
         size = selection.size
         _write(out, pieces(selection, format, masked=masked), size)

@@ -24,7 +24,7 @@ def read_once(paths: Sequence[str], evaluator: Evaluator, kept_folder: KeptFolde
     roots, store = roots_for(paths, kept_folder, families=bool(kept_folder)), temporary_store()
     with closing(store.db):
         listing, pipeline = (
-            scan(kept_folder.beside(roots) if kept_folder else roots),
+            scan(kept_folder.with_copies(roots) if kept_folder else roots),
             Pipeline(store, evaluator, kept_folder=kept_folder),
         )
         pipeline.begin(listing.files)

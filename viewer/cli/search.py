@@ -60,7 +60,7 @@ def _indexed(paths: list[str], state_dir: Path) -> Iterator[Store]:
     except InUse:
         with open_shared(path_for(state_dir, roots)) as store:
             store.db.execute("BEGIN")
-            if behind := store.sources.count_unsearchable(store.search.reach()):
+            if behind := store.sources.count_unsearchable(store.search.last_indexed_doc()):
                 warn(f"the viewer that is running has {counted(behind, 'log')} still to index, which may hold more")
             yield store
         return
@@ -71,7 +71,7 @@ def _indexed(paths: list[str], state_dir: Path) -> Iterator[Store]:
 
 
 def _catch_up(index: Index, roots: list[str], kept_folder: KeptFolder) -> None:
-    listing, woken = scan(kept_folder.beside(roots)), threading.Event()
+    listing, woken = scan(kept_folder.with_copies(roots)), threading.Event()
     pipeline = Pipeline(index.writer, Evaluator(load_rules(), HISTORY_CALLS), kept_folder=kept_folder)
     pipeline.begin(listing.files)
     warn_of_unread(roots, listing, pipeline.catalog)

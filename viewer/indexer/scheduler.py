@@ -73,7 +73,7 @@ class Scheduler:
         self._away: dict[str, Errand] = {}
         self._words: Future[int] | None = None
         with index.snapshot() as store:
-            self._reach = store.search.reach()
+            self._reach = store.search.last_indexed_doc()
         self._words_at, self._has_read = 0.0, False
         self._lively_until = self._alone_until = self._taken_at = 0.0
         self._shares = [_Share(self._settle), _Share(lambda: self._take_back() or self._catch_up())]

@@ -15,7 +15,7 @@ class Progress(NamedTuple):
 
     def searchable(self, store: Store) -> int:
         """How many of the sources that are done a search covers. Take the snapshot after reading the progress."""
-        return max(0, self.done - store.sources.count_read_after(store.search.reach()))
+        return max(0, self.done - store.sources.count_read_after(store.search.last_indexed_doc()))
 
 
 class IndexerState(NamedTuple):

@@ -40,7 +40,7 @@ class Copier:
         else:
             copy = next((one for one in versions if _agree(file, one, 0)), None)
         if copy is None:
-            self._write(file, copy := self._kept_folder.unused_for(path), stamp)
+            self._write(file, copy := self._kept_folder.new_version_of(path), stamp)
         elif _size(copy) <= stamp.size:
             with open(copy, "ab") as out:
                 file.seek(_size(copy))
@@ -57,13 +57,13 @@ class Copier:
         if copy is None and (fuller := next((one for one in versions if ids < held[one]), None)):
             # It has only lost messages, or is being written just now.
             return fuller
-        self._write(file, copy := copy or self._kept_folder.unused_for(path), stamp)
+        self._write(file, copy := copy or self._kept_folder.new_version_of(path), stamp)
         return copy
 
     def _exchange(self, longer: str, main: str, path: str) -> None:
         """The main copy is the one that opens, so it is the longest. At no moment is either content in no file."""
         with open(main, "rb") as file:
-            self._write(file, self._kept_folder.unused_for(path), Stamp.of(os.fstat(file.fileno())))
+            self._write(file, self._kept_folder.new_version_of(path), Stamp.of(os.fstat(file.fileno())))
         os.replace(longer, main)
         self._copied.pop(path, None)
 

@@ -1,7 +1,7 @@
-"""Where kept copies lie: `kept/logs/` in the state folder, each under its original's whole path.
+"""The layout of `kept/` in the state folder: each copy is at `kept/logs/` followed by its original's whole path.
 
-That a copy exists is all that makes a session kept, so nothing else can be lost. Other versions of a log that was
-rewritten lie in the same way under `kept/other-1/` and so on.
+A session is kept if its copy exists. There is no list of kept sessions that could be lost or go out of date.
+Other versions of a rewritten file are laid out the same way under `kept/other-1/`, `kept/other-2/` and so on.
 """
 
 import os
@@ -10,39 +10,46 @@ from itertools import count
 from pathlib import Path, PurePath
 from urllib.parse import quote, unquote
 
-_MAIN = "logs"
+_MAIN, _OTHER = "logs", "other-"
 
 
 class KeptFolder:
     def __init__(self, state_dir: Path) -> None:
         self.folder = Path(os.path.realpath(state_dir), "kept")
-        # A copy is written here, and moved into place once it is whole.
+        # A new copy is written here, and moved into place once it is complete.
         self.partial = self.folder / "partial"
         self._prefix = f"{self.folder}{os.sep}"
+
+    def create(self) -> None:
+        """Make the folder and the state folder, which may be deleted at any time. Only the user can read them."""
+        for folder in (self.folder.parent, self.folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def holds(self, path: str) -> bool:
         return path.startswith(self._prefix)
 
     def copy_of(self, path: str, version: int = 0) -> str:
         drive, rest = os.path.splitdrive(path)
-        name = f"other-{version}" if version else _MAIN
+        name = f"{_OTHER}{version}" if version else _MAIN
         return os.path.join(self.folder, name, quote(drive, safe=""), rest.lstrip(os.sep)).rstrip(os.sep)
 
     def original_of(self, path: str) -> str:
-        """A path that is no copy is its own original."""
+        """The inverse of `copy_of`. A path outside this folder is returned unchanged."""
         if not self.holds(path) or not (parts := PurePath(path.removeprefix(self._prefix)).parts[1:]):
             return path
         drive = unquote(parts[0]) if self.folder.drive else ""
         return os.path.join(drive + os.sep, *parts[bool(drive) :])
 
     def versions_of(self, path: str) -> list[str]:
-        """The copies that there are, the main one first."""
-        numbers = sorted(int(one.name[6:]) for one in self.folder.glob("other-*") if one.name[6:].isdecimal())
+        """The existing copies of a file, the main one first."""
+        endings = (folder.name.removeprefix(_OTHER) for folder in self.folder.glob(f"{_OTHER}*"))
+        numbers = sorted(int(ending) for ending in endings if ending.isdecimal())
         return list(filter(os.path.lexists, (self.copy_of(path, number) for number in [0, *numbers])))
 
-    def unused_for(self, path: str) -> str:
+    def new_version_of(self, path: str) -> str:
+        """The first unused path for a copy of a file."""
         return next(copy for number in count() if not os.path.lexists(copy := self.copy_of(path, number)))
 
-    def beside(self, roots: Iterable[str]) -> list[str]:
-        """The roots, and the places of their copies."""
+    def with_copies(self, roots: Iterable[str]) -> list[str]:
+        """Each root, followed by the path under which its files' main copies are stored."""
         return [place for root in roots for place in ([root] if self.holds(root) else [root, self.copy_of(root)])]

@@ -16,7 +16,7 @@ def roots_for(paths: Sequence[str], kept_folder: KeptFolder | None = None, *, fa
     """
 
     def found(test: Callable[[str], bool], path: str) -> bool:
-        return any(map(test, kept_folder.beside([path]) if kept_folder else [path]))
+        return any(map(test, kept_folder.with_copies([path]) if kept_folder else [path]))
 
     roots = [os.path.realpath(os.path.expanduser(path)) for path in paths]
     for path, root in zip(paths, roots, strict=True):

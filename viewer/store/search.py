@@ -25,7 +25,7 @@ IN_PROJECT = "? COLLATE NOCASE IN (project, cwd)"
 
 
 class Search(Table):
-    def reach(self) -> int:
+    def last_indexed_doc(self) -> int:
         return int(self._value("SELECT doc FROM reach"))
 
     def blocks(self, query: Query, scope: Scope, limit: int, start: int = 0) -> list[tuple[str, Block]]:
