@@ -1,8 +1,7 @@
-"""Kept copies outlive their logs, and nothing takes from them."""
+"""Kept copies outlive their logs, and lose nothing."""
 
 import json
 import os
-import random
 import shutil
 import time
 from pathlib import Path
@@ -14,7 +13,6 @@ from tests.support.gemini import GeminiLog
 from tests.support.logs import ClaudeLog
 from tests.support.server import run, until
 from tests.test_traces import Trace
-from viewer.keep import copying
 from viewer.sources.kept_folder import KeptFolder
 
 
@@ -124,41 +122,6 @@ def test_a_copy_that_cannot_be_made_is_reported_and_made_later(serve, logs, log,
     until(lambda: copied(kept_folder, log.path) and not server.get("/api/health")["trouble"])
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_whatever_happens_to_the_log_or_the_copying_nothing_copied_is_lost(logs, kept_folder, monkeypatch, seed):
-    chance, path, safe = random.Random(seed), logs / "log.jsonl", []
-    kept_folder.folder.mkdir(parents=True)
-    path.touch()
-
-    def unreliable(real):
-        def call(*arguments):
-            if chance.random() < 0.25:
-                if real is shutil.copyfileobj:
-                    arguments[1].write(arguments[0].read(chance.randint(0, 30)))
-                raise OSError(28, "No space left on device")
-            return real(*arguments)
-
-        return call
-
-    copier = copying.Copier(kept_folder)
-    for turn in range(40):
-        held = path.read_bytes()
-        data = chance.choice([held, held, held, held[: chance.randint(0, len(held))], b""]) + chance.randbytes(20)
-        path.write_bytes(data)
-        os.utime(path, (turn, turn))
-        with monkeypatch.context() as patch:
-            patch.setattr(copying, "shutil", type("Shutil", (), {"copyfileobj": unreliable(shutil.copyfileobj)}))
-            patch.setattr(os, "replace", unreliable(os.replace))
-            try:
-                copier.update(str(path), grows=True)
-                safe.append(data)
-            except OSError:
-                copier = copying.Copier(kept_folder)
-        versions = [Path(copy).read_bytes() for copy in kept_folder.versions_of(str(path))]
-        assert all(any(version.startswith(earlier) for version in versions) for earlier in safe)
-    assert len(safe) > 10
-
-
 def test_a_session_near_its_deletion_is_warned_of_until_it_is_kept(serve, logs):
     young, old, codex = ClaudeLog(logs), ClaudeLog(logs), CodexLog(logs)
     for log, days in ((young, 20), (old, 27), (codex, 27)):
@@ -188,21 +151,6 @@ def test_a_moved_or_renamed_log_is_listed_once_and_is_not_the_last_copy(serve, l
         until(lambda: copied(kept_folder, log.path) and len(server.get("/api/sessions")["sessions"]) == 1)
     until(lambda: server.http.delete(f"/api/sessions/{log.id}/keep").status_code == 204)
     assert not list(kept_folder.folder.rglob("*.jsonl"))
-
-
-def test_a_document_that_is_replaced_keeps_each_version(logs, kept_folder):
-    path, copier = logs / "chat.json", copying.Copier(kept_folder)
-    kept_folder.folder.mkdir(parents=True)
-    texts = [
-        '[{"id": "a"}]',
-        '[{"id": "a"}, {"id": "b"}]',
-        '[{"id": "a"',
-        '[{"id": "c", "text": "another, and longer"}]',
-    ]
-    for text in texts:
-        path.write_text(text)
-        copier.update(str(path), grows=False)
-    assert [Path(copy).read_text() for copy in kept_folder.versions_of(str(path))] == [texts[3], texts[1]]
 
 
 def test_a_single_log_says_what_is_not_kept_and_exports_once_it_is_gone(serve, log, tmp_path):

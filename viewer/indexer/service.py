@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable
 
 from viewer.config import Settings
+from viewer.errors import InputError
 from viewer.events.hub import EventHub
 from viewer.follow.files import Stamp, printable, scan, stamp_of
 from viewer.follow.tail import OutOfFiles
@@ -35,6 +36,7 @@ RETRY_S = 2.0
 # After a restart, the first requests are answered from the index before the scan competes with them.
 HEAD_START_S = 0.2
 GLANCE_FROM_FILES = 500
+FIRST_SCAN_WAIT_S = 20
 
 log = logging.getLogger(__name__)
 
@@ -128,8 +130,12 @@ class IndexerService:
         return {printable(path): reason for path, reason in sorted(found.items())}
 
     def _sources(self) -> dict[str, Source]:
-        pipeline = self._pipeline
-        return pipeline.catalog.sources if pipeline else {}
+        """Waits for the first scan, before which every log would seem to be gone."""
+        deadline = time.monotonic() + FIRST_SCAN_WAIT_S
+        while (pipeline := self._pipeline) is None:
+            if self._stopped.wait(QUICK_POLL_S) or time.monotonic() > deadline:
+                raise InputError("The logs are still being listed. Try again in a moment.")
+        return pipeline.catalog.sources
 
     def _run(self) -> None:
         if not self.index.is_new:
@@ -201,6 +207,7 @@ class IndexerService:
             polled, self._wanted = list(self._wanted), set()
         # A file that is no log changes no session, but the home page lists it.
         self.hub.revision += bool(paths)
+        self.keeper.look_at_files(paths)
         if self._due(QUICK_POLL_S):
             self._viewed = {session: self._source_of(session, pipeline) for session in self.hub.viewed()}
             polled += self._viewed.values()

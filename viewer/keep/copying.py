@@ -1,109 +1,170 @@
-"""Bringing a file's copy up to date. No step, finished or not, takes anything from what was copied before."""
+"""Bringing one file's copy up to date. No step, finished or interrupted, loses anything that was copied before.
 
+The original may change at any moment, so bytes are never checked in one read and written from another.
+"""
+
+import errno
 import os
-import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from viewer.follow.files import Stamp, stamp_of
 from viewer.follow.tail import open_plain
+from viewer.keep.documents import contents_of
 from viewer.sources.kept_folder import KeptFolder
 
-_IDS = re.compile(rb'"id": ?"([^"]*)"')
 _CHUNK_BYTES = 1024 * 1024
-_SAMPLE_BYTES = 64 * 1024
+# New bytes are appended only if this many before them are the same in the original and the copy.
+_OVERLAP_BYTES = 64 * 1024
 
 
 class Copier:
     def __init__(self, kept_folder: KeptFolder) -> None:
         self._kept_folder = kept_folder
-        # Each log as it was when it was last copied, and where to, so that an append costs only its own bytes.
+        # By original: its stamp at the last update, and the copy that holds it. An append then costs only its bytes.
         self._copied: dict[str, tuple[Stamp, str]] = {}
 
-    def update(self, path: str, *, grows: bool) -> None:
-        """`grows` is for a log that is appended to. Any other file is written anew at each change."""
-        with open(path, "rb", opener=open_plain) as file:
+    def update(self, path: str, *, document: bool) -> bool:
+        """Copy what is new in a file. Returns False if the file is gone, or unchanged since the last update.
+
+        A `document` is a JSON log that is rewritten at each change. Any other file is expected only to grow.
+        Raises `OSError` if the copy cannot be written, or if the file is cut or rewritten while it is read.
+        """
+        try:
+            file = _open_original(path)
+        except FileNotFoundError:
+            return False
+        with file:
             stamp, main = Stamp.of(os.fstat(file.fileno())), self._kept_folder.copy_of(path)
+            earlier, copy = self._copied.get(path, (None, main))
+            if stamp == earlier and os.path.lexists(copy):
+                return False
             if (kept := stamp_of(main)) and (kept.size, kept.modified_ns) == (stamp.size, stamp.modified_ns):
-                return
-            copy = self._extend(file, path, stamp) if grows else self._renew(file, path, stamp)
-            if copy != main and _size(copy) > _size(main):
-                self._exchange(copy, main, path)
-
-    def _extend(self, file: BinaryIO, path: str, stamp: Stamp) -> str:
-        """Add to the copy that the file agrees with, or begin another."""
-        versions, (earlier, last) = self._kept_folder.versions_of(path), self._copied.pop(path, (None, ""))
-        appended = earlier and stamp.may_extend(earlier) and last in versions
-        if earlier and appended and _agree(file, last, earlier.size - _SAMPLE_BYTES):
-            copy: str | None = last
-        else:
-            copy = next((one for one in versions if _agree(file, one, 0)), None)
-        if copy is None:
-            self._write(file, copy := self._kept_folder.new_version_of(path), stamp)
-        elif _size(copy) <= stamp.size:
-            with open(copy, "ab") as out:
-                file.seek(_size(copy))
-                _pour(file, out)
-            os.utime(copy, ns=(stamp.modified_ns, stamp.modified_ns))
+                copy = main
+            else:
+                copy = self._update_document(file, path, stamp) if document else self._update_log(file, path, stamp)
+        if os.path.getsize(copy) > os.path.getsize(main):
+            copy = self._make_main(copy, path)
         self._copied[path] = (stamp, copy)
+        return True
+
+    def _update_log(self, file: BinaryIO, path: str, stamp: Stamp) -> str:
+        """Append to the copy that matches the file, or start a new version. Returns that copy."""
+        copy = self._matching_copy(file, path, stamp)
+        if copy is None:
+            with self._writing(copy := self._kept_folder.new_version_of(path), stamp.modified_ns) as out:
+                _append(file, out, stamp.size)
+        elif os.path.getsize(copy) <= stamp.size:
+            with open(copy, "r+b") as out:
+                _append(file, out, stamp.size)
+                _sync(out, stamp.modified_ns)
         return copy
 
-    def _renew(self, file: BinaryIO, path: str, stamp: Stamp) -> str:
-        """Replace a copy only with a document that is no shorter and has all its ids, or else begin another."""
-        ids, versions = set(_IDS.findall(file.read())), self._kept_folder.versions_of(path)
-        held = {copy: set(_IDS.findall(Path(copy).read_bytes())) for copy in versions}
-        copy = next((one for one in versions if held[one] <= ids and _size(one) <= stamp.size), None)
-        if copy is None and (fuller := next((one for one in versions if ids < held[one]), None)):
-            # It has only lost messages, or is being written just now.
-            return fuller
-        self._write(file, copy := copy or self._kept_folder.new_version_of(path), stamp)
-        return copy
+    def _matching_copy(self, file: BinaryIO, path: str, stamp: Stamp) -> str | None:
+        """The copy that equals the file up to where the shorter of the two ends."""
+        versions, (earlier, last) = self._kept_folder.versions_of(path), self._copied.pop(path, (None, ""))
+        candidates = [(copy, 0) for copy in versions]
+        if earlier and stamp.may_extend(earlier) and last in versions:
+            # The earlier bytes were compared at the last update.
+            candidates.insert(0, (last, max(0, earlier.size - _OVERLAP_BYTES)))
+        for copy, start in candidates:
+            if _are_equal(file, copy, start, min(stamp.size, os.path.getsize(copy))):
+                return copy
+        return None
 
-    def _exchange(self, longer: str, main: str, path: str) -> None:
-        """The main copy is the one that opens, so it is the longest. At no moment is either content in no file."""
-        with open(main, "rb") as file:
-            self._write(file, self._kept_folder.new_version_of(path), Stamp.of(os.fstat(file.fileno())))
-        os.replace(longer, main)
-        self._copied.pop(path, None)
+    def _update_document(self, file: BinaryIO, path: str, stamp: Stamp) -> str:
+        """Replace the copy whose contents the document all has, or start a new version. Returns that copy."""
+        data, versions = file.read(), self._kept_folder.versions_of(path)
+        contents, target = contents_of(data), None
+        if contents is None and versions:
+            # It is half written or damaged. A copy of that could take the place of one that opens.
+            return versions[0]
+        for copy in versions:
+            if contents is None or (held := contents_of(Path(copy).read_bytes())) is None:
+                continue
+            if contents < held:
+                return copy
+            if held <= contents:
+                target = target or copy
+        with self._writing(target := target or self._kept_folder.new_version_of(path), stamp.modified_ns) as out:
+            out.write(data)
+        return target
 
-    def _write(self, file: BinaryIO, copy: str, stamp: Stamp) -> None:
+    def _make_main(self, copy: str, path: str) -> str:
+        """Swap a copy with the main one, which is the one that the viewer opens and so should be the longest."""
+        main = self._kept_folder.copy_of(path)
+        # The old main copy is duplicated first, so that a crash between the two steps loses neither.
+        version, modified_ns = self._kept_folder.new_version_of(path), os.stat(main).st_mtime_ns
+        with open(main, "rb") as file, self._writing(version, modified_ns) as out:
+            shutil.copyfileobj(file, out, _CHUNK_BYTES)
+        os.replace(copy, main)
+        return main
+
+    @contextmanager
+    def _writing(self, copy: str, modified_ns: int) -> Iterator[BinaryIO]:
+        """A temporary file that atomically becomes `copy` if the block succeeds."""
         partial = self._kept_folder.partial
         try:
-            with partial.open("wb") as out:
-                file.seek(0)
-                _pour(file, out)
-            os.utime(partial, ns=(stamp.modified_ns, stamp.modified_ns))
+            with partial.open("w+b") as out:
+                yield out
+                _sync(out, modified_ns)
+            # If the state folder was deleted meanwhile, `parents=True` would make it anew, readable by all.
+            self._kept_folder.create()
             Path(copy).parent.mkdir(parents=True, exist_ok=True)
             os.replace(partial, copy)
         finally:
             partial.unlink(missing_ok=True)
 
 
-def is_in_original(copy: str, path: str) -> bool:
-    """Whether the original still holds all that the copy does."""
+def is_in_original(copy: str, path: str, *, document: bool) -> bool:
+    """Whether the file at `path` has everything that the copy has. False if that cannot be established."""
     try:
-        with open(path, "rb", opener=open_plain) as file:
-            return _size(path) >= _size(copy) and _agree(file, copy, 0)
+        with _open_original(path) as file:
+            if document and (held := contents_of(Path(copy).read_bytes())) is not None:
+                return held <= (contents_of(file.read()) or set())
+            return _are_equal(file, copy, 0, os.path.getsize(copy))
     except OSError:
         return False
 
 
-def _pour(file: BinaryIO, out: BinaryIO) -> None:
-    shutil.copyfileobj(file, out, _CHUNK_BYTES)
+def _open_original(path: str) -> BinaryIO:
+    """Unbuffered, because a buffer would join bytes that were read at different times."""
+    return open(path, "rb", buffering=0, opener=open_plain)
+
+
+def _append(file: BinaryIO, out: BinaryIO, size: int) -> None:
+    """Extend `out` to `size` bytes. Each read covers the end of `out` too, which shows that the new bytes follow it."""
+    while (copied := out.seek(0, os.SEEK_END)) < size:
+        start = out.seek(max(0, copied - _OVERLAP_BYTES))
+        overlap, data = out.read(), _read(file, start, min(size, copied + _CHUNK_BYTES))
+        if not data.startswith(overlap):
+            raise _changed(file)
+        out.write(data[len(overlap) :])
+
+
+def _are_equal(file: BinaryIO, copy: str, start: int, end: int) -> bool:
+    with open(copy, "rb") as kept:
+        kept.seek(start)
+        chunks = (_read(file, at, min(end, at + _CHUNK_BYTES)) for at in range(start, end, _CHUNK_BYTES))
+        return all(chunk == kept.read(len(chunk)) for chunk in chunks)
+
+
+def _read(file: BinaryIO, start: int, end: int) -> bytes:
+    file.seek(start)
+    if len(data := file.read(end - start)) < end - start:
+        raise _changed(file)
+    return data
+
+
+def _changed(file: BinaryIO) -> OSError:
+    return OSError(errno.EAGAIN, "it was rewritten while it was being read", file.name)
+
+
+def _sync(out: BinaryIO, modified_ns: int) -> None:
+    """Write a copy to disk and give it its original's time, by which any viewer can tell that it is up to date."""
     out.flush()
     os.fsync(out.fileno())
-
-
-def _agree(file: BinaryIO, copy: str, start: int) -> bool:
-    """Whether the two are equal from `start` until the shorter ends."""
-    with open(copy, "rb") as other:
-        other.seek(file.seek(max(0, start)))
-        while (ours := other.read(_CHUNK_BYTES)) and (theirs := file.read(len(ours))):
-            if not ours.startswith(theirs):
-                return False
-    return True
-
-
-def _size(path: str) -> int:
-    return os.path.getsize(path)
+    os.utime(out.name, ns=(modified_ns, modified_ns))

@@ -1,4 +1,4 @@
-"""The thread that keeps copies of logs current, and what the Keep button does."""
+"""Keeping and un-keeping sessions, and the thread that keeps their copies up to date."""
 
 import logging
 import os
@@ -6,32 +6,36 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path
+from pathlib import PurePath
 
 import filelock
 
 from viewer.agents.registry import ADAPTERS
 from viewer.errors import InputError
-from viewer.follow.files import printable, scan, stamp_of
+from viewer.follow.files import printable, stamp_of
 from viewer.keep.copying import Copier, is_in_original
-from viewer.model.sessions import Session
-from viewer.sources.batch import Checkpoint
+from viewer.keep.files import SourceFiles, files_in
 from viewer.sources.catalog import Source
 from viewer.sources.kept_folder import KeptFolder
 from viewer.store.store import Store
 
-REST_S = 0.2
+# The pause between two rounds of copying, so that a burst of lines is copied in one write.
+PAUSE_S = 0.2
 RETRY_S = 2.0
 
 log = logging.getLogger(__name__)
 
 
 class LastCopy(InputError):
-    pass
+    """Un-keeping would delete something that no original has."""
 
 
 class Keeper:
-    """A session is kept with its whole family: the session at the top, and all its sub-agents."""
+    """A session is kept with its whole family: the top-level session and all its sub-agents.
+
+    `sources` gives the catalog. It waits for the first scan, and raises `InputError` if that takes too long.
+    `report` is given the paths that the indexer should check again, and is also called when `trouble` changes.
+    """
 
     def __init__(
         self,
@@ -42,19 +46,22 @@ class Keeper:
         sources: Callable[[], Mapping[str, Source]],
         report: Callable[[Iterable[str]], None],
     ) -> None:
-        # Why a source's copy is behind, by its key.
-        self.failures: dict[str, str] = {}
         self._roots, self._keep_all = roots, keep_all
         self._kept_folder, self._copier = kept_folder, Copier(kept_folder)
         self._snapshot, self._sources, self._report = snapshot, sources, report
-        self._due: set[str] = set()
-        self._guard, self._turn = threading.Lock(), threading.Lock()
+        # Why a source's copy is out of date, by the source's key.
+        self._failures: dict[str, str] = {}
+        # The side folders that were copied in full, each with its source's key. Only their changes are copied now.
+        self._side_folders: dict[str, str] = {}
+        # The keys of the sources to update, each with the changed paths in its side folders.
+        self._queue: dict[str, set[str]] = {}
+        self._queue_lock, self._copy_lock = threading.Lock(), threading.Lock()
         self._wake, self._stopped = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="keeper", daemon=True)
 
     @property
     def trouble(self) -> str | None:
-        failures = list(self.failures.values())
+        failures = list(self._failures.values())
         more = f", nor could {len(failures) - 1:,} more" if failures[1:] else ""
         return f"{failures[0]}{more}, so a kept session is behind its log. Trying again." if failures else None
 
@@ -68,11 +75,17 @@ class Keeper:
             self._thread.join(0.3)
 
     def look_at(self, keys: Iterable[str]) -> None:
-        """Say that these sources may have changed."""
+        """From any thread: these sources may have changed."""
         if self._keep_all or self._kept_folder.folder.exists():
-            with self._guard:
-                self._due.update(keys)
-            self._wake.set()
+            for key in keys:
+                self._enqueue(key)
+
+    def look_at_files(self, paths: Iterable[str]) -> None:
+        """From any thread: these files may have changed. Those in a kept session's side folder are copied."""
+        for path in paths if self._side_folders else ():
+            for folder in PurePath(path).parents:
+                if key := self._side_folders.get(str(folder)):
+                    self._enqueue(key, path)
 
     def keep(self, session: str) -> None:
         family = self._family(session)
@@ -80,135 +93,143 @@ class Keeper:
             raise InputError("Its log is gone, so there is nothing to copy.")
         if not (adapter := ADAPTERS[family[0].agent]).keepable:
             raise InputError(f"{adapter.label} keeps all its logs itself, and part of them is a live database.")
-        with self._alone():
-            for source in family:
-                self._copy(source)
+        try:
+            with self._locked():
+                for source in family:
+                    self._copy(source, self._files(source).side_folders)
+        except InputError:
+            # If a log was copied, the session now counts as kept. The thread retries the rest and reports on it.
+            self.look_at(source.key for source in family)
+            raise
 
     def unkeep(self, session: str, *, even_last: bool) -> None:
         family = self._family(session)
         if self._keep_all and any(source.kept != "only" for source in family):
             raise InputError("This viewer runs with --keep-all, and would copy the log again.")
-        with self._alone():
-            paths = {path for source in family for path in self._files(source, copies=True)}
-            if not even_last and self._has_last_copy(family, paths):
+        with self._locked():
+            owners = {path: files for files in map(self._files, family) for path in files.with_own_copies()}
+            if not even_last and not all(self._is_redundant(path, files) for path, files in owners.items()):
                 raise LastCopy("Ours is the last copy of this log, or of a part of it.")
-            copies = [copy for path in paths for copy in reversed(self._kept_folder.versions_of(path))]
+            # A main copy goes after the other versions, so that none is left over unseen if this is interrupted.
+            copies = [copy for path in owners for copy in reversed(self._kept_folder.versions_of(path))]
             for copy in copies:
                 os.remove(copy)
                 with suppress(OSError):
                     os.removedirs(os.path.dirname(copy))
             self._report(copies)
 
-    def _has_last_copy(self, family: list[Source], paths: set[str]) -> bool:
-        """Whether a copy of any of these paths holds something that no original does."""
-        # A file that was moved has copies under each of its paths, so its original may lie under another.
-        logs = {path for source in family for path in source.files if not self._kept_folder.holds(path)}
-        present = (path for source in family for path in self._files(source, copies=False) if stamp_of(path))
-        by_name = {os.path.basename(path): path for path in present}
-        for path in paths:
-            copies = self._kept_folder.versions_of(path)
-            is_rewritten_side_file = path not in logs and not _grows(path)
-            if is_rewritten_side_file and stamp_of(path) and len(copies) == 1:
-                # Its one copy is at most an earlier state of it.
-                continue
-            originals = [by_name.get(os.path.basename(path), path), *logs]
-            for copy in copies:
-                if not any(is_in_original(copy, original) for original in originals):
-                    return True
-        return False
+    def _is_redundant(self, path: str, files: SourceFiles) -> bool:
+        """Whether everything in every copy of a file is also in an original."""
+        # An original that is a link into the kept folder would be deleted with the copy.
+        originals = [one for one in files.locations_of(path) if not self._kept_folder.holds(os.path.realpath(one))]
+        return all(
+            any(is_in_original(copy, original, document=files.is_document(path)) for original in originals)
+            for copy in self._kept_folder.versions_of(path)
+        )
+
+    def _enqueue(self, key: str, *side_files: str) -> None:
+        with self._queue_lock:
+            self._queue.setdefault(key, set()).update(side_files)
+        self._wake.set()
 
     def _run(self) -> None:
-        while not self._stopped.wait(REST_S):
-            self._wake.wait(RETRY_S if self.failures else None)
-            self._wake.clear()
-            with self._guard:
-                due, self._due = self._due | self.failures.keys(), set()
-            for key in due:
-                if not self._stopped.is_set():
-                    self._attend(key)
+        while not self._stopped.wait(PAUSE_S):
+            self._wake.wait(RETRY_S if self._failures else None)
+            try:
+                sources = self._sources()
+            except InputError:
+                # The indexer reports why it has no catalog. The queue stays as it is.
+                continue
+            with self._queue_lock:
+                self._wake.clear()
+                queue, self._queue = self._queue, {}
+            for key in queue.keys() | self._failures.keys():
+                if self._stopped.is_set():
+                    return
+                self._set_failure(key, self._update(key, queue.get(key, ()), sources))
 
-    def _attend(self, key: str) -> None:
-        failure = None
+    def _update(self, key: str, side_files: Iterable[str], sources: Mapping[str, Source]) -> str | None:
+        """Copy a source's changes if it is kept. Returns the reason if that fails."""
         try:
-            if (source := self._sources().get(key)) and self._is_wanted(source):
-                with self._alone():
-                    # It may have been un-kept while we waited.
-                    if self._is_wanted(source):
-                        self._copy(source)
+            if (source := sources.get(key)) and self._is_kept(source, sources):
+                with self._locked():
+                    # It may have been un-kept while this thread waited for the lock.
+                    if self._is_kept(source, sources):
+                        self._copy(source, side_files)
         except (InputError, sqlite3.Error) as error:
-            failure = str(error).rstrip(".")
-        if failure != self.failures.get(key):
+            return str(error).rstrip(".")
+        return None
+
+    def _set_failure(self, key: str, failure: str | None) -> None:
+        if failure != self._failures.get(key):
             if failure:
                 log.warning("%s.", failure)
-                self.failures[key] = failure
+                self._failures[key] = failure
             else:
-                del self.failures[key]
+                del self._failures[key]
             self._report([])
 
-    def _is_wanted(self, source: Source) -> bool:
+    def _is_kept(self, source: Source, sources: Mapping[str, Source]) -> bool:
         if self._keep_all:
             return ADAPTERS[source.agent].keepable
         if self._has_copy(source):
             return True
         with self._snapshot() as store:
             above = [top for one in store.sessions.of_source(source.key) for top in store.sessions.ancestors(one.id)]
-            return any(map(self._has_copy, self._sources_of(store, above)))
+            return any(map(self._has_copy, _sources_of(store, above, sources)))
 
     def _has_copy(self, source: Source) -> bool:
         return any(map(os.path.lexists, [*source.copies, *map(self._kept_folder.copy_of, source.files)]))
 
     def _family(self, session: str) -> list[Source]:
+        # This may wait, so it comes before the snapshot.
+        sources = self._sources()
         with self._snapshot() as store:
-            return self._sources_of(store, store.sessions.family(session))
+            return _sources_of(store, store.sessions.family(session), sources)
 
-    def _sources_of(self, store: Store, sessions: list[str]) -> list[Source]:
-        keys = dict.fromkeys(one.source for one in store.sessions.several(sessions))
-        return list(filter(None, map(self._sources().get, keys)))
+    def _files(self, source: Source) -> SourceFiles:
+        return SourceFiles(source, self._roots, self._kept_folder)
 
-    def _copy(self, source: Source) -> None:
-        paths = [path for path in self._files(source, copies=False) if stamp_of(path)]
-        for path in paths:
-            # It was deleted just now, which is what its copy is for.
-            with suppress(FileNotFoundError):
-                self._copier.update(path, grows=(path in source.files and not source.claim.whole) or _grows(path))
-        self._report([*paths, *map(self._kept_folder.copy_of, paths)])
+    def _copy(self, source: Source, side_paths: Iterable[str]) -> None:
+        """Update the copies of a source's logs, and of the side files at or under the given paths."""
+        files, changed, errors = self._files(source), [], []
+        places = {*side_paths, *self._folders_to_scan(source, files)}
+        side_files = [path for place in places for path in files_in(place)]
+        for path in filter(stamp_of, [*files.metadata, *side_files, *files.logs]):
+            try:
+                if self._copier.update(path, document=files.is_document(path)):
+                    changed += [path, self._kept_folder.copy_of(path)]
+            except OSError as error:
+                # One file that cannot be copied must not hold back the others.
+                errors.append(error)
+        # Reported paths come back through `look_at_files`, so reporting unchanged ones would never end.
+        self._report(changed)
+        if errors:
+            for folder in files.side_folders:
+                del self._side_folders[folder]
+            raise errors[0]
 
-    def _files(self, source: Source, *, copies: bool) -> list[str]:
-        """The originals' paths: of all that is to be copied or, with `copies`, of all copies that are its alone."""
-        logs = [self._kept_folder.original_of(path) for path in (*source.files, *source.copies)]
-        side, native = source.claim.side, source.claim.native_id
-        sides = [side] if side and (not copies or native in os.path.basename(side)) else []
-        for folder in filter(None, {ADAPTERS[source.agent].side_folder(Path(log), native) for log in logs}):
-            place = self._kept_folder.copy_of(str(folder)) if copies else str(folder)
-            # The log has a say in the folder's name, so it must not lead anywhere else.
-            if os.path.realpath(place) == place and self._is_watched(folder):
-                sides += map(self._kept_folder.original_of, scan([place]).files)
-        return list(dict.fromkeys([*(one for one in sides if self._is_watched(Path(one))), *logs]))
-
-    def _is_watched(self, path: Path) -> bool:
-        return any(map(path.is_relative_to, self._roots))
+    def _folders_to_scan(self, source: Source, files: SourceFiles) -> list[str]:
+        """The side folders whose changes may have been missed: since the start, a failure, or the copy's deletion."""
+        followed = source.key not in self._failures and self._has_copy(source)
+        folders = [one for one in files.side_folders if not followed or self._side_folders.get(one) != source.key]
+        # They are registered before they are scanned, so that a file written in between is not missed.
+        self._side_folders.update(dict.fromkeys(folders, source.key))
+        return folders
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """Other viewers may share the state folder."""
+    def _locked(self) -> Iterator[None]:
+        """Exclude other threads, and other viewers that share the state folder. Turns `OSError` into `InputError`."""
         try:
-            self._kept_folder.folder.mkdir(mode=0o700, exist_ok=True)
-            with self._turn, filelock.FileLock(self._kept_folder.folder / "lock", mode=0o600):
-                yield
+            with self._copy_lock:
+                self._kept_folder.create()
+                with filelock.FileLock(self._kept_folder.folder / "lock", mode=0o600):
+                    yield
         except OSError as error:
             where = printable(os.fsdecode(error.filename or self._kept_folder.folder))
             raise InputError(f"A copy could not be changed ({where}: {error.strerror}).") from None
 
 
-def left_out(store: Store, session: Session, roots: list[str]) -> str | None:
-    """A folder of the session's side files that is not watched, and so is not kept."""
-    checkpoint = Checkpoint.of(store, session.source) if session.kept == "copy" else None
-    if not (checkpoint and checkpoint.cursors):
-        return None
-    folder = ADAPTERS[session.agent].side_folder(Path(checkpoint.cursors[0].path), checkpoint.claim.native_id)
-    outside = folder and not any(map(folder.is_relative_to, roots)) and os.path.isdir(folder)
-    return printable(str(folder)) if outside else None
-
-
-def _grows(path: str) -> bool:
-    return ".jsonl" in os.path.basename(path).lower()
+def _sources_of(store: Store, sessions: list[str], sources: Mapping[str, Source]) -> list[Source]:
+    keys = dict.fromkeys(session.source for session in store.sessions.several(sessions))
+    return list(filter(None, map(sources.get, keys)))

@@ -6,7 +6,7 @@ from itertools import groupby
 from markupsafe import Markup
 
 from viewer.follow.files import printable
-from viewer.keep.service import left_out
+from viewer.keep.files import unwatched_side_folder
 from viewer.model.sessions import Session
 from viewer.queries.moment import Moment
 from viewer.queries.notes import LISTED_NOTES, notes_of
@@ -149,7 +149,7 @@ def _heading(services: Services, store: Store, session: Session, *, past: bool) 
             session=session,
             problems=problems,
             trouble=services.indexer.state.trouble,
-            unkept=left_out(store, session, services.settings.roots),
+            unkept=unwatched_side_folder(store, session, services.settings.roots),
         ),
         "keep": _pane("keep", session=session),
     }
