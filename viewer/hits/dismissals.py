@@ -1,6 +1,7 @@
-"""Keeping the index's copy of the user's dismissals current, whichever viewer made them."""
+"""Copies the user's dismissals from `personal.sqlite` into the index, whichever viewer made them."""
 
 import threading
+import time
 
 from viewer.errors import InputError
 from viewer.follow.files import stamp_of
@@ -8,32 +9,40 @@ from viewer.store.store import Store
 from viewer.store.user_data import UserData
 
 COPY_WAIT_S = 5
+RETRY_S = 1.0
 
 
 class Dismissals:
     def __init__(self, user_data: UserData) -> None:
         self.user_data = user_data
+        # Why the last attempt to read them failed. The index then keeps the dismissals that it had.
         self.error: str | None = None
-        self._copied: object = None
+        # The store, and the file's stamp, at the last attempt.
+        self._attempted: object = None
+        self._retry_at = 0.0
         self._waiting: list[threading.Event] = []
 
     def expect_change(self) -> threading.Event:
-        """From any thread: the event is set once the index has all that is stored by now."""
+        """From any thread: the event is set once the index has every dismissal that was stored before this call."""
         self._waiting.append(copied := threading.Event())
         return copied
 
     def copy_into(self, store: Store) -> bool:
-        """For the index's writer. Returns whether it had anything to do."""
-        waiting, seen = self._waiting[:], (store, stamp_of(str(self.user_data.path)))
-        if seen == self._copied and not waiting:
+        """For the index's writer to call often. Returns whether the dismissals or `error` may have changed."""
+        waiting, current = self._waiting[:], (store, stamp_of(str(self.user_data.path)))
+        # A failure such as a lock can end without any change to the file, so it is retried on a timer.
+        due = time.monotonic() >= self._retry_at if self.error else bool(waiting)
+        if current == self._attempted and not due:
             return False
         try:
-            dismissals, self.error = self.user_data.dismissals(), None
-            with store.transaction():
-                store.hits.set_dismissed(dismissals)
+            dismissals = self.user_data.dismissals()
         except InputError as error:
-            self.error = str(error)
-        self._copied = seen
+            earlier, self.error = self.error, str(error)
+            self._attempted, self._retry_at = current, time.monotonic() + RETRY_S
+            return self.error != earlier
+        with store.transaction():
+            store.hits.set_dismissed(dismissals)
+        self._attempted, self.error = current, None
         del self._waiting[: len(waiting)]
         for copied in waiting:
             copied.set()

@@ -1,19 +1,28 @@
-"""What users make. Unlike an index it cannot be rebuilt, so it is kept apart, shared by all indexes, and never
-replaced. docs/architecture.md lists its format versions."""
+"""`personal.sqlite`: what users create, such as dismissals.
 
-import os
+Unlike an index it cannot be rebuilt, so it is shared by all indexes, migrated in place and never replaced.
+"""
+
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from viewer.errors import InputError
 
-FORMAT = 1
+# SQL statements that are applied in one transaction.
+Migration = Sequence[str]
 
-_SCHEMA = "CREATE TABLE dismissals (session TEXT, block TEXT, rule TEXT, time TEXT, PRIMARY KEY (session, block, rule))"
+# A file's format, stored as its `user_version`, is the number of these that it has had. Only ever append to the list.
+# Older viewers refuse a file of a newer format, also while they share a state folder with this one.
+MIGRATIONS: Sequence[Migration] = (
+    ["CREATE TABLE dismissals (session TEXT, block TEXT, rule TEXT, time TEXT, PRIMARY KEY (session, block, rule))"],
+)
+
+# How long to wait for another connection's lock. The indexer reads between log lines, so it tries again later instead.
+_READ_WAIT_S, _WRITE_WAIT_S = 0.5, 5.0
 
 
 class Dismissal(NamedTuple):
@@ -25,36 +34,62 @@ class Dismissal(NamedTuple):
 class UserData:
     """Every method raises `InputError` if the file cannot be used."""
 
-    def __init__(self, state_dir: Path) -> None:
+    def __init__(self, state_dir: Path, migrations: Sequence[Migration] = MIGRATIONS) -> None:
         self.path = state_dir / "personal.sqlite"
+        self._migrations = migrations
 
     def dismissals(self) -> list[Dismissal]:
         if not self.path.exists():
             return []
-        with self._opened() as db:
-            return [Dismissal(*row) for row in db.execute("SELECT session, block, rule FROM dismissals")]
+        with self._transaction(write=False) as db:
+            return [Dismissal(**row) for row in db.execute("SELECT session, block, rule FROM dismissals")]
 
     def dismiss(self, hit: Dismissal) -> None:
-        with self._opened() as db:
-            db.execute("INSERT OR IGNORE INTO dismissals VALUES (?, ?, ?, ?)", [*hit, datetime.now(UTC).isoformat()])
+        with self._transaction(write=True) as db:
+            db.execute(
+                "INSERT OR IGNORE INTO dismissals (session, block, rule, time) VALUES (?, ?, ?, ?)",
+                [*hit, datetime.now(UTC).isoformat()],
+            )
 
     def restore(self, hit: Dismissal) -> None:
-        with self._opened() as db:
+        with self._transaction(write=True) as db:
             db.execute("DELETE FROM dismissals WHERE session = ? AND block = ? AND rule = ?", hit)
 
     @contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, *, write: bool) -> Iterator[sqlite3.Connection]:
+        """A transaction on the file, which is first created or migrated if need be."""
+        begin, wait = ("BEGIN IMMEDIATE", _WRITE_WAIT_S) if write else ("BEGIN", _READ_WAIT_S)
         try:
-            if not self.path.exists():
-                os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
-            with closing(sqlite3.connect(self.path, isolation_level=None)) as db, db:
-                db.execute("BEGIN IMMEDIATE")
-                version = db.execute("PRAGMA user_version").fetchone()[0]
-                if version > FORMAT:
-                    raise InputError(f"{self.path} was written by a newer version of the viewer, and is left as it is")
-                if version == 0:
-                    db.execute(_SCHEMA)
-                    db.execute(f"PRAGMA user_version = {FORMAT}")
+            self._create_file()
+            with closing(sqlite3.connect(self.path, timeout=wait, isolation_level=None)) as db, db:
+                db.row_factory = sqlite3.Row
+                db.execute(begin)
+                while self._format(db) < len(self._migrations):
+                    db.rollback()
+                    self._apply_next_migration(db)
+                    db.execute(begin)
                 yield db
         except (OSError, sqlite3.Error) as error:
             raise InputError(f"{self.path} cannot be used ({error}), and is left as it is") from None
+
+    def _create_file(self) -> None:
+        """Only the user can read it. The state folder may have been deleted since the viewer started."""
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # An existing file must not be opened here: closing it would release this process's SQLite locks on it.
+        with suppress(FileExistsError):
+            self.path.touch(mode=0o600, exist_ok=False)
+
+    def _apply_next_migration(self, db: sqlite3.Connection) -> None:
+        db.execute("BEGIN IMMEDIATE")
+        # The format is read again under the write lock, because another viewer may have migrated the file meanwhile.
+        if (applied := self._format(db)) < len(self._migrations):
+            for statement in self._migrations[applied]:
+                db.execute(statement)
+            db.execute(f"PRAGMA user_version = {applied + 1}")
+        db.commit()
+
+    def _format(self, db: sqlite3.Connection) -> int:
+        version: int = db.execute("PRAGMA user_version").fetchone()["user_version"]
+        if not 0 <= version <= len(self._migrations):
+            raise InputError(f"{self.path} was written by a newer version of the viewer, and is left as it is")
+        return version
