@@ -1,4 +1,4 @@
-"""An export, piece by piece, so that a long session never has to fit in memory."""
+"""Generates an export in pieces, so that a long session never has to fit in memory."""
 
 from collections.abc import Callable, Iterator
 from types import ModuleType
@@ -17,14 +17,14 @@ def format_for(ending: str) -> ModuleType:
 
 
 def pieces(selection: Selection, format: ModuleType, *, masked: bool) -> Iterator[str]:
-    def drawn(draw: Callable[..., str], *arguments: object) -> str:
-        # Each piece may be asked for by another thread.
+    def rendered(render: Callable[..., str], *arguments: object) -> str:
+        # Masking is set for each piece, because a streamed response may ask for each from a different thread.
         with masking(masked):
-            return draw(*arguments)
+            return render(*arguments)
 
-    yield drawn(format.opening, selection, masked)
+    yield rendered(format.opening, selection, masked)
     for part in selection.parts:
-        yield drawn(format.heading, selection, part)
+        yield rendered(format.heading, selection, part)
         for entry in selection.entries(part):
-            yield format.left_out(entry) if isinstance(entry, int) else drawn(format.entry, selection, part, entry)
+            yield format.left_out(entry) if isinstance(entry, int) else rendered(format.entry, selection, part, entry)
     yield format.closing()

@@ -1,4 +1,4 @@
-"""One HTML file that needs nothing else: no script, and nothing fetched."""
+"""The HTML export: one self-contained file, which runs no script and fetches nothing."""
 
 import re
 from collections.abc import Iterator
@@ -18,22 +18,21 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/=\s]+")
 
 
 def opening(selection: Selection, masked: bool) -> str:
-    return _drawn("opening", selection, masked, Markup(stylesheet(_SHEETS)))
+    return _render("opening", selection, masked, Markup(stylesheet(_SHEETS)))
 
 
 def heading(selection: Selection, part: Part) -> str:
-    return _drawn("heading", selection, part.session, selection.problems(part))
+    return _render("heading", selection, part.session, selection.problems(part))
 
 
 def left_out(count: int) -> str:
-    return _drawn("left_out", count)
+    return _render("left_out", count)
 
 
 def entry(selection: Selection, part: Part, entry: Entry) -> str:
     block, session = entry.block, part.session
-    hits = [hit for hit in selection.hits if (hit.session, hit.block) == (session.id, block.id)]
-    children = [one for one, _ in selection.parts if (one.parent, one.parent_block) == (session.id, block.id)]
-    return _drawn("entry", session, block, entry.trouble, list(_images(entry)), hits, children, WHOLE_CHARS)
+    hits, children = selection.hits_on(session, block), selection.sub_agents_started_by(session, block)
+    return _render("entry", session, block, entry.trouble, list(_images(entry)), hits, children, WHOLE_CHARS)
 
 
 def closing() -> str:
@@ -41,9 +40,9 @@ def closing() -> str:
 
 
 def _images(entry: Entry) -> Iterator[Markup]:
-    """Their addresses. The page counts any that are missing."""
+    """A block's images as data URLs. The template says how many could not be included."""
     try:
-        images = entry.originals.result(entry.block).images if entry.block.images else []
+        images = entry.raw_records.result(entry.block).images if entry.block.images else []
     except Unavailable:
         return
     for media_type, data in images:
@@ -51,5 +50,5 @@ def _images(entry: Entry) -> Iterator[Markup]:
             yield Markup(f"data:{media_type};base64,{data}")
 
 
-def _drawn(macro: str, *arguments: object) -> str:
+def _render(macro: str, *arguments: object) -> str:
     return without_placeholders(str(getattr(template("export.html").module, macro)(*arguments)))

@@ -1,4 +1,4 @@
-"""A Markdown file. All that comes from the log is inside code fences or spans, where no reader takes it for markup."""
+"""The Markdown export. All text from the log is put in code fences or code spans, so it cannot act as markup."""
 
 import re
 
@@ -16,7 +16,10 @@ _TICKS = re.compile("`+")
 
 
 def opening(selection: Selection, masked: bool) -> str:
-    lines = [f"# {_span(selection.session.title)}", f"{selection.what}. {masking_note(masked)} Times are in UTC."]
+    lines = [
+        f"# {_span(selection.session.title)}",
+        f"{selection.description}. {masking_note(masked)} Times are in UTC.",
+    ]
     return _paragraphs([*lines, *(["## Hits", *map(_hit, selection.hits)] if selection.hits else [])])
 
 
@@ -106,6 +109,7 @@ def _fenced(text: str, language: str = "") -> str:
 
 
 def _ticks_around(text: str, least: int) -> str:
+    """A run of backticks longer than any in the text, so that the text cannot close it."""
     return "`" * max([least, *(len(run) + 1 for run in _TICKS.findall(text))])
 
 
