@@ -1,4 +1,4 @@
-"""All sessions as one table, with sub-agents counted under the session at their top."""
+"""The history page's table: one row for each top-level session, with its sub-agents counted in."""
 
 import time
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from viewer.store.search import IN_PROJECT, Scope
 from viewer.store.sessions import IS_TOP
 from viewer.store.table import Table, where_all
 
-# Each with whether it runs downwards unless told otherwise.
+# The columns to sort by, each with whether its default order is descending.
 SORTS = {"date": True, "project": False, "agent": False, "failures": True, "hits": True}
 ONLY = ("failures", "hits", "kept", "expiring")
 
@@ -17,10 +17,11 @@ _COLUMNS = {
     "date": "updated",
     "project": "project COLLATE NOCASE",
     "agent": "agent",
-    "failures": "failed",
-    "hits": "hit",
+    "failures": "family_failures",
+    "hits": "family_hits",
 }
 _EXPIRES = "kept IS NULL AND expires BETWEEN ? AND ?"
+_FILTERS = {"failures": "family_failures", "hits": "family_hits", "kept": "kept IS NOT NULL", "expiring": _EXPIRES}
 
 
 class HistoryRow(NamedTuple):
@@ -34,7 +35,7 @@ class History(Table):
     def page(
         self, scope: Scope, only: str, sort: str, *, descending: bool, limit: int, start: int
     ) -> tuple[list[HistoryRow], int]:
-        """The lines, and how many there are in all. A session is in a span of time if any of it is."""
+        """One page of rows, and the number of rows on all pages. A session matches a time span that it overlaps."""
         where, parameters = where_all(
             {
                 IN_PROJECT: scope.project,
@@ -43,34 +44,34 @@ class History(Table):
                 "coalesce(started, updated) < ?": scope.until,
             }
         )
-        having = {"failures": "failed", "hits": "hit", "kept": "kept IS NOT NULL", "expiring": _EXPIRES}.get(
-            only, "true"
-        )
         rows = self._db.execute(
             f"""
             WITH RECURSIVE tree(top, id) AS (
                 SELECT id, id FROM sessions WHERE {IS_TOP} AND {where}
                 UNION SELECT top, sessions.id FROM tree JOIN sessions ON parent = tree.id
             ), totals AS (
-                SELECT top, sum(failures) AS failed, count(*) - 1 AS below,
-                    sum((SELECT count(*) FROM hits WHERE session = id AND NOT {DISMISSED})) AS hit
+                SELECT top, sum(failures) AS family_failures, count(*) - 1 AS sub_agents,
+                    sum((SELECT count(*) FROM hits WHERE session = id AND NOT {DISMISSED})) AS family_hits
                 FROM tree JOIN sessions USING (id) GROUP BY top
             )
-            SELECT top, failed, hit, below, count(*) OVER () FROM totals JOIN sessions ON id = top WHERE {having}
+            SELECT top, family_failures, family_hits, sub_agents, count(*) OVER () AS total
+            FROM totals JOIN sessions ON id = top WHERE {_FILTERS.get(only, "true")}
             ORDER BY {_COLUMNS[sort]} {"DESC" if descending else "ASC"}, updated DESC, id LIMIT ? OFFSET ?
             """,
-            [*parameters, *(_expiring() if only == "expiring" else ()), limit, start],
+            [*parameters, *(_expiry_window() if only == "expiring" else ()), limit, start],
         ).fetchall()
         if start and not rows:
+            # Past the last page, there is no row to carry the total.
             return [], self.page(scope, only, sort, descending=descending, limit=1, start=0)[1]
-        return [HistoryRow(*row[:-1]) for row in rows], rows[0][-1] if rows else 0
+        page = [HistoryRow(row["top"], row["family_failures"], row["family_hits"], row["sub_agents"]) for row in rows]
+        return page, rows[0]["total"] if rows else 0
 
     def count_expiring(self) -> int:
-        return int(self._value(f"SELECT count(*) FROM sessions WHERE {_EXPIRES} AND {IS_TOP}", *_expiring()))
+        return int(self._value(f"SELECT count(*) FROM sessions WHERE {_EXPIRES} AND {IS_TOP}", *_expiry_window()))
 
     def projects(self) -> list[str]:
-        return self._column("SELECT DISTINCT project FROM sessions WHERE project != '' ORDER BY 1 COLLATE NOCASE")
+        return self._column("SELECT DISTINCT project FROM sessions WHERE project != '' ORDER BY project COLLATE NOCASE")
 
 
-def _expiring() -> list[float]:
+def _expiry_window() -> list[float]:
     return [time.time() + edge.total_seconds() for edge in EXPIRING]

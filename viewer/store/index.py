@@ -18,7 +18,7 @@ from viewer.store.store import Store
 from viewer.version import __version__
 
 # Raise this when the schema changes or an adapter reads the same log differently.
-FORMAT = 3
+FORMAT = 4
 
 _VERSION = int(digest(__version__, str(FORMAT))[:7], 16)
 _SCHEMA = Path(__file__).with_name("schema.sql")

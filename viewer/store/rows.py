@@ -1,4 +1,4 @@
-"""Blocks as the rows that hold them. This is most of the work of storing, and needs no database, so workers do it."""
+"""Encoding blocks as table rows, and decoding them. It needs no database, so worker processes can do the encoding."""
 
 import sqlite3
 import threading
@@ -15,32 +15,32 @@ from viewer.model.calls import facts_of, verdict_of
 from viewer.model.changes import Changes
 from viewer.model.touches import touches_of
 
-_PACKED_FROM_BYTES = 400
+_COMPRESS_FROM_BYTES = 400
 _BLOCKS, _ANYTHING = json.Decoder(Block), json.Decoder()
 
 Row = tuple[Any, ...]
 
 
 class Rows(NamedTuple):
-    """Each in the order of its table's columns. Blocks and bodies go in pairs, and still lack their `doc`."""
+    """Rows to insert, in their tables' column order. `bodies[n]` belongs to `blocks[n]`; saving adds their `doc`."""
 
     blocks: list[Row]
     bodies: list[bytes]
     calls: list[Row]
     touches: list[Row]
-    # The orders of the calls that the store has already.
+    # The orders of the calls that are already stored, whose old rows must be replaced.
     changed_calls: list[int]
 
 
 class Damaged(sqlite3.DatabaseError):
-    """SQLite does not notice damage inside a value."""
+    """A stored value cannot be decoded. SQLite does not detect that, so this reports it as a corrupt database."""
 
     sqlite_errorcode = sqlite3.SQLITE_CORRUPT
 
 
 @contextmanager
 def as_damage() -> Iterator[None]:
-    """For reading JSON that we wrote ourselves."""
+    """Treat a failure to decode JSON that the viewer stored as damage to the index."""
     try:
         yield
     except (ValueError, TypeError) as error:
@@ -48,34 +48,36 @@ def as_damage() -> Iterator[None]:
 
 
 class _Codecs(threading.local):
+    """One for each thread, because zstandard's objects are not thread-safe."""
+
     def __init__(self) -> None:
-        self.pack = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
-        self.unpack = zstandard.ZstdDecompressor().decompress
+        self.compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
 
 
 _codecs = _Codecs()
 
 
 def rows_of(changes: Changes) -> Rows:
-    rows, name, cwd = Rows([], [], [], [], []), changes.session.id, changes.session.cwd
+    rows, session, cwd = Rows([], [], [], [], []), changes.session.id, changes.session.cwd
     for block in sorted(changes.blocks.values(), key=attrgetter("order")):
         at, own = block.time and block.time.timestamp(), block.shown_state != "inherited"
         last = block.revisions[-1] if block.revisions else None
         revised, revised_at = (last.position, last.time and last.time.timestamp()) if last else (None, None)
         facets = f" {' '.join(block.facets)} "
         rows.blocks.append((
-            name, block.id, block.order, block.changed, block.copied, own, block.note, at, facets,
+            session, block.id, block.order, block.changed, block.copied, own, block.note, at, facets,
             block.type, block.tool, block.outcome, block.seconds, block.appeared, revised, revised_at,
         ))  # fmt: skip
-        rows.bodies.append(_packed(json.encode(block if block.args is None else structs.replace(block, args=None))))
+        rows.bodies.append(_compressed(json.encode(block if block.args is None else structs.replace(block, args=None))))
         if block.is_call:
-            facts = json.encode((block.tool, verdict_of(block), *facts_of(name, block)))
-            args = _packed(json.encode(block.args))
-            rows.calls.append((name, block.order, at, own, block.tool, bool(block.target), facts, args))
+            facts = json.encode((block.tool, verdict_of(block), *facts_of(session, block)))
+            args = _compressed(json.encode(block.args))
+            rows.calls.append((session, block.order, at, own, block.tool, bool(block.target), facts, args))
             if block.added <= changes.stored_to:
                 rows.changed_calls.append(block.order)
             if own and block.effects:
-                rows.touches.extend([(name, block.order, *touch, at) for touch in touches_of(block, cwd)])
+                rows.touches.extend([(session, block.order, *touch, at) for touch in touches_of(block, cwd)])
     return rows
 
 
@@ -87,10 +89,10 @@ def block_from(body: bytes, args: bytes | None = None) -> Block:
 
 def decoded(data: bytes, decoder: json.Decoder[Any] = _ANYTHING) -> Any:
     try:
-        return decoder.decode(_codecs.unpack(data) if data[:4] == zstandard.FRAME_HEADER else data)
+        return decoder.decode(_codecs.decompress(data) if data[:4] == zstandard.FRAME_HEADER else data)
     except (zstandard.ZstdError, DecodeError, UnicodeError, TypeError) as error:
         raise Damaged(error) from None
 
 
-def _packed(data: bytes) -> bytes:
-    return data if len(data) < _PACKED_FROM_BYTES else _codecs.pack(data)
+def _compressed(data: bytes) -> bytes:
+    return data if len(data) < _COMPRESS_FROM_BYTES else _codecs.compress(data)

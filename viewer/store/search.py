@@ -9,7 +9,7 @@ from viewer.store.table import IN_LIST, Table, listed, where_all
 
 
 class Scope(NamedTuple):
-    """None is no condition."""
+    """The filters of a search. A field that is None does not filter."""
 
     project: str | None = None
     agent: str | None = None
@@ -20,16 +20,17 @@ class Scope(NamedTuple):
     sessions: list[str] | None = None
 
 
-# A project goes by its folder's name or its whole path.
+# A project can be given as its folder's name or as its whole path.
 IN_PROJECT = "? COLLATE NOCASE IN (project, cwd)"
 
 
 class Search(Table):
     def last_indexed_doc(self) -> int:
-        return int(self._value("SELECT doc FROM reach"))
+        """Blocks up to this `doc` can be searched."""
+        return int(self._value("SELECT last_doc FROM progress"))
 
     def blocks(self, query: Query, scope: Scope, limit: int, start: int = 0) -> list[tuple[str, Block]]:
-        """Newest first, each with its session. With no phrases, all that are in the scope."""
+        """The matches, newest first, each with its session's id. An empty query matches every block in the scope."""
         where, parameters = where_all(
             {
                 "words MATCH ?": " ".join(f'"{" ".join(words)}"' for words in query.phrases) or None,
@@ -37,10 +38,10 @@ class Search(Table):
                 "session IN (SELECT id FROM sessions WHERE agent = ?)": scope.agent,
                 "at >= ?": scope.since,
                 "at < ?": scope.until,
-                # A tool goes by its name or its kind.
+                # A tool can be given by its name or by its kind.
                 "EXISTS (SELECT 1 FROM (SELECT lower(?) AS name)"
                 " WHERE tool IS NOT NULL AND (lower(tool) = name OR instr(facets, ' ' || name || ' ')))": scope.tool,
-                # An error is what counts as a failure everywhere: a failed request too, and a script's only once.
+                # `error` selects what is counted as a failure elsewhere: failed requests too, and a failed script once.
                 "iif(instr(facets, ' failures '), 'error', nullif(outcome, 'error')) = ?": scope.outcome,
                 f"session {IN_LIST}": None if scope.sessions is None else listed(scope.sessions),
             }
@@ -52,4 +53,4 @@ class Search(Table):
             " ORDER BY at DESC, doc DESC",
             [*parameters, limit, start],
         )
-        return [(session, block_from(body)) for session, body in rows]
+        return [(row["session"], block_from(row["body"])) for row in rows]

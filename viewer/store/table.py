@@ -1,4 +1,4 @@
-"""What the classes for the tables have in common."""
+"""The base class of the tables, and helpers for building SQL."""
 
 import json
 import sqlite3
@@ -9,8 +9,8 @@ from typing import Any
 
 # Matches a column against a list of any length, given as one parameter by `listed`.
 IN_LIST = "IN (SELECT value FROM json_each(?))"
-# Few sizes, so that each statement is compiled once.
-_ROWS_AT_ONCE = (64, 8, 1)
+# Rows per INSERT statement. With only a few sizes, the compiled statements stay in the cache.
+_BATCH_SIZES = (64, 8, 1)
 
 
 class Table:
@@ -18,25 +18,26 @@ class Table:
         self._db = db
 
     def _value(self, query: str, *parameters: object) -> Any:
-        """The first column of the first row, or None."""
+        """The result of a query for one value, or None if it gives no row."""
         row = self._db.execute(query, parameters).fetchone()
         return row[0] if row else None
 
     def _column(self, query: str, *parameters: object) -> list[Any]:
+        """The results of a query for one column."""
         return [row[0] for row in self._db.execute(query, parameters)]
 
     def _insert(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
-        """Many rows to a statement, because after each one the thread must wait for its turn again."""
+        """Insert many rows per statement, because each statement releases the GIL and regaining it can be slow."""
         start = 0
-        for size in _ROWS_AT_ONCE if rows else ():
+        for size in _BATCH_SIZES if rows else ():
             while len(rows) - start >= size:
                 values = [*chain.from_iterable(rows[start : start + size])]
-                self._db.execute(_with_marks(statement, len(rows[0]), size), values)
+                self._db.execute(_with_placeholders(statement, len(rows[0]), size), values)
                 start += size
 
 
 @cache
-def _with_marks(statement: str, columns: int, rows: int) -> str:
+def _with_placeholders(statement: str, columns: int, rows: int) -> str:
     return f"{statement} VALUES " + ",".join([f"({','.join('?' * columns)})"] * rows)
 
 
@@ -45,6 +46,6 @@ def listed(values: Iterable[str | int]) -> str:
 
 
 def where_all(conditions: dict[str, object]) -> tuple[str, list[object]]:
-    """Each condition has one parameter, and is left out if that is None."""
+    """Join conditions with AND. Each maps to its one parameter, and is left out if that is None."""
     given = {sql: value for sql, value in conditions.items() if value is not None}
     return " AND ".join(given) or "true", list(given.values())

@@ -1,5 +1,6 @@
-"""Files, by the calls that read and changed them."""
+"""The `touches` table: which calls read, wrote or deleted which files."""
 
+import sqlite3
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from viewer.store.table import IN_LIST, Table, listed
 
 
 class Touched(NamedTuple):
+    """What one call did to one file."""
+
     session: str
     order: int
     # As the call named it: the file, a folder above it, or a pattern.
@@ -18,6 +21,8 @@ class Touched(NamedTuple):
 
 
 class FileUse(NamedTuple):
+    """The totals of all calls on one file."""
+
     path: str
     changes: int
     reads: int
@@ -29,13 +34,15 @@ class FileUse(NamedTuple):
     sessions: int
 
 
-# Its last change, in time and then in order, says whether a file is deleted.
-_LAST = "max(iif(how = '{}', printf('%020.6f %020d', at, ord), ''))"
-_USE = (
-    f"SELECT path, total(how != 'read'), total(how = 'read'), {_LAST.format('delete')} > {_LAST.format('write')},"
-    " min(inferred OR how = 'read'), sum(iif(how != 'read', added, NULL)), sum(iif(how != 'read', removed, NULL)),"
-    " count(DISTINCT session) FROM touches"
-)
+# A sortable key for a file's latest write or deletion, by time and then order. The later one says if it is deleted.
+_LATEST = "max(iif(how = '{}', printf('%020.6f %020d', at, ord), ''))"
+_SELECT_USES = f"""
+    SELECT path, sum(how != 'read') AS changes, sum(how = 'read') AS reads,
+        {_LATEST.format("delete")} > {_LATEST.format("write")} AS deleted,
+        min(inferred OR how = 'read') AS all_inferred, count(DISTINCT session) AS sessions,
+        sum(iif(how != 'read', added, NULL)) AS lines_added, sum(iif(how != 'read', removed, NULL)) AS lines_removed
+    FROM touches
+"""
 
 
 class Touches(Table):
@@ -49,39 +56,51 @@ class Touches(Table):
         return self._uses(f"session {IN_LIST} AND done GROUP BY path HAVING max(how != 'read')", listed(sessions))
 
     def named(self, part: str, limit: int) -> list[FileUse]:
-        """Those with `part` in their path. The most changed come first."""
+        """The files with `part` in their path, the most changed first."""
         paths = "SELECT DISTINCT path FROM touches INDEXED BY touches_by_path WHERE instr(lower(path), lower(?))"
-        where = f"path IN ({paths}) AND done AND NOT pattern GROUP BY path ORDER BY 2 DESC, 3 DESC, path LIMIT ?"
-        return self._uses(where, part, limit)
+        where = f"path IN ({paths}) AND done AND NOT pattern"
+        return self._uses(f"{where} GROUP BY path ORDER BY changes DESC, reads DESC, path LIMIT ?", part, limit)
 
     def story(self, path: str, sessions: list[str] | None) -> list[Touched]:
-        """Newest first. A file also goes with its folder, and changes with a pattern that fits it."""
+        """The calls on a file, newest first, including those on a matching pattern and deletions of a parent folder."""
         file = PurePosixPath(path)
-        above = [str(folder) for folder in file.parents if folder.name]
+        parents = [str(folder) for folder in file.parents if folder.name]
         patterns = self._column("SELECT DISTINCT path FROM touches INDEXED BY touches_by_pattern WHERE pattern")
-        fitting = [one for one in patterns if _fits(file, one)]
-        above += [one for one in patterns if any(_fits(folder, one) for folder in file.parents)]
+        matching = [one for one in patterns if _matches(file, one)]
+        parents += [one for one in patterns if any(_matches(folder, one) for folder in file.parents)]
         rows = self._db.execute(
-            "SELECT session, ord, min(path), group_concat(DISTINCT how), inferred, done"
+            "SELECT session, ord, min(path) AS named, group_concat(DISTINCT how) AS hows, inferred, done"
             " FROM touches CROSS JOIN calls USING (session, ord) WHERE (path IN (SELECT value FROM json_each(?1))"
             " OR (how = 'delete' AND path IN (SELECT value FROM json_each(?2))))"
             " AND (?3 IS NULL OR session IN (SELECT value FROM json_each(?3)))"
             " GROUP BY session, ord ORDER BY calls.at DESC, session, ord DESC",
-            [listed([path, *fitting]), listed(above), sessions and listed(sessions)],
+            [listed([path, *matching]), listed(parents), sessions and listed(sessions)],
         )
-        return [
-            Touched(one, order, named, sorted(hows.split(",")), *map(bool, rest))
-            for one, order, named, hows, *rest in rows
-        ]
+        return [_touched_from(row) for row in rows]
 
     def _uses(self, where: str, *parameters: object) -> list[FileUse]:
-        return [
-            FileUse(path, int(changes), int(reads), bool(deleted), bool(inferred and changes), *rest)
-            for path, changes, reads, deleted, inferred, *rest in self._db.execute(f"{_USE} WHERE {where}", parameters)
-        ]
+        return [_use_from(row) for row in self._db.execute(f"{_SELECT_USES} WHERE {where}", parameters)]
 
 
-def _fits(file: PurePosixPath, pattern: str) -> bool:
-    # A shell's wildcard passes over hidden files.
+def _touched_from(row: sqlite3.Row) -> Touched:
+    hows = sorted(row["hows"].split(","))
+    return Touched(row["session"], row["ord"], row["named"], hows, bool(row["inferred"]), bool(row["done"]))
+
+
+def _use_from(row: sqlite3.Row) -> FileUse:
+    return FileUse(
+        path=row["path"],
+        changes=row["changes"],
+        reads=row["reads"],
+        deleted=bool(row["deleted"]),
+        inferred=bool(row["all_inferred"] and row["changes"]),
+        added=row["lines_added"],
+        removed=row["lines_removed"],
+        sessions=row["sessions"],
+    )
+
+
+def _matches(file: PurePosixPath, pattern: str) -> bool:
+    # A shell's wildcard does not match hidden files.
     hidden = file.name.startswith(".") and not PurePosixPath(pattern).name.startswith(".")
     return not hidden and len(file.parts) == len(PurePosixPath(pattern).parts) and file.match(pattern)
