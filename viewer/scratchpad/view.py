@@ -9,8 +9,8 @@ from viewer.agents.records import moment
 from viewer.follow.files import printable
 from viewer.model.ids import digest
 from viewer.model.sessions import Session
-from viewer.scratchpad.format import Note, Section, content_of, source_of
-from viewer.scratchpad.journal import Journal, Loss
+from viewer.scratchpad.format import RawBlock, Section, content_of, source_of
+from viewer.scratchpad.journal import Journal, Removal
 from viewer.scratchpad.memory import Generation, Memory, Scratchpad, ScratchpadError
 
 
@@ -21,12 +21,12 @@ class Entry(NamedTuple):
     content: str
 
     @classmethod
-    def of(cls, block: Note) -> "Entry":
+    def of(cls, block: RawBlock) -> "Entry":
         content = content_of(block)
         return cls(digest(str(block.get("ts")), content), moment(block.get("ts")), source_of(block), content)
 
 
-class Departure(NamedTuple):
+class HistoryItem(NamedTuple):
     time: datetime | None
     how: str
     entries: list[Entry]
@@ -42,14 +42,14 @@ class View:
     generation: Generation | None = None
     preview: bool = False
     size: int = 0
-    # Stepped back to a time at which no block is known.
+    # The requested time is earlier than the first known block.
     before_first: bool = False
     # Newest first. Omitted blocks are still live; only the budget left them out.
     kept: list[Entry] = field(default_factory=list)
     omitted: list[Entry] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
-    # From the journal, if it was asked for.
-    departures: list[Departure] = field(default_factory=list)
+    # These two come from the journal, which is read only for the history or for an earlier time.
+    departures: list[HistoryItem] = field(default_factory=list)
     changes: list[datetime] = field(default_factory=list)
 
     @property
@@ -73,51 +73,51 @@ def view_of(memory: Memory | None, budget: int, *, history: bool = False, at: da
         scratchpad = memory.read_settled()
     except ScratchpadError as error:
         view = replace(view, error=str(error))
-        return _for_repair(view, memory, at) if history or at else view
+        return _with_recoverable_blocks(view, memory, at) if history or at else view
     if not scratchpad.exists:
         return view
-    if not scratchpad.agrees and scratchpad.file_text is not None and not at:
+    if not scratchpad.files_match and scratchpad.file_text is not None and not at:
         view.doubts.append("scratchpad.md, which the model receives, does not match the blocks file, which is listed.")
     if history or at:
         try:
             view, scratchpad = _with_journal(view, scratchpad, memory.journal(), at)
         except ScratchpadError as error:
             view.doubts.append(f"{error}.")
-    # Before the first block, nothing tells what the file held, or that there was one.
-    return _rendered(view, scratchpad) if scratchpad.exists else replace(view, before_first=True)
+    # The journal does not say whether a file existed before the first block, so no text is shown for that time.
+    return _with_text(view, scratchpad) if scratchpad.exists else replace(view, before_first=True)
 
 
-def _for_repair(view: View, memory: Memory, at: datetime | None) -> View:
+def _with_recoverable_blocks(view: View, memory: Memory, at: datetime | None) -> View:
     try:
         journal = memory.journal()
     except ScratchpadError as error:
         return replace(view, doubts=[f"{error}."])
-    return replace(view, departures=_departures(journal.for_repair(), at), doubts=journal.faults)
+    return replace(view, departures=_history_items(journal.recoverable(), at), doubts=journal.warnings)
 
 
-def _departures(losses: list[Loss], at: datetime | None) -> list[Departure]:
+def _history_items(removals: list[Removal], at: datetime | None) -> list[HistoryItem]:
     return [
-        Departure(time, how, [Entry.of(block) for block in blocks], Entry.of(summary) if summary else None)
-        for time, how, blocks, summary in losses
+        HistoryItem(time, how, [Entry.of(block) for block in blocks], Entry.of(summary) if summary else None)
+        for time, how, blocks, summary in removals
         if not (at and time and time > at)
     ]
 
 
 def _with_journal(view: View, scratchpad: Scratchpad, journal: Journal, at: datetime | None) -> tuple[View, Scratchpad]:
     live = scratchpad.blocks or []
-    view = replace(view, departures=_departures(journal.losses(live), at), changes=journal.changes())
+    view = replace(view, departures=_history_items(journal.removals(live), at), changes=journal.changes())
     if at is None:
-        view.doubts.extend(journal.faults)
+        view.doubts.extend(journal.warnings)
     elif scratchpad.generation == "flat":
         view.doubts.append("A flat scratchpad's journal keeps only previews, so this is its text as it is now.")
     else:
         past = journal.as_of(live, at)
         view.doubts.extend(past.doubts)
-        scratchpad = scratchpad.holding(past.blocks)
+        scratchpad = scratchpad.with_blocks(past.blocks)
     return view, scratchpad
 
 
-def _rendered(view: View, scratchpad: Scratchpad) -> View:
+def _with_text(view: View, scratchpad: Scratchpad) -> View:
     section = scratchpad.section(view.budget)
     entries = [Entry.of(block) for block in reversed(scratchpad.blocks or [])]
     kept = len(entries) - (section.gap.omitted if section.gap else 0)

@@ -1,4 +1,4 @@
-"""Appending to a scratchpad as Ouroboros does, so that both can share one."""
+"""Appends to a scratchpad with the same lock and file formats as Ouroboros, so that both can write to it."""
 
 import json
 import os
@@ -15,7 +15,7 @@ import filelock
 
 from viewer.follow.tail import open_plain
 from viewer.limits import SCRATCHPAD_FILE_BYTES
-from viewer.scratchpad.format import MAX_BLOCKS, MAX_CONTENT_CHARS, Note, content_of, render, size_of, source_of
+from viewer.scratchpad.format import MAX_BLOCKS, MAX_CONTENT_CHARS, RawBlock, content_of, render, size_of, source_of
 from viewer.scratchpad.memory import BLOCKS, JOURNAL, MARKDOWN, Memory, ScratchpadError
 
 LOCK_WAIT_S = 30
@@ -25,10 +25,10 @@ _JOURNAL_REF = {
 
 
 class Appended(NamedTuple):
-    """The scratchpad's blocks afterwards, oldest first, and those that had to go."""
+    """The scratchpad's blocks afterwards, oldest first, and those that were evicted."""
 
-    blocks: list[Note]
-    evicted: list[Note]
+    blocks: list[RawBlock]
+    evicted: list[RawBlock]
 
 
 def append_block(folder: str | os.PathLike[str], content: str, source: str = "task") -> Appended:
@@ -50,26 +50,26 @@ def append_block(folder: str | os.PathLike[str], content: str, source: str = "ta
         raise ScratchpadError(f"cannot write {error.filename or memory.path}: {error.strerror}") from None
 
 
-def _append(memory: Memory, block: Note) -> Appended:
+def _append(memory: Memory, block: RawBlock) -> Appended:
     scratchpad = memory.read()
     if scratchpad.generation == "flat":
         raise ScratchpadError(f"{memory.path / MARKDOWN} is a flat scratchpad, which adding a block would overwrite")
     blocks, evicted = [*(scratchpad.blocks or []), block], []
     style = scratchpad.style._replace(journal=True)
-    # The generation that folds has no caps, and its agent would not expect a block to go.
+    # Nothing is evicted from the "fold" generation, which has no caps.
     while not style.folds and len(blocks) > 1 and _is_over_a_cap(blocks):
         evicted.append(blocks.pop(0))
     files = {BLOCKS: json.dumps(blocks, indent=2, ensure_ascii=False), MARKDOWN: render(blocks, style)}
     row = {"type": "block_appended", "content_len": size_of(blocks), "source": block["source"], "metadata": {}}
-    _commit(memory, files, before=[_eviction(old) for old in evicted], after=[row | {"block": block}])
+    _commit(memory, files, before=[_eviction_row(old) for old in evicted], after=[row | {"block": block}])
     return Appended(blocks, evicted)
 
 
-def _is_over_a_cap(blocks: list[Note]) -> bool:
+def _is_over_a_cap(blocks: list[RawBlock]) -> bool:
     return len(blocks) > MAX_BLOCKS or size_of(blocks) > MAX_CONTENT_CHARS
 
 
-def _commit(memory: Memory, files: dict[str, str], before: list[Note], after: list[Note]) -> None:
+def _commit(memory: Memory, files: dict[str, str], before: list[RawBlock], after: list[RawBlock]) -> None:
     """Journal `before`, replace the files, and journal `after`, in Ouroboros's order. A failure undoes every step."""
     with ExitStack() as cleanup:
         replacements = [cleanup.enter_context(_staged(memory.path / name, text)) for name, text in files.items()]
@@ -108,7 +108,7 @@ class _Replacement(NamedTuple):
 @contextmanager
 def _staged(path: Path, text: str) -> Iterator[_Replacement]:
     """Write the new content and a backup of the old beside `path`, so that neither rename needs free space."""
-    new, backup = _temporary(path), _temporary(path) if path.exists() else None
+    new, backup = _temporary_path(path), _temporary_path(path) if path.exists() else None
     try:
         _write(new, text.encode(), like=path)
         if backup:
@@ -124,13 +124,13 @@ class _JournalWriter:
     def __init__(self, path: Path) -> None:
         self._path, self._created, self._written = path, False, 0
         with suppress(FileExistsError):
-            open(path, "xb", opener=_creating(_mode_of(path))).close()
+            open(path, "xb", opener=_opener_with_mode(_mode_of(path))).close()
             self._created = True
         # Unbuffered, or closing would try again to write a row that has been undone.
         self._file = open(path, "a+b", buffering=0, opener=open_plain)  # noqa: SIM115
         self._start = self._size()
 
-    def append(self, rows: list[Note]) -> None:
+    def append(self, rows: list[RawBlock]) -> None:
         if not rows:
             return
         data = "".join(json.dumps({"ts": _now()} | row, ensure_ascii=False) + "\n" for row in rows).encode()
@@ -159,7 +159,7 @@ class _JournalWriter:
         return self._file.seek(0, os.SEEK_END)
 
 
-def _eviction(block: Note) -> Note:
+def _eviction_row(block: RawBlock) -> RawBlock:
     return {
         "type": "block_evicted",
         "evicted_block_ts": block.get("ts", ""),
@@ -171,9 +171,9 @@ def _eviction(block: Note) -> Note:
 
 def _write(path: Path, data: bytes, like: Path) -> None:
     mode = _mode_of(like)
-    with open(path, "xb", opener=_creating(mode)) as file:
+    with open(path, "xb", opener=_opener_with_mode(mode)) as file:
         if mode is not None:
-            # The umask may have taken bits away.
+            # The umask may have cleared some of the mode's bits.
             path.chmod(mode)
         file.write(data)
         file.flush()
@@ -181,18 +181,18 @@ def _write(path: Path, data: bytes, like: Path) -> None:
 
 
 def _mode_of(path: Path) -> int | None:
-    """A new file holds the same notes as the others, so it is as private as they are."""
+    """The file's permissions. A new file takes those of the scratchpad's other files, as it holds the same text."""
     for one in (path, path.with_name(BLOCKS), path.with_name(MARKDOWN)):
         with suppress(FileNotFoundError):
             return stat.S_IMODE(one.stat().st_mode)
     return None
 
 
-def _creating(mode: int | None) -> Callable[[str, int], int]:
+def _opener_with_mode(mode: int | None) -> Callable[[str, int], int]:
     return lambda path, flags: os.open(path, flags, 0o666 if mode is None else mode)
 
 
-def _temporary(path: Path) -> Path:
+def _temporary_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.tmp.{os.getpid()}.{threading.get_ident()}.{secrets.token_hex(4)}")
 
 
