@@ -19,7 +19,7 @@ from tests.support.logs import ClaudeLog, Log
 from tests.support.reading import SHARED, needs_shared
 from tests.support.server import run
 from viewer.api import add_to_scratchpad, scratchpad_text
-from viewer.limits import SCRATCHPAD_BUDGET, SCRATCHPAD_FILE_BYTES
+from viewer.limits import SCRATCHPAD_FILE_BYTES
 from viewer.scratchpad import format
 from viewer.scratchpad import writer as writer_module
 from viewer.scratchpad.memory import BLOCKS, JOURNAL, MARKDOWN, Memory, ScratchpadError
@@ -48,8 +48,11 @@ def files(folder):
     }
 
 
-def test_the_limits_keep_their_order():
-    assert format.CONSOLIDATION_CHARS < format.MAX_CONTENT_CHARS <= SCRATCHPAD_BUDGET - 1_000
+def test_a_scratchpad_at_both_caps_is_shown_whole(folder):
+    for digit in "0123456789":
+        add_to_scratchpad(digit * 6_000, folder)
+    text = scratchpad_text(folder)
+    assert all(digit * 6_000 in text for digit in "0123456789")
 
 
 def test_the_oldest_block_goes_and_is_journalled_first(folder):

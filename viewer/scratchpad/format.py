@@ -9,7 +9,6 @@ RawBlock = dict[str, Any]
 
 MAX_BLOCKS = 10
 MAX_CONTENT_CHARS = 60_000
-CONSOLIDATION_CHARS = 30_000
 
 _READ_JOURNAL = "`read_file(root='runtime_data', path='memory/scratchpad_journal.jsonl', start_line=1)`"
 _READ_FILE = "read_file(root='runtime_data', path='memory/scratchpad.md')"
