@@ -72,15 +72,15 @@ def test_stepping_back_gives_the_blocks_as_they_stood_and_every_block_is_somewhe
         past = view(memory, time)
         assert (contents(past.entries), past.doubts) == (then, [])
     now = view(memory)
-    gone = [content for departure in now.departures for content in contents(departure.entries)]
+    gone = [content for removal in now.history for content in contents(removal.entries)]
     assert sorted(gone + contents(now.entries)) == sorted(written)
-    assert ("Evicted" in {departure.how for departure in now.departures}) != folds
+    assert ("Evicted" in {removal.how for removal in now.history}) != folds
 
 
 def test_an_eviction_whose_writer_died_is_no_loss(memory):
     (block,) = append_block(memory.path.parent, "still here").blocks
     log_row(memory, type="block_evicted", evicted_block_ts=block["ts"], evicted_block_content="still here")
-    assert view(memory).departures == []
+    assert view(memory).history == []
 
 
 def test_the_past_says_when_the_journal_is_not_enough(memory):
@@ -104,7 +104,7 @@ def test_a_flat_scratchpad_has_only_previews_in_its_history(memory):
     (memory.path / MARKDOWN).write_text("My notes")
     log_row(memory, content_preview="My no", content_len=8)
     shown = view(memory, budget=1)
-    assert (shown.generation, shown.section.body, contents(shown.departures[0].entries)) == (
+    assert (shown.generation, shown.section.body, contents(shown.history[0].entries)) == (
         "flat",
         "My notes",
         ["My no"],
@@ -140,8 +140,8 @@ def test_files_that_stay_wrong_are_reported(memory, monkeypatch, blocks, told):
 def test_real_data_folders(era, generation, losses, most):
     memory = Memory(SHARED / "ouroboros" / era)
     now, scratchpad = view(memory), memory.read()
-    assert (now.generation, [departure.how for departure in now.departures], now.doubts) == (generation, losses, [])
-    assert now.departures[0].summary
+    assert (now.generation, [removal.how for removal in now.history], now.doubts) == (generation, losses, [])
+    assert now.history[0].summary
     past = [view(memory, time) for time in now.changes]
     assert (len(past[0].entries), max(len(one.entries) for one in past), past[-1].entries) == (1, most, now.entries)
     assert not any(one.doubts for one in past)

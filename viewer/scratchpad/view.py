@@ -49,7 +49,7 @@ class View:
     omitted: list[Entry] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     # These two come from the journal, which is read only for the history or for an earlier time.
-    departures: list[HistoryItem] = field(default_factory=list)
+    history: list[HistoryItem] = field(default_factory=list)
     changes: list[datetime] = field(default_factory=list)
 
     @property
@@ -92,7 +92,7 @@ def _with_recoverable_blocks(view: View, memory: Memory, at: datetime | None) ->
         journal = memory.journal()
     except ScratchpadError as error:
         return replace(view, doubts=[f"{error}."])
-    return replace(view, departures=_history_items(journal.recoverable(), at), doubts=journal.warnings)
+    return replace(view, history=_history_items(journal.recoverable(), at), doubts=journal.warnings)
 
 
 def _history_items(removals: list[Removal], at: datetime | None) -> list[HistoryItem]:
@@ -105,7 +105,7 @@ def _history_items(removals: list[Removal], at: datetime | None) -> list[History
 
 def _with_journal(view: View, scratchpad: Scratchpad, journal: Journal, at: datetime | None) -> tuple[View, Scratchpad]:
     live = scratchpad.blocks or []
-    view = replace(view, departures=_history_items(journal.removals(live), at), changes=journal.changes())
+    view = replace(view, history=_history_items(journal.removals(live), at), changes=journal.changes())
     if at is None:
         view.doubts.extend(journal.warnings)
     elif scratchpad.generation == "flat":

@@ -79,7 +79,7 @@ class ScratchpadJson(Answer):
     text: str | None
     gaps: list[BudgetGapJson]
     blocks: list[LiveEntryJson]
-    history: list[RemovalJson] = Field(validation_alias="departures")
+    history: list[RemovalJson]
     notes: NotesJson
 
     @classmethod
