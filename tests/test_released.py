@@ -116,8 +116,9 @@ def server(showcase, logs, serve):
         log.prompt("A prompt that is longer than its replacement")
     server = wait_until_indexed(serve(logs))
     assert server.http.put(f"/api/sessions/{kept.id}/keep").status_code == 204
-    for log in changing:
-        log.path.unlink()
+    deleted.path.unlink()
+    kept.path.unlink()
+    os.truncate(cut.path, 0)
     cut.prompt("Shorter")
     until(lambda: server.session(cut.id, missing=False)["rewrite"])
     server.session(deleted.id, missing=True)
