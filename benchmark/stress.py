@@ -16,7 +16,7 @@ from benchmark.rules import write_history
 from tests.support.load import busy_logs, run_load
 from tests.support.rounds import Rounds
 from tests.support.server import Server
-from viewer.indexer.service import QUIET_AFTER_S
+from viewer.indexer.polling import ACTIVE_S
 
 SESSIONS, CLIENTS, STALLED, SECONDS = 50, 200, 20, 15
 # Drawing blocks is the largest cost, and it goes by the sessions that are open in a page.
@@ -55,7 +55,7 @@ def load(sessions: int, paged: int, *, cold: bool, corpus: Path | None = None) -
 
 def idle_percent(server: Server) -> float:
     process = psutil.Process(server.process.pid)
-    time.sleep(QUIET_AFTER_S)
+    time.sleep(ACTIVE_S)
     before = sum(process.cpu_times()[:2])
     time.sleep(IDLE_S)
     return round(100 * (sum(process.cpu_times()[:2]) - before) / IDLE_S, 2)

@@ -8,7 +8,16 @@ import pytest
 
 from tests.support.codex import CodexLog
 from tests.support.logs import ClaudeLog, eventful
-from tests.support.reading import SHARED, needs_shared, prompts_of, read_whole, session_in, sessions_in, tailing
+from tests.support.reading import (
+    SHARED,
+    needs_shared,
+    prompts_of,
+    read_a_batch,
+    read_whole,
+    session_in,
+    sessions_in,
+    tailing,
+)
 from viewer.web.pager import Run, render_run
 
 ODD_VALUES = [None, True, -1, 10**30, 1.5, "", "x", "\x1b[31m\x00", [], [1, None], {}, {"type": 1}, [{"type": "text"}]]
@@ -66,8 +75,8 @@ def test_huge_lines_are_read_in_bounded_memory_and_let_other_logs_have_their_tur
     codex.record("compacted", {"replacement_history": ["x" * 10_000_000]})
     with tailing(logs, tmp_path / "state") as tail:
         tracemalloc.start()
-        tail.pipeline.step(claude.id)
-        assert tail.index.writer.session(claude.id).read_share < 0.1
+        read_a_batch(tail.pipeline, claude.id)
+        assert tail.store.session(claude.id).read_share < 0.1
         tail.look()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
@@ -93,7 +102,7 @@ def assert_mangled_logs_open(files, folder, state, seed):
         (folder / f"{number}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
     with tailing(folder, state) as tail:
         assert tail.contents() == read_whole(folder)
-        store = tail.index.writer
+        store = tail.store
         sessions = store.sessions.latest()
         pages = [render_run(session, Run("reset", store.blocks.after(session.id, 0))) for session in sessions]
     assert any("data-block" in page for page in pages)

@@ -252,12 +252,12 @@ def test_a_thread_continued_in_another_file_is_one_session(logs, log):
 def test_archiving_and_packing_keep_the_session_and_its_links(logs, log, tmp_path):
     log.prompt("one")
     with tailing(logs, tmp_path / "state") as tail:
-        blocks, cursor = tail.contents()[log.id]["blocks"], tail.index.writer.session(log.id).cursor
+        blocks, cursor = tail.contents()[log.id]["blocks"], tail.store.session(log.id).cursor
 
         def assert_unchanged():
             assert {id: shown["blocks"] for id, shown in tail.contents().items()} == {log.id: blocks}
-            assert tail.index.writer.session(log.id).cursor == cursor
-            assert not tail.index.writer.session(log.id).missing
+            assert tail.store.session(log.id).cursor == cursor
+            assert not tail.store.session(log.id).missing
 
         (logs / "archived_sessions").mkdir()
         archived = log.path.rename(logs / "archived_sessions" / log.path.name)

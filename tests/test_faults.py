@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from tests.support.logs import ClaudeLog
-from tests.support.rounds import clean_findings, served_findings
+from tests.support.rounds import clean_findings, indexer_of, served_findings
 from tests.support.server import PATIENCE_S, run, until
 from viewer.limits import LINE_BYTES, STREAMS
 from viewer.store.index import path_for
@@ -70,13 +70,13 @@ def test_a_full_disk_is_reported_and_all_is_caught_up_afterwards(confined, log, 
     until(lambda: kept(tmp_path) == [log.path.read_bytes()])
     before = log.path.read_bytes()
     with server.events(log.id, server.cursor(log.id)) as messages:
-        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (40_000, unlimited))
+        resource.prlimit(indexer_of(server).pid, resource.RLIMIT_FSIZE, (40_000, unlimited))
         log.say(text := os.urandom(50_000).hex())
         until(lambda: "The index cannot be written" in (server.get("/api/health")["trouble"] or ""))
         assert "The index cannot be written" in server.http.get(f"/sessions/{log.id}").text
         assert dismissed(server) == 1
         assert kept(tmp_path)[0].startswith(before)
-        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+        resource.prlimit(indexer_of(server).pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
         assert next(messages).data["text"] == text
     until(lambda: not server.get("/api/health")["trouble"] and kept(tmp_path) == [log.path.read_bytes()])
 
@@ -110,6 +110,7 @@ def test_a_damaged_or_deleted_index_costs_nothing_that_the_user_stored(serve, lo
         server.start()
 
     def is_rebuilt():
+        server.get("/api/search", q="apple")
         now = server.get(f"/api/sessions/{log.id}/blocks")
         return now and now["event_id"].partition(".")[2] != epoch and is_indexed(server)
 

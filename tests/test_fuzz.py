@@ -16,9 +16,8 @@ from tree_sitter import Parser
 from tests.support.codex import CodexLog, usage
 from tests.support.gemini import TOKENS, GeminiLog
 from tests.support.logs import PIXEL, ClaudeLog, Log, eventful
-from tests.support.reading import EVALUATOR, calls_of, contents, prompts_of
-from viewer.follow.files import scan
-from viewer.indexer.pipeline import BATCH_BYTES, Pipeline
+from tests.support.reading import calls_of, contents, indexed, prompts_of
+from viewer.indexer.pipeline import BATCH_BYTES
 from viewer.model.blocks import Diff
 from viewer.model.calls import Call
 from viewer.render.ansi import coloured
@@ -33,7 +32,6 @@ from viewer.rules.matching import Matcher
 from viewer.shell import parse
 from viewer.shell.effects import effects_of
 from viewer.sources.raw_records import RawRecords
-from viewer.store.index import temporary_store
 from viewer.web.pager import Run, render_run
 from viewer.web.schemas.sessions import SessionWithBlocks
 
@@ -196,13 +194,7 @@ def policyshield_logs(folder):
 
 
 def read_in_stretches(folder, most_bytes, inspect=None):
-    store = temporary_store()
-    with closing(store.db):
-        pipeline = Pipeline(store, EVALUATOR)
-        pipeline.begin(scan([str(folder)]).files)
-        while pipeline.pending:
-            pipeline.step(min(pipeline.pending), most_bytes)
-        pipeline.drain()
+    with indexed(folder, budget=most_bytes) as store:
         for session in store.sessions.latest() if inspect else []:
             inspect(store, session)
         return contents(store)

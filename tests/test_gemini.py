@@ -116,7 +116,7 @@ def test_a_document_is_compared_by_message_id(log, logs, tmp_path):
         def save(*messages, cut=None):
             log.path.with_suffix(".json").write_text(json.dumps(log.header | {"messages": messages}, indent=2)[:cut])
             tail.look()
-            return tail.index.writer.session(log.id).cursor
+            return tail.store.session(log.id).cursor
 
         epoch = save(first, running).epoch
         assert save(first, done, cut=0) == save(first, done, cut=300) == (2, epoch)

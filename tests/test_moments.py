@@ -2,37 +2,23 @@
 
 import random
 import shutil
-from contextlib import closing, contextmanager
 
 import pytest
 
 from tests.support.codex import CodexLog
 from tests.support.gemini import GeminiLog
 from tests.support.logs import ClaudeLog, eventful
-from tests.support.reading import EVALUATOR, SHARED, needs_shared
+from tests.support.reading import EVALUATOR, SHARED, indexed, needs_shared
 from tests.test_traces import Trace
 from viewer.agents.records import Record, moment, records_of
-from viewer.follow.files import scan
 from viewer.follow.tail import open_tail
-from viewer.indexer.pipeline import Pipeline
 from viewer.queries.moment import Moment
 from viewer.queries.notes import notes_of
-from viewer.store.index import temporary_store
 from viewer.web.schemas.blocks import BlockJson
 from viewer.web.schemas.hits import CallJson
 from viewer.web.schemas.scratchpad import NotesJson
 
 COMMANDS = ("cat .env", "curl https://a.example", "pytest", "git commit -m x", "ls", "rm -rf src", "pytest")
-
-
-@contextmanager
-def indexed(folder):
-    store = temporary_store()
-    with closing(store.db):
-        pipeline = Pipeline(store, EVALUATOR)
-        pipeline.begin(scan([str(folder)]).files)
-        pipeline.drain()
-        yield store
 
 
 def cut_off(folder, copy, own, position, time):

@@ -142,7 +142,7 @@ def test_rotation_loses_and_repeats_nothing(run, logs, tmp_path, while_down):
     run.tool("one", 0, "read_file", {"path": "0"})
     with tailing(logs, tmp_path / "state") as tail:
         (session,) = tail.contents()
-        epoch = tail.index.writer.session(session).epoch
+        epoch = tail.store.session(session).epoch
         for second in range(1, 5):
             run.tool("one", second, "read_file", {"path": str(second)})
             run.rotate("tools", second)
@@ -153,7 +153,7 @@ def test_rotation_loses_and_repeats_nothing(run, logs, tmp_path, while_down):
             tail.restart()
         assert [block["target"] for block in tail.contents()[session]["blocks"]] == list("012345")
         assert tail.contents() == read_whole(logs)
-        assert tail.index.writer.session(session).epoch == epoch
+        assert tail.store.session(session).epoch == epoch
 
 
 def test_the_default_folder_is_followed_live_with_its_database_and_scratchpad(serve, home):

@@ -2,16 +2,17 @@
 
 import os
 import shutil
-from contextlib import closing
 
 import pytest
 
 from tests.support.logs import ClaudeLog, eventful
-from tests.support.reading import EVALUATOR, assert_any_chunking_equals_whole, contents, read_whole, tailing
+from tests.support.reading import (
+    assert_any_chunking_equals_whole,
+    read_a_batch,
+    read_whole,
+    tailing,
+)
 from viewer.follow import tail as tail_module
-from viewer.follow.files import scan
-from viewer.indexer.pipeline import GLANCED_FILES, Pipeline
-from viewer.store.index import temporary_store
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def texts(tail, log):
 
 def header(tail, log):
     tail.look()
-    return tail.index.writer.sessions.get(log.id)
+    return tail.store.sessions.get(log.id)
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -56,35 +57,11 @@ def test_a_restart_between_any_two_batches_loses_nothing(logs, tail):
     tail.restart()
     restarts = 0
     while tail.pipeline.pending:
-        tail.pipeline.step(next(iter(tail.pipeline.pending)), most_bytes=1)
+        read_a_batch(tail.pipeline, next(iter(tail.pipeline.pending)), 1)
         tail.restart()
         restarts += 1
     assert restarts > 20
     assert tail.contents() == whole
-
-
-@pytest.mark.parametrize("restart", [False, True])
-def test_a_glance_at_the_newest_logs_lists_them_and_changes_no_result(logs, restart):
-    eventful(logs)
-    log = ClaudeLog(logs)
-    log.prompt("First")
-    copy = shutil.copy(log.path, logs / "copy.jsonl")
-    log.prompt("Second")
-    copy.write_bytes(copy.read_bytes() + b'{"type": "ai-title", "aiTitle": "A copy"}\n')
-    for path in logs.rglob("*"):
-        os.utime(path, (1, 2 if path == copy else 1))
-    for number in range(GLANCED_FILES - 1):
-        ClaudeLog(logs).prompt(f"Newer {number}")
-    with closing((store := temporary_store()).db):
-        pipeline, files = Pipeline(store, EVALUATOR), scan([str(logs)]).files
-        pipeline.glance(files)
-        assert len(store.sessions.latest()) == GLANCED_FILES
-        assert store.sessions.get(log.id).path == str(copy)
-        pipeline = Pipeline(store, EVALUATOR) if restart else pipeline
-        pipeline.begin(files)
-        pipeline.drain()
-        assert contents(store) == read_whole(logs)
-        assert not store.sessions.get(log.id).rewrite
 
 
 def test_a_half_written_line_waits(log, tail):
@@ -207,7 +184,7 @@ def test_a_useless_index_is_rebuilt_with_the_same_ids(logs, tail, damage):
     eventful(logs)
     before, path = tail.contents(), tail.index.path
     if damage == "another version":
-        tail.index.writer.db.executescript("DROP TABLE blocks; PRAGMA user_version = 7")
+        tail.store.db.executescript("DROP TABLE blocks; PRAGMA user_version = 7")
     tail.close()
     if damage == "deleted":
         path.unlink()

@@ -6,7 +6,9 @@ import jsonschema
 import pytest
 import yaml
 
+from tests.support.logs import ClaudeLog
 from tests.support.reading import hits_in
+from tests.support.server import until
 from viewer.cli.main import main
 from viewer.model.blocks import EFFECTS
 from viewer.model.calls import Call
@@ -198,3 +200,24 @@ def test_the_schema_knows_what_the_loader_knows():
     assert set(parts["effect"]["enum"]) == set(EFFECTS)
     validator.validate(yaml.safe_load(BUILT_IN.read_text()))
     assert not validator.is_valid(yaml.safe_load(rule("when: {chain: [{within: 5}]}")))
+
+
+def test_hits_that_a_stopped_rule_missed_are_still_said_to_be_missing_after_a_restart(serve, rule_file, logs, log):
+    def warnings():
+        return [warning for warning in server.get("/api/rules")["warnings"] if "'slow' are incomplete" in warning]
+
+    rules = rule_file("rules: [{id: slow, when: {target: {regex: '(a|aa)+$'}}, then: warn}]")
+    for length in range(60, 63):
+        log.run("a" * length + "!")
+    server = serve(logs, "--rules", rules).searchable(1)
+    (later := ClaudeLog(logs)).run("aa")
+    server.searchable(2)
+    assert warnings()
+    assert server.get("/api/hits")["total"] == 0
+    assert "are incomplete" in server.http.get(f"/sessions/{later.id}").text
+    server.kill()
+    server.start()
+    assert warnings()
+    assert "are incomplete" in server.searchable(2).http.get("/rules").text
+    rules.write_text("rules: [{id: slow, when: {target: {regex: '^a+$'}}, then: warn}]")
+    until(lambda: server.get("/api/hits")["total"] == 1 and not warnings())

@@ -1,3 +1,5 @@
 from viewer.cli.main import main
 
-raise SystemExit(main())
+# A worker process runs this file too, under another name.
+if __name__ == "__main__":
+    raise SystemExit(main())

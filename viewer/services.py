@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from viewer.config import Settings
 from viewer.events.hub import EventHub
 from viewer.hits.reload import LoadedRules
-from viewer.indexer.service import IndexerService
+from viewer.indexer.client import Indexer
+from viewer.indexer.messages import Options
 from viewer.status.queue import QueueCache
 from viewer.store.index import Index
 from viewer.store.user_data import UserData
@@ -17,7 +18,7 @@ from viewer.store.user_data import UserData
 class Services:
     settings: Settings
     index: Index
-    indexer: IndexerService
+    indexer: Indexer
     events: EventHub
     rules: LoadedRules
     queue: QueueCache
@@ -28,8 +29,13 @@ class Services:
 def open_services(settings: Settings) -> Iterator[Services]:
     """Start them, and stop them afterwards. Raises `InputError` if the rules or the state folder cannot be used."""
     rules, events = LoadedRules(settings.rules, settings.history), EventHub(settings.replay_events)
-    index = Index(settings.state_dir, settings.roots)
-    with closing(IndexerService(settings, index, events, rules)) as indexer:
-        indexer.start()
+    options = Options(*(getattr(settings, name) for name in Options._fields))
+    with (
+        closing(Index(settings.state_dir, settings.roots)) as index,
+        closing(Indexer(options, index, events, rules)) as indexer,
+        closing(rules),
+    ):
+        events.on_viewed_change = indexer.viewed_changed
+        rules.watch(indexer.rules_changed)
         queue = QueueCache(index.snapshot, lambda: events.revision)
         yield Services(settings, index, indexer, events, rules, queue, UserData(settings.state_dir))

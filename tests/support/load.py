@@ -95,9 +95,9 @@ async def _write(server, logs, seconds, reading):
 def _seconds_used(server):
     """With its workers, those that have ended too."""
     seconds = sum(server.cpu_times()[:4])
-    for worker in server.children():
+    for worker in server.children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            seconds += sum(worker.cpu_times()[:2])
+            seconds += sum(worker.cpu_times()[:4])
     return seconds
 
 

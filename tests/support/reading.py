@@ -8,14 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.server import until
 from viewer.agents.registry import ADAPTERS
 from viewer.cli.main import main
 from viewer.follow.files import scan
 from viewer.hits.evaluate import Evaluator
-from viewer.indexer.pipeline import Pipeline
+from viewer.indexer.pipeline import BATCH_BYTES, Pipeline
+from viewer.indexer.scheduler import Scheduler
 from viewer.rules.loader import load_rules
-from viewer.store.index import Index, temporary_store
+from viewer.store.connections import open_writer, temporary_store
+from viewer.store.index import Index
 from viewer.web.schemas.blocks import BlockJson
 from viewer.web.schemas.sessions import SessionJson
 
@@ -77,12 +78,25 @@ def _places(session, block):
     return {name: getattr(block, name) for name in ("records", "appeared", "completed", "revisions")}
 
 
-def read_whole(folder, evaluator=EVALUATOR):
-    store = temporary_store()
-    with closing(store.db):
+@contextmanager
+def indexed(folder, evaluator=EVALUATOR, budget=None):
+    """A temporary store with all of the folder. With a budget, each batch has that many bytes and its own commit."""
+    with closing((store := temporary_store()).db):
         pipeline = Pipeline(store, evaluator)
         pipeline.begin(scan([str(folder)]).files)
-        pipeline.drain()
+        while budget and pipeline.pending:
+            read_a_batch(pipeline, min(pipeline.pending), budget)
+        Scheduler(pipeline, None).run_to_end()
+        yield store
+
+
+def read_a_batch(pipeline, key, budget=BATCH_BYTES):
+    with pipeline.transaction() as commit:
+        pipeline.read_next(commit, key, budget)
+
+
+def read_whole(folder, evaluator=EVALUATOR):
+    with indexed(folder, evaluator) as store:
         return contents(store)
 
 
@@ -97,7 +111,8 @@ class Tailing:
     def restart(self):
         self.close()
         self.index = Index(self.state, self.roots)
-        self.pipeline = Pipeline(self.index.writer, self.evaluator)
+        self.store = open_writer(self.index.path)
+        self.pipeline = Pipeline(self.store, self.evaluator)
         self.pipeline.begin(scan(self.roots).files)
 
     def notice(self):
@@ -105,14 +120,15 @@ class Tailing:
 
     def look(self):
         self.notice()
-        self.pipeline.drain()
+        Scheduler(self.pipeline, None).run_to_end()
 
     def contents(self):
         self.look()
-        return contents(self.index.writer)
+        return contents(self.store)
 
     def close(self):
         if self.index:
+            self.store.db.close()
             self.index.close()
 
 
@@ -120,11 +136,6 @@ class Tailing:
 def tailing(folder, state, evaluator=EVALUATOR):
     with closing(Tailing(folder, state, evaluator)) as tail:
         yield tail
-
-
-def work_off(schedule):
-    while not schedule.is_done:
-        until(lambda: schedule.work() or schedule.is_done)
 
 
 def assert_any_chunking_equals_whole(originals, scratch, seed, pieces=40, evaluator=EVALUATOR):

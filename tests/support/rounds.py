@@ -16,11 +16,12 @@ from tests.support.reading import EVALUATOR, contents
 from tests.support.server import until
 from viewer.follow.files import scan
 from viewer.indexer.pipeline import Pipeline
+from viewer.indexer.scheduler import Scheduler
 from viewer.limits import PAGE_BLOCKS
 from viewer.model.search import Query
-from viewer.store.index import Index, open_shared, path_for
+from viewer.store.connections import open_shared, open_writer
+from viewer.store.index import Index, path_for
 from viewer.store.search import Scope
-from viewer.store.search_index import index_next_blocks
 from viewer.web.pager import OPENING_BLOCKS
 
 WORDS = ["apple", "birch", "cedar", "delta", "ember"]
@@ -36,14 +37,12 @@ def findings(store, words=WORDS):
 
 
 def clean_findings(roots, state, words=WORDS):
-    """From a new index, read on one thread."""
-    with closing(Index(state, roots)) as index:
-        pipeline = Pipeline(index.writer, EVALUATOR)
+    """From a new index."""
+    with closing(Index(state, roots)) as index, closing((writer := open_writer(index.path)).db):
+        pipeline = Pipeline(writer, EVALUATOR)
         pipeline.begin(scan(roots).files)
-        pipeline.drain()
-        with index.connection() as store:
-            while index_next_blocks(store.db, 10**7) < store.blocks.last_doc():
-                pass
+        with closing(Scheduler(pipeline, index)) as scheduler:
+            scheduler.run_to_end()
         with index.snapshot() as store:
             return findings(store, words)
 
@@ -54,19 +53,22 @@ def served_findings(roots, state, words=WORDS):
         return findings(store, words)
 
 
+def indexer_of(server):
+    return until(lambda: [child for child in psutil.Process(server.process.pid).children() if is_running(child)])[0]
+
+
 def workers_of(server):
-    return psutil.Process(server.process.pid).children()
+    return indexer_of(server).children()
 
 
 def kill_outright(server):
-    """Fails if a worker outlives the server. Returns how many there were."""
-    workers = workers_of(server)
+    """Fails if the indexer or a worker outlives the server."""
+    others = psutil.Process(server.process.pid).children(recursive=True)
     server.kill()
-    until(lambda: not any(map(_runs, workers)))
-    return len(workers)
+    until(lambda: not any(map(is_running, others)))
 
 
-def _runs(process):
+def is_running(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False

@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> int:
         warn(f"warning: {warning}")
     with read_once(arguments.paths, Evaluator(rules, config.history)) as store:
         sessions = {session.id: session for session in store.sessions.latest()}
-        hits = store.hits.in_order(list(sessions))
+        hits, incomplete = store.hits.in_order(list(sessions)), store.hits.incomplete()
     for session in sessions.values():
         if session.problem_count:
             warn(f"{session.path}: {counted(session.problem_count, 'line')} could not be read or checked")
@@ -32,8 +32,8 @@ def run(arguments: Namespace) -> int:
         say(as_json(HitList.of(hits=hits).as_dict()))
     else:
         _print_hits(hits, sessions)
-    if rules.stopped:
-        raise InputError("; ".join(rules.stopped))
+    if incomplete:
+        raise InputError("; ".join(incomplete))
     failing = SEVERITIES[SEVERITIES.index(arguments.fail_on) :] if arguments.fail_on else ()
     return int(any(hit.severity in failing for hit in hits))
 

@@ -8,44 +8,50 @@ from viewer.errors import InputError
 from viewer.follow.files import Listing, printable, scan
 from viewer.hits.evaluate import Evaluator
 from viewer.indexer.pipeline import Pipeline
+from viewer.indexer.scheduler import Scheduler
 from viewer.sources.catalog import Catalog
 from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.roots import roots_for, usual_roots
 from viewer.status.presence import PresenceMonitor
-from viewer.store.index import temporary_store
+from viewer.store.connections import Readers, temporary_store
 from viewer.store.store import Store
 
 _NAMED_FILES = 10
 
 
 @contextmanager
-def read_once(paths: Sequence[str], evaluator: Evaluator, kept_folder: KeptFolder | None = None) -> Iterator[Store]:
-    """With a shelf it reads all that belongs to the logs: their kept copies, and the folders beside them."""
+def read_once(
+    paths: Sequence[str], evaluator: Evaluator | None, kept_folder: KeptFolder | None = None
+) -> Iterator[Store]:
+    """A temporary index of the paths. With a kept folder, it includes the logs' kept copies and their sub-agents."""
     roots, store = roots_for(paths, kept_folder, families=bool(kept_folder)), temporary_store()
     with closing(store.db):
-        listing, pipeline = (
-            scan(kept_folder.with_copies(roots) if kept_folder else roots),
-            Pipeline(store, evaluator, kept_folder=kept_folder),
-        )
-        pipeline.begin(listing.files)
-        warn_of_unread(roots, listing, pipeline.catalog)
-        attendance = PresenceMonitor(roots)
-        attendance.expect(pipeline.catalog.sources.values())
-        attendance.look()
-        pipeline.attend(attendance.present, [])
-        size = sum(source.size for source in pipeline.catalog.sources.values())
-        with Meter("Reading logs, in MB", size // 10**6) as meter:
-            pipeline.drain(lambda read: meter.show(read // 10**6))
+        pipeline = Pipeline(store, evaluator, kept_folder=kept_folder)
+        catch_up(pipeline, None, roots, kept_folder)
+        presence = PresenceMonitor(roots)
+        presence.expect(pipeline.catalog.sources.values())
+        presence.look()
+        pipeline.set_presence(presence.present, set())
         yield store
 
 
-def warn_of_unread(roots: list[str], listing: Listing, catalog: Catalog) -> None:
+def catch_up(pipeline: Pipeline, index: Readers | None, roots: list[str], kept_folder: KeptFolder | None) -> None:
+    """Read all that is new under the roots, with progress on a terminal."""
+    listing = scan(kept_folder.with_copies(roots) if kept_folder else roots)
+    pipeline.begin(listing.files)
+    _warn_of_unread(roots, listing, pipeline.catalog)
+    size = sum(pipeline.catalog.sources[key].size for key in pipeline.pending)
+    with closing(Scheduler(pipeline, index)) as scheduler, Meter("Reading logs, in MB", size // 10**6) as meter:
+        scheduler.run_to_end(lambda: meter.show(pipeline.bytes_read // 10**6))
+
+
+def _warn_of_unread(roots: list[str], listing: Listing, catalog: Catalog) -> None:
     for root in roots:
         finding = entry.finding if (entry := catalog.entries.get(root)) else None
         # The agents' usual roots include a file of session titles. It is not a log, and that is no error.
         if reason := listing.passed_over.get(root) or (finding and root not in usual_roots() and finding.reason):
             raise InputError(f"{printable(root)} was not read: {reason}")
-    passed_over = sorted((listing.passed_over | catalog.passed_over()).items())
+    passed_over = sorted((listing.passed_over | catalog.passed_over).items())
     for path, reason in passed_over[:_NAMED_FILES]:
         warn(f"{printable(path)} was not read: {reason}")
     if len(passed_over) > _NAMED_FILES:

@@ -1,26 +1,21 @@
 """`session-viewer search`. It uses the index that `serve` keeps of the same paths, so only a first search is slow."""
 
-import threading
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from viewer.cli.configuration import load_config
-from viewer.cli.reading import warn_of_unread
-from viewer.cli.terminal import Meter, as_json, say, warn, when
-from viewer.follow.files import scan
-from viewer.hits.evaluate import Evaluator
+from viewer.cli.reading import catch_up
+from viewer.cli.terminal import as_json, say, warn, when
 from viewer.indexer.pipeline import Pipeline
-from viewer.indexer.scheduler import Scheduler
-from viewer.limits import HISTORY_CALLS
 from viewer.model.search import Query
 from viewer.queries.search import NOT_INDEXED, Result, search
 from viewer.render.phrases import counted
-from viewer.rules.loader import load_rules
 from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.roots import roots_for
-from viewer.store.index import Index, InUse, open_shared, path_for
+from viewer.store.connections import open_shared, open_writer
+from viewer.store.index import Index, InUse, path_for
 from viewer.store.store import Store
 from viewer.web.schemas.search import FILTER_NAMES, ResultList, SearchParams
 
@@ -64,24 +59,8 @@ def _indexed(paths: list[str], state_dir: Path) -> Iterator[Store]:
                 warn(f"the viewer that is running has {counted(behind, 'log')} still to index, which may hold more")
             yield store
         return
-    with closing(index):
-        _catch_up(index, roots, kept_folder)
+    with closing(index), closing((writer := open_writer(index.path)).db):
+        # The new calls are left unchecked, because the viewer may run with other rules than we know of.
+        catch_up(Pipeline(writer, None, kept_folder=kept_folder), index, roots, kept_folder)
         with index.snapshot() as store:
             yield store
-
-
-def _catch_up(index: Index, roots: list[str], kept_folder: KeptFolder) -> None:
-    listing, woken = scan(kept_folder.with_copies(roots)), threading.Event()
-    pipeline = Pipeline(index.writer, Evaluator(load_rules(), HISTORY_CALLS), kept_folder=kept_folder)
-    pipeline.begin(listing.files)
-    warn_of_unread(roots, listing, pipeline.catalog)
-    # The viewer may run with other rules, and will judge what is new by those.
-    pipeline.unjudged.clear()
-    total = len(pipeline.pending)
-    with closing(Scheduler(pipeline, index, woken.set)) as schedule, Meter("Reading logs", total) as meter:
-        schedule.defer(pipeline.pending)
-        while not schedule.is_done:
-            woken.clear()
-            if not schedule.work():
-                woken.wait(0.05)
-            meter.show(total - len(pipeline.pending))

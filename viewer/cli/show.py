@@ -5,19 +5,16 @@ from argparse import Namespace
 
 from viewer.cli.reading import read_once
 from viewer.cli.terminal import as_json, say
-from viewer.hits.evaluate import Evaluator
-from viewer.limits import HISTORY_CALLS
 from viewer.model.blocks import Block
 from viewer.model.calls import one_line
 from viewer.model.sessions import Session
 from viewer.render.phrases import duration, gap_summary, last_lines, speaker
-from viewer.rules.rules import RuleSet
 from viewer.store.store import Store
 from viewer.web.schemas.sessions import SessionWithBlocks
 
 
 def run(arguments: Namespace) -> int:
-    with read_once(arguments.paths, Evaluator(RuleSet("none", []), HISTORY_CALLS)) as store:
+    with read_once(arguments.paths, None) as store:
         if arguments.json:
             _print_json(store)
         else:

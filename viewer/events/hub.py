@@ -1,13 +1,16 @@
-"""Between the pipeline's thread and the clients: replay buffers, and a nudge for whoever is watching.
+"""Between the indexer and the clients: replay buffers, and the subscribers to notify when a session changes.
 
-A client holds no queue, only its cursor. When nudged it asks what came after that.
+A subscriber has no queue, only a cursor. When notified, it asks what came after that.
 """
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
-from viewer.indexer.commit import Update
+from cachetools import LRUCache
+
+from viewer.events.update import Update
 from viewer.model.blocks import Block
 from viewer.model.buffer import Replay, ReplayBuffer
 from viewer.model.events import Event
@@ -18,74 +21,81 @@ from viewer.store.store import Store
 MOST_BUFFERS = 256
 
 
+class _Buffer(NamedTuple):
+    epoch: str
+    events: ReplayBuffer
+
+    def extend(self, events: list[Event], after: int) -> None:
+        """Add the events that follow the number `after`. If some before that are missing, the buffer starts over."""
+        if after > self.events.last:
+            self.events.clear()
+        self.events.extend(events)
+
+
 class EventHub:
     def __init__(self, replay_events: int) -> None:
-        # Counts changes to anything, for lists of sessions.
+        # Rises with every update, so that lists of sessions can tell when to refresh.
         self.revision = 0
         self.closed = False
+        self.on_viewed_change: Callable[[], None] = lambda: None
         self._size = replay_events
-        self._buffers: dict[str, tuple[str, ReplayBuffer]] = {}
-        self._listeners: dict[str, set[Callable[[], None]]] = {}
+        self._buffers = LRUCache[str, _Buffer](MOST_BUFFERS)
+        self._subscribers: dict[str, set[Callable[[], None]]] = {}
         self._lock = threading.Lock()
 
-    def publish(self, news: Update) -> None:
+    def publish(self, update: Update) -> None:
         with self._lock:
             self.revision += 1
-            for session in news.removed:
+            for session in update.removed:
                 self._buffers.pop(session, None)
-            for changes in news.changes:
-                epoch, buffer = self._buffers.get(changes.session.id, ("", None))
-                first = next(iter(changes.events), None)
-                if buffer is not None and first and epoch == changes.session.epoch:
-                    if first.number > buffer.last + 1:
-                        buffer.clear()
-                    buffer.extend(changes.events)
-            nudges = [nudge for session in news.sessions for nudge in self._listeners.get(session, ())]
-        for nudge in nudges:
-            nudge()
+            for session, epoch, events in update.events:
+                if events and (held := self._buffers.get(session)) and held.epoch == epoch:
+                    held.extend(events, after=events[0].number - 1)
+            sessions = self._subscribers.keys() if update.everything else update.changed
+            subscribers = [notify for session in sessions for notify in self._subscribers.get(session, ())]
+        for notify in subscribers:
+            notify()
 
     def notify_all(self) -> None:
-        with self._lock:
-            self.revision += 1
-            nudges = [nudge for listeners in self._listeners.values() for nudge in listeners]
-        for nudge in nudges:
-            nudge()
+        self.publish(Update(everything=True))
 
     def close(self) -> None:
         self.closed = True
         self.notify_all()
 
     @contextmanager
-    def listening(self, session: str, nudge: Callable[[], None]) -> Iterator[None]:
+    def listening(self, session: str, notify: Callable[[], None]) -> Iterator[None]:
+        """While inside, `notify` is called, from any thread, whenever the session may have changed."""
         with self._lock:
-            self._listeners.setdefault(session, set()).add(nudge)
+            is_first = session not in self._subscribers
+            self._subscribers.setdefault(session, set()).add(notify)
+        if is_first:
+            self.on_viewed_change()
         try:
             yield
         finally:
             with self._lock:
-                self._listeners[session].remove(nudge)
-                if not self._listeners[session]:
-                    del self._listeners[session]
+                self._subscribers[session].remove(notify)
+                if was_last := not self._subscribers[session]:
+                    del self._subscribers[session]
+            if was_last:
+                self.on_viewed_change()
 
     def viewed(self) -> set[str]:
         with self._lock:
-            return set(self._listeners)
+            return set(self._subscribers)
 
     def replay(self, store: Store, session: Session, event_id: str | None) -> Replay:
-        """Ask the session's buffer, which is made on first use and may be behind the store for a moment."""
+        """Ask the session's buffer. It is made on first use, and filled from the store if it is behind."""
         with self._lock:
-            epoch, buffer = self._buffers.pop(session.id, ("", None))
-            if buffer is None or epoch != session.epoch:
-                buffer = ReplayBuffer(self._size)
-            if buffer.last < session.last_event:
-                since = max(buffer.last, session.last_event - self._size)
-                if since > buffer.last:
-                    buffer.clear()
-                buffer.extend(_events_since(store.blocks.changed_since(session.id, since, self._size) or [], since))
-            self._buffers[session.id] = (session.epoch, buffer)
-            if len(self._buffers) > MOST_BUFFERS:
-                del self._buffers[next(iter(self._buffers))]
-            return buffer.after(event_id)
+            held = self._buffers.get(session.id)
+            if held is None or held.epoch != session.epoch:
+                held = self._buffers[session.id] = _Buffer(session.epoch, ReplayBuffer(self._size))
+            if held.events.last < session.last_event:
+                since = max(held.events.last, session.last_event - self._size)
+                blocks = store.blocks.changed_since(session.id, since, self._size) or []
+                held.extend(_events_since(blocks, since), after=since)
+            return held.events.after(event_id)
 
 
 def _events_since(blocks: list[Block], since: int) -> list[Event]:

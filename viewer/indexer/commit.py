@@ -1,120 +1,144 @@
-"""One transaction's work: a batch, and all that follows from it for links, forks and hits."""
+"""What one transaction writes: batches, and what follows from them for forks, sub-agents and hits."""
 
-import math
-from collections import defaultdict
-from typing import NamedTuple
+import logging
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from viewer.events.update import Update
+from viewer.follow.tail import OutOfFiles
 from viewer.hits.evaluate import Evaluator
-from viewer.indexer.relations import link_children, mark_forks
+from viewer.indexer.relations import link_children, link_keys, mark_forks, may_change_forks
 from viewer.model.changes import Changes
-from viewer.model.sessions import Kept, Rewrite
+from viewer.model.sessions import Kept, Rewrite, Session
 from viewer.sources.batch import Batch
 from viewer.sources.catalog import Source
+from viewer.store.checks import Span
 from viewer.store.rows import Rows, rows_of
 from viewer.store.store import Store
 
-
-class Update(NamedTuple):
-    changes: list[Changes]
-    # Every session whose page may look different now.
-    sessions: set[str]
-    removed: set[str]
+log = logging.getLogger(__name__)
 
 
 class Commit:
-    """Use inside a transaction, and end with `finish`. With no judge, the hits at `call_times` are left for later."""
+    """Use it inside a transaction. `update` collects what to announce once that has been committed."""
 
-    def __init__(self, store: Store, evaluator: Evaluator | None, replay_events: int) -> None:
-        self._store, self._judge, self._replay_events = store, evaluator, replay_events
-        self._news = Update([], set(), set())
-        # When the calls that changed were made, by session.
-        self.call_times: dict[str, list[float]] = defaultdict(list)
-        self._owners: set[str] = set()
-        self._openings: set[str] = set()
-        self._regrouped: set[str] = set()
+    def __init__(self, store: Store, replay_events: int) -> None:
+        self.update = Update()
+        # The sessions whose families now need `check_family`, each with the key of the source that caused it.
+        self.to_check: dict[str, str] = {}
+        self._store, self._replay_events = store, replay_events
+
+    def save(self, source: Source, batch: Batch, rewrite: Rewrite | None, *, was_missing: bool) -> None:
+        """Store a batch with the checkpoint that follows it. After a rewrite it replaces all that the source had."""
+        store, openings = self._store, self._remove(source.key) if rewrite else set()
+        saved = [changes for changes, _ in batch.sessions]
+        for changes, rows in batch.sessions:
+            session, old = changes.session, store.sessions.get(changes.session.id)
+            session.rewrite = rewrite or session.rewrite
+            self._note_relations(old, changes)
+            self._apply(changes, rows)
+            shared = store.relations.shared_openings(session.id) if session.opening else []
+            openings.update(opening for opening in shared if may_change_forks(store, opening, old, changes, rows))
+        saved += self._mark_forks(openings)
+        has_notes = bool(batch.notes or source.kept)
+        if has_notes or batch.checkpoint.has_notes or was_missing:
+            self.annotate(source.key, batch.notes, source.kept)
+        batch.checkpoint.has_notes, signature = has_notes, source.signature if batch.last else ""
+        store.sources.save(source.key, signature, store.blocks.last_doc(), batch.checkpoint.to_json(), batch.memos)
+        self._announce(saved)
 
     def forget(self, source: str) -> None:
-        for session in self._store.sessions.of_source(source):
-            self._news.removed.add(session.id)
-            self._regrouped.update(self._store.sessions.family(session.id))
-            self._owners.update(filter(None, [session.id, session.owner]))
-            self._openings.update(self._store.sessions.shared_openings(session.id))
-        self._store.forget(source)
-
-    def take(self, source: Source, stretch: Batch, rewrite: Rewrite | None = None, *, found: bool = False) -> None:
-        """`found` says that the source's files had been missing."""
-        if rewrite:
-            self.forget(source.key)
-        for changes, rows in stretch.sessions:
-            changes.session.rewrite = rewrite or changes.session.rewrite
-            self._apply(changes, rows)
-        noted = bool(stretch.notes or source.kept)
-        if noted or stretch.checkpoint.has_notes or found:
-            self.annotate(source.key, stretch.notes, source.kept)
-        stretch.checkpoint.has_notes, signature = noted, source.signature if stretch.last else ""
-        doc = self._store.blocks.last_doc()
-        self._store.sources.save(source.key, signature, doc, stretch.checkpoint.to_json(), stretch.memos)
+        """Remove a source and all that was read from it."""
+        self._announce(self._mark_forks(self._remove(source)))
 
     def annotate(self, source: str, notes: list[str], kept: Kept | None, *, missing: bool = False) -> None:
-        """Say the same of all the source's sessions."""
+        """Record the state of a source's files on each of its sessions."""
         for session in self._store.sessions.of_source(source):
             if (session.file_notes, session.kept, session.missing) != (notes, kept, missing):
                 session.file_notes, session.kept, session.missing = notes, kept, missing
                 session.read_share = 1.0 if missing else session.read_share
                 self._store.sessions.save(session)
-                self.touch(session.id)
+                self.update.changed.add(session.id)
 
-    def touch(self, session: str) -> None:
-        self._news.sessions.add(session)
-
-    def rejudge(self, session: str) -> None:
-        self._regrouped.add(session)
-
-    def finish(self) -> Update:
-        store = self._store
-        for owner in self._owners:
-            link_children(store, owner)
-        for opening in self._openings:
-            for changes in mark_forks(store, opening, self._replay_events):
-                self._save(changes, rows_of(changes))
-        done: set[str] = set()
-        for session in self._news.sessions | self._regrouped:
-            if session in done:
-                continue
+    def check_family(self, session: str, evaluator: Evaluator | None) -> list[str]:
+        """Link the sub-agents of a session's family and update its hits, as far as needed. Returns the family."""
+        store, family = self._store, self._store.sessions.family(session)
+        if moved := [child for owner in store.checks.take_unlinked(family) for child in link_children(store, owner)]:
+            self.update.changed.update(moved)
             family = store.sessions.family(session)
-            done.update(family)
-            self._find_hits(family)
-        self._news.sessions.update(done)
-        return self._news
+        if evaluator and (span := store.checks.take_unchecked(family)):
+            self.update.changed |= evaluator.update_hits(store, family, span)
+        return family
 
-    def _find_hits(self, family: list[str]) -> None:
-        regrouped = self._regrouped.intersection(family)
-        if self._judge is None:
-            if regrouped:
-                self.call_times[family[0]] += [0, math.inf]
-                self._store.sessions.mark_judged(family, "")
-        elif regrouped:
-            self._judge.evaluate_all(self._store, family)
-        elif times := [time for one in family for time in self.call_times.get(one, ())]:
-            self._judge.evaluate_changes(self._store, family, times)
+    @contextmanager
+    def isolated(self, source: str) -> Iterator[None]:
+        """If our code fails on one log, roll back that part and say so on its sessions, so that the others go on."""
+        try:
+            with self._store.savepoint():
+                yield
+        except (sqlite3.Error, OutOfFiles):
+            # These say nothing about the log, so the whole transaction is tried again.
+            raise
+        except Exception as error:
+            log.error("Reading the log of session %s failed", source, exc_info=not isinstance(error, MemoryError))
+            note = f"The viewer failed while reading this log ({type(error).__name__})."
+            for session in self._store.sessions.of_source(source):
+                session.file_notes, session.read_share = [note], 1.0
+                self._store.sessions.save(session)
+                self.update.changed.add(session.id)
+
+    def _remove(self, source: str) -> set[str]:
+        """Returns the openings whose forks must be marked again."""
+        store, openings = self._store, set[str]()
+        for session in store.sessions.of_source(source):
+            self.update.removed.add(session.id)
+            self.update.changed.update([session.id, *store.sessions.ancestors(session.id)])
+            openings.update(store.relations.shared_openings(session.id))
+            # Its family may fall in two: the part above it, and the part below.
+            for part in filter(None, {session.id, session.owner}):
+                self._relink(part, source)
+                self._recheck(part, source, Span())
+        store.forget(source)
+        return openings
+
+    def _note_relations(self, old: Session | None, changes: Changes) -> None:
+        session = changes.session
+        if changes.links:
+            self._relink(session.id, session.source)
+        if not session.owner or session.owner == session.id:
+            return
+        if changes.links or not old or link_keys(old) != link_keys(session):
+            self._relink(session.owner, session.source)
+        if not session.parent:
+            # It joins its owner's family now. Linking may then find that a sibling started it.
+            session.parent = session.owner
+            if old or self._store.sessions.with_descendants(session.id, 2)[1:]:
+                # Its calls, or its children's, were checked without the calls of the family that it joins.
+                self._recheck(session.id, session.source, Span())
 
     def _apply(self, changes: Changes, rows: Rows) -> None:
-        session, sessions = changes.session, self._store.sessions
-        if session.owner and (old := sessions.get(session.id)) != session:
-            if not (old and old.parent_block and (old.hints, old.links) == (session.hints, session.links)):
-                self._owners.add(session.owner)
-            if not (old and old.parent) and (old or sessions.children(session.id)):
-                # It brings calls that were judged without its parent's: its own, or its children's.
-                self._regrouped.add(session.id)
-        if changes.links:
-            self._owners.update(filter(None, [session.id, session.owner]))
-        self._save(changes, rows)
-        if session.opening:
-            self._openings.update(sessions.shared_openings(session.id))
+        self.update.changed.add(changes.session.id)
+        if times := self._store.apply(changes, rows):
+            self._recheck(changes.session.id, changes.session.source, Span(min(times), max(times)))
 
-    def _save(self, changes: Changes, rows: Rows) -> None:
-        # Stored as unjudged, it is judged at the next start if we never get to it.
-        judged = self._judge.digest if self._judge else ""
-        self.call_times[changes.session.id] += self._store.apply(changes, rows, judged)
-        self._news.changes.append(changes)
-        self.touch(changes.session.id)
+    def _mark_forks(self, openings: set[str]) -> list[Changes]:
+        saved = []
+        for opening in openings:
+            for changes in mark_forks(self._store, opening, self._replay_events):
+                self._apply(changes, rows_of(changes))
+                saved.append(changes)
+        return saved
+
+    def _announce(self, saved: list[Changes]) -> None:
+        """Called last, so that no event of a part that was rolled back is sent."""
+        for changes in saved:
+            self.update.events.append((changes.session.id, changes.session.epoch, list(changes.events)))
+
+    def _relink(self, owner: str, source: str) -> None:
+        self._store.checks.add_unlinked(owner)
+        self.to_check[owner] = source
+
+    def _recheck(self, session: str, source: str, span: Span) -> None:
+        self._store.checks.add_unchecked(session, span)
+        self.to_check[session] = source

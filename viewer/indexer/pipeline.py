@@ -1,20 +1,18 @@
-"""The one pipeline from files to the store. The server and the commands all run it, one step at a time."""
+"""The one way from files to the store. It knows which sources have unread data, and commits them in transactions."""
 
-import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
-from msgspec import structs
-
 from viewer.agents.adapter import Rewritten
+from viewer.events.update import Update
 from viewer.follow.files import Stamp, stamp_of
 from viewer.hits.evaluate import Evaluator
-from viewer.indexer.commit import Commit, Update
+from viewer.indexer.commit import Commit
+from viewer.indexer.messages import Progress
 from viewer.limits import REPLAY_EVENTS
-from viewer.model.sessions import Rewrite, Session, Tokens
+from viewer.model.sessions import Rewrite
 from viewer.model.status import Presence
 from viewer.sources.batch import Batch, Checkpoint, Task, Truncated, read
 from viewer.sources.catalog import Catalog, Source
@@ -22,264 +20,192 @@ from viewer.sources.kept_folder import KeptFolder
 from viewer.store.rows import as_damage
 from viewer.store.store import Store
 
-BATCH_BYTES = 4_000_000
-GLANCED_FILES, GLANCED_BYTES = 20, 50_000
-# Signatures that no files have.
-_MISSING, _GLANCED = "missing", "glanced"
+# About 50 ms of work, which is how long a live session may have to wait for another.
+BATCH_BYTES = 1_000_000
+# Checking a family costs as much as the family is large. While the backlog is read, a family with more sessions than
+# this is therefore checked once, at the end, and not after each of its logs.
+LARGE_FAMILY = 20
+# Stored in place of the signature of a source whose files are gone.
+_MISSING = "missing"
 
 
 class Job(NamedTuple):
+    """A task for a worker process, with the source's sessions as they were stored when it was made."""
+
     task: Task
-    rewrite: Rewrite | None
-    # What the task takes the source's sessions to be, by id, if it is done elsewhere while the store goes on.
-    sessions: dict[str, Session] | None = None
+    sessions: list[bytes]
 
 
 class Pipeline:
     def __init__(
         self,
         store: Store,
-        evaluator: Evaluator,
+        evaluator: Evaluator | None,
         replay_events: int = REPLAY_EVENTS,
-        publish: Callable[[Update], None] = lambda news: None,
+        publish: Callable[[Update], None] = lambda update: None,
         kept_folder: KeptFolder | None = None,
     ) -> None:
+        """With no evaluator, new calls are left unchecked for whoever opens the index next."""
         self.store, self.evaluator = store, evaluator
+        self._replay_events, self._publish = replay_events, publish
         with as_damage():
             self.catalog = Catalog(store.sources.files(), kept_folder)
-        # The keys of the sources that have work to do, each with what happened to it if it must be read anew.
+        # The keys of the sources with unread data. A source that must be read from its start has the reason.
         self.pending: dict[str, Rewrite | None] = {}
-        self.unjudged: list[str] = []
-        # The times of calls that were stored in haste and are still to be judged, by session, oldest first.
-        self.debts: dict[str, list[float]] = {}
-        self.replay_events, self._publish, self._kept_folder = replay_events, publish, kept_folder
-        self._glanced: dict[str, Source] = {}
-        # Sources that have not changed behind our back.
-        self._watched: set[str] = set()
+        # Sessions whose families wait for `check_next`, in order, each with whether it waits for the backlog too.
+        self.unchecked: dict[str, bool] = {}
+        # Sources that have been read, but whose families wait for the backlog.
+        self._postponed: set[str] = set()
+        # Sources that we have followed since they were last read. Others may have been edited anywhere.
+        self._followed: set[str] = set()
         self._missing: set[str] = set()
-        # News that waits for a shared transaction to commit.
-        self._held: list[Update] | None = None
-        self._hasty = False
+        # An estimate, for progress meters.
+        self.bytes_read = 0
 
-    def glance(self, files: Mapping[str, Stamp]) -> None:
-        """Before `begin`, on an empty index: list the newest logs, as looking into all the others takes time."""
-        newest = heapq.nlargest(GLANCED_FILES, files.items(), key=lambda item: item[1].modified_ns)
-        early = Pipeline(self.store, self.evaluator, self.replay_events, self._publish, self._kept_folder)
-        for key in early.notice(dict(newest)):
-            # Whatever is wrong with the log will be met again, and told, in its proper turn.
-            with suppress(Exception), early.together(hasty=False):
-                early.step(key, GLANCED_BYTES)
-                self.store.sources.mark(key, _GLANCED)
-        self._glanced = early.catalog.sources
+    @property
+    def progress(self) -> Progress:
+        total = len(self.catalog.sources)
+        unfinished = len(self.pending) + len(self._postponed.difference(self.pending))
+        return Progress(total, max(0, total - unfinished), begun=True)
 
     def begin(self, files: Mapping[str, Stamp]) -> None:
-        """Take in the first listing. The index is a cache, so what it holds of logs that are gone is dropped."""
+        """Compare the first scan with the index. The index is a cache, so it forgets logs that are gone."""
         signatures = self.store.sources.signatures()
         self._missing = {key for key, signature in signatures.items() if signature == _MISSING}
-        glanced = [key for key, signature in signatures.items() if signature == _GLANCED]
         self.catalog.update(files)
-        sources = self.catalog.sources
-        for key, source in sources.items():
-            if signatures.pop(key, None) != source.signature:
-                self.pending[key] = None
+        for key, source in self.catalog.sources.items():
+            if signatures.pop(key, None) == source.signature:
+                self._followed.add(key)
             else:
-                self._watched.add(key)
-        with self._committing() as commit:
-            # A glance may have seen only some of a source's files, or a copy in the place of the log.
-            mistaken = [key for key in glanced if self._glanced.get(key) != sources.get(key)]
-            for key in [*signatures, *mistaken]:
+                self.pending[key] = None
+        self.use_rules(self.evaluator)
+        with self.transaction(backlog=True) as commit:
+            for key in signatures:
                 commit.forget(key)
-        self.use(self.evaluator)
 
     def notice(self, stamps: Mapping[str, Stamp | None], *, afresh: bool = False) -> set[str]:
+        """Take in files' current stamps. Returns the keys of the sources that changed, which are now pending."""
         keys = self.catalog.update(stamps, afresh=afresh)
         for key in keys:
             self.pending.setdefault(key)
         return keys
 
-    def give_up(self, key: str, note: str) -> None:
-        """Leave a source alone until it changes, and say so on its sessions."""
-        self.pending.pop(key, None)
-        with self._committing() as commit:
-            for session in self.store.sessions.of_source(key):
-                session.file_notes, session.read_share = [note], 1.0
-                self.store.sessions.save(session)
-                commit.touch(session.id)
-
-    def attend(self, present: dict[str, Presence], changed: Iterable[str]) -> None:
-        with self._committing() as commit:
-            self.store.sessions.set_presence(present)
-            for session in changed:
-                commit.touch(session)
-
-    def use(self, evaluator: Evaluator) -> None:
-        self.evaluator, self.debts = evaluator, {}
-        self.unjudged = self.store.sessions.not_judged_by(evaluator.digest)[::-1]
-
-    @contextmanager
-    def together(self, *, hasty: bool) -> Iterator[None]:
-        """The steps inside share one transaction, because a commit costs more than a line does."""
-        held: list[Update] = []
-        self._held, self._hasty = held, hasty and not self.unjudged
-        try:
+    def use_rules(self, evaluator: Evaluator | None) -> None:
+        self.evaluator = evaluator
+        if evaluator:
             with self.store.transaction():
-                yield
-        finally:
-            self._held, self._hasty = None, False
-        for news in held:
-            self._publish(news)
+                self.store.checks.use_rules(evaluator.digest)
+        self.unchecked = dict.fromkeys(self.store.checks.sessions(links_only=not evaluator), False)
 
-    def step(self, key: str, most_bytes: int = BATCH_BYTES) -> None:
-        """Read and commit one stretch of a pending source."""
-        if job := self.job(key, most_bytes):
-            self.finish(job, lambda: read(job.task, self.store))
-
-    def job(self, key: str, most_bytes: int) -> Job | None:
-        """None if the source's files are gone, which is then dealt with."""
-        if (source := self.catalog.sources.get(key)) is None:
-            self._vanish(key)
-            del self.pending[key]
-            return None
-        rewrite = self.pending[key]
-        checkpoint = None if rewrite else Checkpoint.of(self.store, key)
-        task = Task(source, checkpoint, key not in self._watched, self.replay_events, most_bytes)
-        return Job(task, rewrite)
-
-    def for_elsewhere(self, job: Job) -> Job:
-        return job._replace(sessions=_as_read(self.store.sessions.of_source(job.task.source.key)))
-
-    def job_after(self, job: Job, stretch: Batch, most_bytes: int) -> Job | None:
-        """The next job, to be begun before `stretch` is committed. It is of use only if it `is_current` afterwards."""
-        # Without a checkpoint, the store may still hold what an earlier log of this name left there.
-        if stretch.last or job.sessions is None or job.task.checkpoint is None:
-            return None
-        task = job.task._replace(checkpoint=replace(stretch.checkpoint), verify_all=False, budget_bytes=most_bytes)
-        return Job(task, None, job.sessions | _as_read(changes.session for changes, _ in stretch.sessions))
-
-    def is_current(self, job: Job) -> bool:
-        """Whether the store is as the job takes it to be. Finding a fork or a parent, for one, changes a session."""
-        key, start = job.task.source.key, job.task.checkpoint
-        if start and not ((stored := Checkpoint.of(self.store, key)) and stored.cursors == start.cursors):
-            return False
-        return key in self.pending and job.sessions == _as_read(self.store.sessions.of_source(key))
-
-    def finish(self, job: Job, result: Callable[[], Batch]) -> None:
-        source = job.task.source
-        try:
-            stretch = result()
-        except Rewritten as cause:
-            if job.rewrite:
-                raise
-            self._read_again(source, cause)
-            return
-        if job.sessions is not None:
-            if not self.is_current(job):
-                return
-            if job.task.checkpoint:
-                self._take_totals(stretch)
-        with self._committing() as commit:
-            commit.take(source, stretch, job.rewrite, found=source.key in self._missing)
-        self._missing.discard(source.key)
-        self._watched.add(source.key)
-        self.pending[source.key] = None
-        if stretch.last and self.catalog.sources.get(source.key) == source:
-            del self.pending[source.key]
-
-    def only_grown(self, keys: Iterable[str]) -> list[Source]:
-        """Those of which nothing is known but that they have changed since we last read them."""
-        return [
-            source
-            for key in keys
-            if (source := self.catalog.sources.get(key))
-            and key in self._watched
-            and key not in self._missing
-            and key in self.pending
-            and not self.pending[key]
-        ]
-
-    def written(self, key: str, news: Update, call_times: Mapping[str, list[float]]) -> None:
-        """Another process has read a source to its end, and committed that in haste."""
-        del self.pending[key]
-        self._owe(call_times)
-        self._publish(news)
-
-    def doubt(self, keys: Iterable[str]) -> None:
-        """Another process may or may not have committed something of these sources."""
-        self.use(self.evaluator)
-        self._publish(Update([], {session.id for key in keys for session in self.store.sessions.of_source(key)}, set()))
-
-    def judge_next(self) -> None:
-        """Find one family's hits again, from the stored calls, after the rules changed."""
-        with self._committing() as commit:
-            commit.rejudge(self.unjudged[-1])
-        family = set(self.store.sessions.family(self.unjudged.pop()))
-        if len(family) > 1:
-            self.unjudged = [session for session in self.unjudged if session not in family]
-
-    def settle_next(self) -> None:
-        oldest = next(iter(self.debts))
-        family = self.store.sessions.family(oldest)
-        times = [at for one in {oldest, *family} & self.debts.keys() for at in self.debts.pop(one)]
-        with self._committing() as commit:
-            commit.call_times[family[0]] = times
-            commit.touch(family[0])
-            self.store.sessions.mark_judged(family, self.evaluator.digest)
-
-    def drain(self, report: Callable[[int], None] = lambda read: None) -> None:
-        """Do all that is to be done, on this thread. `report` is told about how many bytes have been read."""
-        done = 0
-        while self.pending:
-            key = next(iter(self.pending))
-            end = done + (source.size if (source := self.catalog.sources.get(key)) else 0)
-            while key in self.pending:
-                self.step(key)
-                report(done := min(end, done + BATCH_BYTES))
-        while self.unjudged:
-            self.judge_next()
-
-    def _take_totals(self, stretch: Batch) -> None:
-        """Tokens are added up as they are stored, so a stretch that was read ahead has old totals."""
-        stored = self.store.sessions.by_id(changes.session.id for changes, _ in stretch.sessions)
-        for changes, _ in stretch.sessions:
-            if known := stored.get(changes.session.id):
-                changes.session.tokens = known.tokens
-
-    def _read_again(self, source: Source, cause: Rewritten) -> None:
-        # The file may hold another session now.
-        if not self.notice({path: stamp_of(path) for path in source.files}, afresh=True):
-            how: Literal["truncated", "replaced"] = "truncated" if isinstance(cause, Truncated) else "replaced"
-            self.pending[source.key] = Rewrite(how=how, time=datetime.now(UTC))
-
-    def _vanish(self, key: str) -> None:
-        """What was read from a deleted log stays readable until the next start."""
-        with self._committing() as commit:
-            if any(session.block_count for session in self.store.sessions.of_source(key)):
-                commit.annotate(key, [], None, missing=True)
-                self.store.sources.mark(key, _MISSING)
-                self._missing.add(key)
-            else:
-                commit.forget(key)
-
-    def _owe(self, call_times: Mapping[str, list[float]]) -> None:
-        for session, times in call_times.items():
-            self.debts.setdefault(session, []).extend(times)
+    def set_presence(self, present: dict[str, Presence], changed: set[str]) -> None:
+        with self.transaction() as commit:
+            self.store.sessions.set_presence(present)
+            # Sub-agents run in their owner's process.
+            commit.update.changed.update(*map(self.store.sessions.with_descendants, changed))
 
     @contextmanager
-    def _committing(self) -> Iterator[Commit]:
-        commit = Commit(self.store, None if self._hasty else self.evaluator, self.replay_events)
-        with self.store.transaction() if self._held is None else self.store.savepoint():
+    def transaction(self, *, backlog: bool = False) -> Iterator[Commit]:
+        """Commit all that is done inside, with the links and hits that follow from it, and then publish it.
+
+        If this raises, the pipeline is ahead of the store and must be replaced.
+        """
+        commit, sessions = Commit(self.store, self._replay_events), self.store.sessions
+        with self.store.transaction():
             yield commit
-            news = commit.finish()
+            self._check_families(commit, backlog=backlog)
             self.store.sources.save_files(self.catalog.unsaved)
         self.catalog.unsaved.clear()
-        if self._hasty:
-            self._owe(commit.call_times)
-        if self._held is None:
-            self._publish(news)
+        # A session's page also shows the state and the hits of its sub-agents.
+        commit.update.changed.update(*[sessions.ancestors(session) for session in commit.update.changed])
+        if backlog:
+            # Nobody is following these sessions, and a replay buffer that lacks events is filled from the store.
+            commit.update.events.clear()
+        self._publish(commit.update)
+
+    def read_next(self, commit: Commit, key: str, budget: int = BATCH_BYTES) -> None:
+        """Read and store the next batch of a pending source."""
+        if (task := self._task(key, budget)) is None:
+            self._vanish(commit, key)
         else:
-            self._held.append(news)
+            self._save(commit, task, lambda: read(task, self.store))
 
+    def job(self, key: str) -> Job | None:
+        """For a worker to read a pending source's next batch. None if its files are gone."""
+        task = self._task(key, BATCH_BYTES)
+        return Job(task, self.store.sessions.stored_form(key)) if task else None
 
-def _as_read(sessions: Iterable[Session]) -> dict[str, Session]:
-    """Without what no adapter looks at."""
-    return {session.id: structs.replace(session, tokens=Tokens(), presence=None) for session in sessions}
+    def finish(self, commit: Commit, job: Job, result: Callable[[], Batch]) -> None:
+        """Store what a worker read. If finding a fork or a parent changed the sessions meanwhile, it is read again."""
+        if job.sessions == self.store.sessions.stored_form(job.task.source.key):
+            self._save(commit, job.task, result)
+
+    def check_next(self, commit: Commit) -> None:
+        """Check the family of the first session in `unchecked`."""
+        session = next(iter(self.unchecked))
+        del self.unchecked[session]
+        found = self.store.sessions.get(session)
+        self._check(commit, session, found.source if found else session)
+
+    def _task(self, key: str, budget: int) -> Task | None:
+        if (source := self.catalog.sources.get(key)) is None:
+            return None
+        checkpoint = None if self.pending[key] else Checkpoint.of(self.store, key)
+        return Task(source, checkpoint, key not in self._followed, self._replay_events, budget)
+
+    def _save(self, commit: Commit, task: Task, result: Callable[[], Batch]) -> None:
+        # If this fails, the source is left alone until it changes.
+        source, key = task.source, task.source.key
+        rewrite = self.pending.pop(key)
+        with commit.isolated(key):
+            try:
+                batch = result()
+            except Rewritten as cause:
+                if rewrite:
+                    raise
+                self._restart(source, cause)
+                return
+            commit.save(source, batch, rewrite, was_missing=key in self._missing)
+            commit.update.sources.add(key)
+            self.bytes_read += min(task.unread_bytes, BATCH_BYTES)
+            self._missing.discard(key)
+            self._followed.add(key)
+            if not batch.last or self.catalog.sources.get(key) != source:
+                self.pending[key] = None
+
+    def _restart(self, source: Source, cause: Rewritten) -> None:
+        """Have a rewritten source read from its start, unless its files now turn out to hold another session."""
+        how: Literal["truncated", "replaced"] = "truncated" if isinstance(cause, Truncated) else "replaced"
+        changed = self.notice({path: stamp_of(path) for path in source.files}, afresh=True)
+        self.pending[source.key] = None if changed else Rewrite(how=how, time=datetime.now(UTC))
+
+    def _vanish(self, commit: Commit, key: str) -> None:
+        """What was read from a deleted log stays readable until the next start."""
+        del self.pending[key]
+        if any(session.block_count for session in self.store.sessions.of_source(key)):
+            commit.annotate(key, [], None, missing=True)
+            self.store.sources.mark(key, _MISSING)
+            self._missing.add(key)
+        else:
+            commit.forget(key)
+
+    def _check_families(self, commit: Commit, *, backlog: bool) -> None:
+        sessions, checked = self.store.sessions, set[str]()
+        for session, source in commit.to_check.items():
+            if session in checked:
+                continue
+            top = [session, *sessions.ancestors(session)][-1]
+            if backlog and (top in self.unchecked or sessions.with_descendants(top, LARGE_FAMILY + 1)[LARGE_FAMILY:]):
+                self.unchecked.setdefault(top, True)
+                self._postponed.add(source)
+            else:
+                checked.update(self._check(commit, session, source))
+        if not self.unchecked:
+            self._postponed.clear()
+
+    def _check(self, commit: Commit, session: str, source: str) -> list[str]:
+        family = []
+        with commit.isolated(source):
+            family = commit.check_family(session, self.evaluator)
+        for member in family:
+            self.unchecked.pop(member, None)
+        return family

@@ -1,21 +1,38 @@
-"""Worker processes, for catching up on all cores. Each runs `viewer.indexer.worker`, and is minded by a thread."""
+"""Worker processes, which read the backlog and fill the search index on the other cores.
 
+They are AnyIO's. The standard library's pools share one pipe among their workers, and hang for ever if a worker is
+killed while it sends a result.
+"""
+
+import gc
+import logging
 import os
-import pickle
-import subprocess
-import sys
-import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from typing import Any, TypeVar
+from concurrent.futures import Future
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import anyio
+
+from viewer.model.buffer import ReplayBuffer
+from viewer.sources.batch import Batch, Task, read
+from viewer.store.connections import open_shared
+from viewer.store.search_index import index_next_blocks
+
+if TYPE_CHECKING:
+    from anyio.from_thread import BlockingPortal
 
 T = TypeVar("T")
 
-# With more, they would only wait for the one thread that writes.
-MOST_WORKERS = 8
-# Whatever a live session needs comes first.
+# More would only wait for the one process that writes.
+MOST_WORKERS = 7
 NICENESS = 10
+RETRY_S = 30.0
+
+log = logging.getLogger(__name__)
 
 
 class WorkerLost(Exception):
@@ -23,56 +40,89 @@ class WorkerLost(Exception):
 
 
 class WorkerPool:
-    """`multiprocessing` would leave a process of its own running for good, and workers behind after `kill -9`."""
+    """Starts its processes at the first job. `on_done` is called, from another thread, whenever a job ends."""
 
-    def __init__(self, *, urgent: bool = False) -> None:
-        """An `urgent` crew is one worker, which does not give way to other processes, and tries no task twice."""
+    def __init__(self, index: Path, on_done: Callable[[], None]) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self.size, self._urgent = 1 if urgent else min(cores or 1, MOST_WORKERS), urgent
-        self._threads, self._own = ThreadPoolExecutor(self.size, "crew"), threading.local()
-        self._workers: list[subprocess.Popen[bytes]] = []
-        self._lock, self._dismissed = threading.Lock(), False
+        # The caller keeps one core busy itself.
+        self.size = min(max(1, (cores or 1) - 1), MOST_WORKERS)
+        self._index, self._on_done, self._failed_at = index, on_done, -RETRY_S
+        self._portal: BlockingPortal | None = None
+        self._exits = ExitStack()
 
-    def submit(self, function: Callable[..., T], *arguments: object) -> Future[T]:
-        return self._threads.submit(self._call, function, arguments)
+    @property
+    def is_running(self) -> bool:
+        return self._portal is not None
 
-    def dismiss(self) -> None:
-        with self._lock:
-            self._dismissed = True
-            for worker in self._workers:
-                worker.kill()
-        self._threads.shutdown(cancel_futures=True)
-        for worker in self._workers:
-            with suppress(OSError), worker:
-                pass
+    @property
+    def is_available(self) -> bool:
+        return time.monotonic() - self._failed_at >= RETRY_S
 
-    def _call(self, function: Callable[..., Any], arguments: tuple[object, ...]) -> Any:
-        # The system may have killed a worker for another program's sake, so a second one gets a try.
-        for _ in range(1 if self._urgent else 2):
-            worker, self._own.worker = getattr(self._own, "worker", None), None
+    def read(self, task: Task) -> Future[Batch]:
+        return self._submit(_read, task)
+
+    def index_blocks(self, most_chars: int) -> Future[int]:
+        return self._submit(_index_blocks, most_chars)
+
+    def fail(self) -> None:
+        """Call this when a job ended with `WorkerLost`. The pool is then unavailable for a while."""
+        log.warning("A worker process ended or could not start, so logs are read more slowly for a while.")
+        self.close()
+        self._failed_at = time.monotonic()
+
+    def close(self) -> None:
+        """Cancel the jobs and end the processes."""
+        if self._portal:
+            self._portal.call(self._portal.stop, True)
+        self._portal = None
+        self._exits.close()
+
+    def _submit(self, function: Callable[[Path, Any], T], argument: object) -> Future[T]:
+        # Imported here, because most starts need no worker.
+        from anyio import from_thread, to_process
+
+        async def run() -> T:
+            limiter = to_process.current_default_process_limiter()
+            limiter.total_tokens = self.size
             try:
-                worker = worker or self._hire()
-                pickle.dump((function, arguments), worker.stdin)
-                worker.stdin.flush()
-                result, error = pickle.load(worker.stdout)
-            except Exception:
-                # Half of a message may be left in its pipes.
-                if worker:
-                    worker.kill()
-                continue
-            self._own.worker = worker
-            if error:
-                raise error
-            return result
-        raise WorkerLost("a worker process was lost")
+                return await to_process.run_sync(function, self._index, argument, cancellable=True)
+            except (anyio.BrokenWorkerProcess, anyio.EndOfStream, OSError) as error:
+                raise WorkerLost from error
 
-    def _hire(self) -> Any:
-        with self._lock:
-            if self._dismissed:
-                raise WorkerLost("a worker process was lost")
-            # It imports from where we do, and never from the working directory on its own account.
-            command, pipe = [sys.executable, "-P", "-m", "viewer.indexer.worker"], subprocess.PIPE
-            command.append(str(0 if self._urgent else NICENESS))
-            env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-            self._workers.append(subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=env))
-            return self._workers[-1]
+        if not self._portal:
+            # Workers must not import modules from the working directory.
+            os.environ["PYTHONSAFEPATH"] = "1"
+            self._portal = self._exits.enter_context(from_thread.start_blocking_portal())
+        future = self._portal.start_task_soon(run)
+        future.add_done_callback(lambda _: self._on_done())
+        return future
+
+
+def collect_garbage_rarely() -> None:
+    """Reference counting frees nearly all that indexing allocates, so frequent collections would find nothing."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@cache
+def _prepare_worker() -> None:
+    if hasattr(os, "nice"):
+        os.nice(NICENESS)
+    collect_garbage_rarely()
+
+
+def _read(index: Path, task: Task) -> Batch:
+    _prepare_worker()
+    with open_shared(index) as store:
+        store.db.execute("BEGIN")
+        batch = read(task, store)
+    for changes, _ in batch.sessions:
+        # The rows hold the blocks already, so sending them twice would only cost time.
+        changes.blocks, changes.events = {}, ReplayBuffer(1, changes.session.last_event)
+    return batch
+
+
+def _index_blocks(index: Path, most_chars: int) -> int:
+    _prepare_worker()
+    with open_shared(index) as store:
+        return index_next_blocks(store.db, most_chars)

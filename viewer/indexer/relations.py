@@ -1,5 +1,7 @@
-"""Ties between sessions, which no single log states. Each is worked out from the store, so the order of reading
-does not matter."""
+"""Relations between sessions that no single log states: which call started a sub-agent, and which log is a fork.
+
+Each is worked out from the store, so the order of reading does not matter.
+"""
 
 from collections import defaultdict
 from datetime import UTC, datetime
@@ -7,19 +9,25 @@ from datetime import UTC, datetime
 from viewer.agents.draft import Draft
 from viewer.model.changes import Changes, Link
 from viewer.model.sessions import Session
+from viewer.store.rows import Rows
 from viewer.store.store import Store
 
 
-def link_children(store: Store, owner: str) -> None:
-    """Give each sub-agent of `owner` the call that started it, which may be another sub-agent's."""
+def link_keys(child: Session) -> tuple[object, ...]:
+    """All that `link_children` reads of a sub-agent."""
+    return child.owner, child.started, child.hints.link, child.links
+
+
+def link_children(store: Store, owner: str) -> list[str]:
+    """Link each sub-agent of `owner` to the call that started it, perhaps a sibling's. Returns those that changed."""
     children = sorted(
         store.sessions.owned_by(owner), key=lambda child: (child.started is None, child.started, child.id)
     )
     offered: dict[str, list[Link]] = defaultdict(list)
-    for link in store.sessions.links([owner, *(child.id for child in children)]) if children else []:
+    for link in store.relations.links([owner, *(child.id for child in children)]) if children else []:
         offered[link.key].append(link)
     chosen: dict[str, Link] = {}
-    # An id is proof. The same words may start several agents, so they count only for a call that is still free.
+    # Ids are matched first. Agents may share a prompt, so a prompt matches only a call that is still free.
     for by_words in (False, True):
         for child in (child for child in children if child.id not in chosen):
             keys = [key for key in (child.hints.link, *child.links) if key and key.startswith("prompt ") == by_words]
@@ -28,12 +36,15 @@ def link_children(store: Store, owner: str) -> None:
                 if link[1:] not in taken and not _descends(link.session, child.id, chosen):
                     chosen[child.id] = link
                     break
+    changed = []
     for child in children:
         parent, block = chosen[child.id][1:] if child.id in chosen else (owner, None)
         stopped = bool(offered.get(f"stopped {block}"))
         if (child.parent, child.parent_block, child.stopped) != (parent, block, stopped) and child.id != owner:
             child.parent, child.parent_block, child.stopped = parent, block, stopped
             store.sessions.save(child)
+            changed.append(child.id)
+    return changed
 
 
 def _descends(session: str, ancestor: str, chosen: dict[str, Link]) -> bool:
@@ -42,13 +53,28 @@ def _descends(session: str, ancestor: str, chosen: dict[str, Link]) -> bool:
     return session == ancestor
 
 
+def may_change_forks(store: Store, opening: str, old: Session | None, changes: Changes, rows: Rows) -> bool:
+    """Whether `mark_forks`, which reads every log with this opening, must run after these changes were stored."""
+    session = changes.session
+    if old is None or opening in changes.anchors or _fork_keys(old) != _fork_keys(session):
+        return True
+    # The block before the new ones matters too: if it is shared, they are the first of the session's own.
+    blocks = [*rows.block_ids, *(block.id for block in store.blocks.before(session.id, old.last_order + 1, 1))]
+    others = [holder for holder in store.relations.holders(opening) if holder != session.id]
+    return store.relations.any_has(others, blocks, changes.usage)
+
+
+def _fork_keys(session: Session) -> tuple[object, ...]:
+    return session.opening, session.logged_origin, session.opening_looks_copied, bool(session.block_count)
+
+
 def mark_forks(store: Store, opening: str, replay_events: int) -> list[Changes]:
-    """A log whose first turn is also in another is a fork. Each block and request is left to the first that has it."""
-    holders = store.sessions.holding(opening)
+    """A log whose first turn is also in another is a fork. What the two share counts only for the original."""
+    holders = store.sessions.several(store.relations.holders(opening))
     if not any(one.found_origin or one.native_id != holders[0].native_id for one in holders):
         return []
     ids = {one.id: store.blocks.ids(one.id) for one in holders}
-    ranked = sorted(holders, key=lambda one: (one.opening == opening, _seniority(store, one, holders, ids)))
+    ranked = sorted(holders, key=lambda one: (one.opening == opening, _originality(store, one, holders, ids)))
     changes = []
     for place, member in enumerate(ranked):
         if member.opening != opening:
@@ -67,11 +93,11 @@ def mark_forks(store: Store, opening: str, replay_events: int) -> list[Changes]:
     return changes
 
 
-def _seniority(
+def _originality(
     store: Store, member: Session, members: list[Session], ids: dict[str, list[str]]
 ) -> tuple[bool, bool, datetime, str]:
-    """Where the logs do not say which is the original, it is taken to be the one that went its own way first."""
+    """Where the logs do not say which is the original, it is taken to be the one that diverged first."""
     others = set().union(*(ids[one.id] for one in members if one.native_id != member.native_id))
     first_own = next((store.blocks.get(member.id, block) for block in ids[member.id] if block not in others), None)
-    parted = (first_own and first_own.time) or datetime.min.replace(tzinfo=UTC)
-    return member.logged_origin is not None, member.opening_looks_copied, parted, member.id
+    diverged = (first_own and first_own.time) or datetime.min.replace(tzinfo=UTC)
+    return member.logged_origin is not None, member.opening_looks_copied, diverged, member.id

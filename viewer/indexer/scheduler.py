@@ -1,284 +1,181 @@
-"""Whose turn it is: live sessions first and on this thread, then old logs, newest first, by workers if need be."""
+"""The order of the indexer's work: live sessions first, then the backlog, newest first, then the search index."""
 
-import logging
-import sqlite3
+import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, TypeVar
 
-from viewer.follow.tail import OutOfFiles
-from viewer.indexer import worker
-from viewer.indexer.pipeline import BATCH_BYTES, Job, Pipeline
+from viewer.indexer.pipeline import Job, Pipeline
 from viewer.indexer.pool import WorkerLost, WorkerPool
-from viewer.indexer.scribe import Scribe
-from viewer.sources.batch import Batch, read
-from viewer.store.index import Index
+from viewer.sources.batch import Batch
+from viewer.store.connections import Readers
 from viewer.store.search_index import index_next_blocks
 
-# What this thread takes on at a time, so that a live session never waits long.
-OWN_BYTES, OWN_CHARS = 500_000, 300_000
-# Workers take a moment to start, and are not worth it for less.
-CREW_FROM_BYTES, CREW_FROM_BLOCKS = 8_000_000, 4_000
-CREW_CHARS = 8_000_000
-# So that workers stay busy while this thread waits for the disk.
-JOBS_EACH = 8
-# Each entry into the search index costs a segment, so a session's lines are gathered for a moment.
-WORDS_EVERY_S = 0.2
-# Sources share a transaction for this long, and those that workers have read are gathered for one.
-TOGETHER_S, GATHER_S = 0.03, 0.06
-# While more than a few wait at once, hits and old logs each get only a share of this thread's time.
-FEW, SHARE = 4, 0.05
-# For this long after a live session's turn, old logs come in small pieces.
-LIVELY_S, LIVELY_BYTES = 1.0, 300_000
-# After workers were lost twice over, this thread does all the work for a while.
-ALONE_S = 30.0
+T = TypeVar("T")
 
-log = logging.getLogger(__name__)
-
-
-class Errand(NamedTuple):
-    job: Job
-    future: Future[Batch]
-
-    @property
-    def is_long(self) -> bool:
-        return self.job.task.unread_bytes > self.job.task.budget_bytes
-
-
-class _Share:
-    def __init__(self, task: Callable[[], bool]) -> None:
-        self._task, self._due = task, 0.0
-
-    def work(self, *, pressed: bool) -> bool:
-        if pressed and time.monotonic() < self._due:
-            return False
-        began, used = time.monotonic(), time.thread_time()
-        worked = self._task()
-        self._due = began + (time.thread_time() - used) / SHARE
-        return worked
+# A commit costs more than a line does, so sources share a transaction for this long.
+TRANSACTION_S = 0.03
+# Workers take a moment to start, and are not worth it for less than this.
+POOL_FROM_BYTES, POOL_FROM_BLOCKS = 8_000_000, 4_000
+# Enough to keep a worker busy while this process reads or waits for the disk.
+JOBS_PER_WORKER = 8
+# How much text goes into the search index at a time: here, where live sessions wait for it, and in a worker.
+SEARCH_CHARS, WORKER_SEARCH_CHARS = 300_000, 8_000_000
+# Each write to the search index adds a segment, so new lines are collected for a moment first.
+SEARCH_EVERY_S = 0.2
 
 
 class Scheduler:
-    """For one thread. `wake` is called, from any, when a worker has finished something."""
-
-    def __init__(self, pipeline: Pipeline, index: Index, wake: Callable[[], None]) -> None:
-        self._pipeline, self._index, self._wake = pipeline, index, wake
+    def __init__(self, pipeline: Pipeline, index: Readers | None, wake: threading.Event | None = None) -> None:
+        """`wake` is set when a worker has a result. A temporary store has no `index`: no workers and no search."""
+        self._pipeline, self._index, self._wake = pipeline, index, wake or threading.Event()
+        self._pool = index and WorkerPool(index.path, self._wake.set)
         # Keys of sources. The backlog's next is its last.
         self._live: dict[str, None] = {}
         self._backlog: list[str] = []
-        self._crew: WorkerPool | None = None
-        self._scribe = Scribe(pipeline, index.path)
-        self._away: dict[str, Errand] = {}
-        self._words: Future[int] | None = None
-        with index.snapshot() as store:
-            self._reach = store.search.last_indexed_doc()
-        self._words_at, self._has_read = 0.0, False
-        self._lively_until = self._alone_until = self._taken_at = 0.0
-        self._shares = [_Share(self._settle), _Share(lambda: self._take_back() or self._catch_up())]
-        # The last block that a worker read. Those up to it may be huge, so their words are for a worker too.
-        self._crew_doc = 0
+        self._is_backlog_large = False
+        self._jobs: dict[str, tuple[Job, Future[Batch]]] = {}
+        # The search index has the blocks up to this `doc`.
+        self._searchable_to, self._search_due = 0, 0.0
+        self._search_job: Future[int] | None = None
+        if index:
+            with index.snapshot() as store:
+                self._searchable_to = store.search.last_indexed_doc()
+        self.enqueue(pipeline.pending)
 
-    @property
-    def is_done(self) -> bool:
-        pipeline = self._pipeline
-        return not (pipeline.pending or pipeline.unjudged or pipeline.debts or self._unsearchable())
-
-    def hurry(self, keys: Collection[str]) -> None:
+    def prioritise(self, keys: Iterable[str]) -> None:
+        """Treat these sources as live, if they are pending, until they have been read to their end."""
         self._live |= dict.fromkeys(key for key in keys if key in self._pipeline.pending)
 
-    def defer(self, keys: Collection[str]) -> None:
-        sources = self._pipeline.catalog.sources
-        self._backlog += keys
-        self._backlog.sort(key=lambda key: sources[key].modified_ns if key in sources else 0)
-        if sum(sources[key].size for key in self._backlog if key in sources) > CREW_FROM_BYTES:
-            self._hire()
+    def enqueue(self, keys: Collection[str]) -> None:
+        if keys:
+            sources = self._pipeline.catalog.sources
+            self._backlog += keys
+            self._backlog.sort(key=lambda key: sources[key].modified_ns if key in sources else 0)
+            self._is_backlog_large = sum(sources[key].size for key in self._backlog if key in sources) > POOL_FROM_BYTES
 
-    def work(self) -> bool:
-        """A turn for each live session, then one for the rest. Returns whether there was anything to do."""
-        try:
-            return self._work()
-        except WorkerLost:
-            # All that they had is still pending.
-            log.warning("Worker processes keep ending or cannot start, so logs are read more slowly for a while.")
-            self._dismiss_crew()
-            self._alone_until = time.monotonic() + ALONE_S
-            return True
+    def step(self) -> bool:
+        """One batch of each live source, then one short piece of each other work. Returns whether there was any."""
+        futures: list[Future[Any] | None] = [self._search_job, *(future for _, future in self._jobs.values())]
+        if any(future and future.done() and not _has_result(future) for future in futures):
+            self._abandon_jobs()
+        worked = [self._read_live(), self._check_families(), self._read_backlog(), self._index_for_search()]
+        if self._pool and not (self._pipeline.pending or self._search_job):
+            self._pool.close()
+        return any(worked)
+
+    def run_to_end(self, on_step: Callable[[], None] = lambda: None) -> None:
+        """For the commands, which follow no files."""
+        while self._pipeline.pending or self._pipeline.unchecked or self._unsearchable():
+            self._wake.clear()
+            if not self.step():
+                self._wake.wait(SEARCH_EVERY_S)
+            on_step()
 
     def close(self) -> None:
-        self._scribe.close()
-        self._dismiss_crew()
+        if self._pool:
+            self._pool.close()
 
-    def _dismiss_crew(self) -> None:
-        if self._crew:
-            self._crew.dismiss()
-        self._crew, self._away, self._words = None, {}, None
+    def _read_live(self) -> bool:
+        pipeline, keys = self._pipeline, list(self._live)
+        while keys:
+            with pipeline.transaction() as commit:
+                for key in _for_a_transaction(keys):
+                    # Reading it here is quicker than waiting for a worker, whose result is then dropped.
+                    self._jobs.pop(key, None)
+                    if key in pipeline.pending:
+                        pipeline.read_next(commit, key)
+        worked, self._live = bool(self._live), {key: None for key in self._live if key in pipeline.pending}
+        return worked
 
-    def _work(self) -> bool:
-        live = [key for key in self._live if key not in self._away]
-        self._serve(live)
-        rest = [share.work(pressed=len(live) > FEW) for share in self._shares]
-        self._send_out()
-        self._live = {key: None for key in self._live if key in self._pipeline.pending}
-        entered = self._enter_words()
-        if self._crew and not (self._away or self._words or self._backlog):
-            self._dismiss_crew()
-        return bool(live) or any(rest) or entered
-
-    def _serve(self, live: list[str]) -> None:
-        if len(live) > FEW:
-            self._scribe.write(live)
-        self._scribe.close_if_idle()
-        waiting, large = [key for key in reversed(live) if key in self._pipeline.pending], []
-        while waiting:
-            with self._pipeline.together(hasty=len(live) > FEW):
-                until = time.monotonic() + TOGETHER_S
-                while waiting and time.monotonic() < until:
-                    if not self._read_here(key := waiting.pop()):
-                        large.append(key)
-        if live:
-            self._lively_until = time.monotonic() + LIVELY_S
-        # Only now, as a worker sees nothing of a transaction that is still open.
-        for key in large:
-            self._send(key)
-
-    def _settle(self) -> bool:
-        debts, until = self._pipeline.debts, time.monotonic() + TOGETHER_S
-        if not debts:
-            return False
-        with self._pipeline.together(hasty=False):
-            while debts and time.monotonic() < until:
-                with self._guarded(next(iter(debts))):
-                    self._pipeline.settle_next()
-        return True
-
-    def _read_here(self, key: str) -> bool:
-        """False if it is one for a worker."""
+    def _check_families(self) -> bool:
         pipeline = self._pipeline
-        with self._guarded(key):
-            if key in pipeline.pending and (job := pipeline.job(key, OWN_BYTES)):
-                large = job.task.unread_bytes > (OWN_BYTES * 2 if self._crew else CREW_FROM_BYTES)
-                if large and self._has_read and self._hire():
-                    return False
-                pipeline.finish(job, lambda: read(job.task, pipeline.store))
-                self._has_read = True
-        return True
 
-    def _hire(self) -> WorkerPool | None:
-        if not self._crew and time.monotonic() >= self._alone_until:
-            self._crew = WorkerPool()
-        return self._crew
+        def is_due() -> bool:
+            waits_for_backlog = next(iter(pipeline.unchecked.values()), None)
+            return waits_for_backlog is not None and not (waits_for_backlog and (self._backlog or self._jobs))
 
-    def _catch_up(self) -> bool:
-        if self._pipeline.unjudged:
-            self._pipeline.judge_next()
-        # The first is read here even if there are workers, so that there is something to show while they start.
-        elif not (self._crew and self._has_read) and (key := self._next()):
-            if not self._read_here(key):
-                self._send(key)
-            self._backlog.append(key)
-        else:
+        if not is_due():
             return False
+        with pipeline.transaction() as commit:
+            until = time.monotonic() + TRANSACTION_S
+            while is_due() and time.monotonic() < until:
+                pipeline.check_next(commit)
         return True
 
-    def _next(self) -> str | None:
-        pending = self._pipeline.pending
-        while self._backlog:
-            if (key := self._backlog.pop()) in pending and key not in self._away:
-                return key
-        return next((key for key in pending if key not in self._away and key not in self._live), None)
-
-    def _send_out(self) -> None:
-        while self._crew and len(self._away) < JOBS_EACH * self._crew.size and (key := self._next()):
-            self._send(key)
-
-    def _send(self, key: str) -> None:
-        pipeline = self._pipeline
-        with self._guarded(key):
-            if self._crew and key in pipeline.pending and (job := pipeline.job(key, self._portion(key))):
-                self._away[key] = self._submit(self._crew, pipeline.for_elsewhere(job))
-
-    def _portion(self, key: str) -> int:
-        return LIVELY_BYTES if time.monotonic() < self._lively_until and key not in self._live else BATCH_BYTES
-
-    def _submit(self, crew: WorkerPool, job: Job, before: Batch | None = None) -> Errand:
-        future = crew.submit(worker.read_stretch, self._index.path, job.task, before)
-        future.add_done_callback(lambda _: self._wake())
-        return Errand(job, future)
-
-    def _take_back(self) -> bool:
-        done = [key for key, errand in self._away.items() if errand.future.done()]
-        for key in sorted(done, key=lambda key: key not in self._live):
-            # The loss of a worker ends the transaction, and would take with it the others that were read well.
-            if self._away[key].is_long or key in self._live or self._away[key].future.exception():
-                self._take_alone(key)
-                return True
-        if not done or (len(done) < len(self._away) and time.monotonic() < self._taken_at + GATHER_S):
+    def _read_backlog(self) -> bool:
+        """Store what workers have read or, if they have nothing yet, read the next sources here."""
+        pipeline, taken = self._pipeline, []
+        finished = [key for key, (_, future) in self._jobs.items() if _has_result(future)]
+        if not (finished or self._has_backlog()):
             return False
-        self._taken_at = time.monotonic()
-        with self._pipeline.together(hasty=False):
-            while done and time.monotonic() < self._taken_at + TOGETHER_S:
-                self._take(done.pop(0))
-        self._taken_at = 0 if done else self._taken_at
+        with pipeline.transaction(backlog=True) as commit:
+            for key in _for_a_transaction(finished[::-1] or self._backlog):
+                if finished:
+                    job, future = self._jobs.pop(key)
+                    pipeline.finish(commit, job, future.result)
+                elif self._is_waiting(key):
+                    pipeline.read_next(commit, key)
+                taken.append(key)
+        # After the commit, because a worker sees nothing of an open transaction.
+        self._submit_jobs()
+        self._backlog += filter(self._is_waiting, taken)
         return True
 
-    def _take_alone(self, key: str) -> None:
-        """A worker reads a long log's next stretch while this one is stored, and the hits wait for both."""
-        pipeline, errand, following = self._pipeline, self._away[key], None
-        if self._crew and not errand.future.exception():
-            stretch = errand.future.result()
-            if job := pipeline.job_after(errand.job, stretch, self._portion(key)):
-                following = self._submit(self._crew, job, stretch)
-        with pipeline.together(hasty=errand.is_long):
-            self._take(key)
-        if following and pipeline.is_current(following.job):
-            self._away[key] = following
-        elif following:
-            following.future.cancel()
+    def _submit_jobs(self) -> None:
+        pool = self._pool
+        if not (pool and pool.is_available and self._is_backlog_large):
+            return
+        while self._backlog and len(self._jobs) < JOBS_PER_WORKER * pool.size:
+            if self._is_waiting(key := self._backlog[-1]):
+                if (job := self._pipeline.job(key)) is None:
+                    break
+                self._jobs[key] = (job, pool.read(job.task))
+            self._backlog.pop()
 
-    def _take(self, key: str) -> None:
-        job, future = self._away.pop(key)
-        with self._guarded(key):
-            self._pipeline.finish(job, future.result)
-        self._crew_doc = self._pipeline.store.blocks.last_doc()
-        self._backlog += [key] if key in self._pipeline.pending else []
+    def _has_backlog(self) -> bool:
+        # Finding that a file holds another session now makes a source pending that nobody has enqueued.
+        if not self._backlog:
+            self._backlog = list(filter(self._is_waiting, self._pipeline.pending))
+        return bool(self._backlog)
+
+    def _is_waiting(self, key: str) -> bool:
+        return key in self._pipeline.pending and key not in self._jobs and key not in self._live
+
+    def _index_for_search(self) -> bool:
+        if self._search_job and _has_result(self._search_job):
+            self._searchable_to, self._search_job = self._search_job.result(), None
+        if self._search_job or not (self._index and self._pool and (behind := self._unsearchable())):
+            return False
+        if behind > POOL_FROM_BLOCKS and self._pool.is_available:
+            self._search_job = self._pool.index_blocks(WORKER_SEARCH_CHARS)
+            return False
+        if (self._pool.is_running and self._pipeline.pending) or time.monotonic() < self._search_due:
+            return False
+        with self._index.connection() as store:
+            self._searchable_to = index_next_blocks(store.db, SEARCH_CHARS)
+        self._search_due = 0 if self._unsearchable() else time.monotonic() + SEARCH_EVERY_S
+        return True
 
     def _unsearchable(self) -> int:
-        return self._pipeline.store.blocks.last_doc() - self._reach
+        return self._pipeline.store.blocks.last_doc() - self._searchable_to if self._index else 0
 
-    def _enter_words(self) -> bool:
-        if self._words and not self._words.done():
-            return False
-        if self._words:
-            self._take_words(self._words.result())
-        behind = self._unsearchable()
-        crew_is_idle = self._crew is not None and not self._away
-        if behind > (0 if crew_is_idle else CREW_FROM_BLOCKS) and (crew := self._hire()):
-            self._words = crew.submit(worker.index_words, self._index.path, CREW_CHARS)
-            self._words.add_done_callback(lambda _: self._wake())
-        elif behind and not self._crew and time.monotonic() - self._words_at > WORDS_EVERY_S:
-            with self._index.connection() as store:
-                self._reach = index_next_blocks(store.db, OWN_CHARS)
-            self._words_at = 0 if self._unsearchable() else time.monotonic()
-            return True
-        return False
+    def _abandon_jobs(self) -> None:
+        """Their sources are still pending, and are read here."""
+        if self._pool:
+            self._pool.fail()
+        self._backlog += self._jobs
+        self._jobs, self._search_job = {}, None
 
-    def _take_words(self, reach: int) -> None:
-        self._reach, self._words = reach, None
-        # Live sessions always leave a few blocks, which must not keep the workers for good.
-        caught_up = reach >= self._crew_doc and self._unsearchable() <= CREW_FROM_BLOCKS
-        if caught_up and not (self._away or self._backlog):
-            self._dismiss_crew()
 
-    @contextmanager
-    def _guarded(self, key: str) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, WorkerLost, OutOfFiles):
-            # These are not this log's fault.
-            raise
-        except Exception as error:
-            # A fault of ours with one log must not stop the others.
-            log.error("Reading the log of session %s failed", key, exc_info=not isinstance(error, MemoryError))
-            self._pipeline.give_up(key, f"The viewer failed while reading this log ({type(error).__name__}).")
+def _has_result(future: Future[T]) -> bool:
+    """An error that the job itself raised counts as its result."""
+    return future.done() and not isinstance(future.exception(), WorkerLost)
+
+
+def _for_a_transaction(stack: list[T]) -> Iterator[T]:
+    """Pop items from the end until the transaction's time is up."""
+    until = time.monotonic() + TRANSACTION_S
+    while stack and time.monotonic() < until:
+        yield stack.pop()

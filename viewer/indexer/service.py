@@ -1,266 +1,172 @@
-"""The thread that runs the pipeline for a server: it looks for changes, and has the schedule work them off."""
+"""The indexer's main loop: look for changes, let the scheduler work, report the state, and recover from errors."""
 
-import heapq
 import logging
 import sqlite3
 import threading
-import time
-from collections.abc import Iterable
+from collections.abc import Callable, Collection
+from contextlib import closing
 
-from viewer.config import Settings
 from viewer.errors import InputError
-from viewer.events.hub import EventHub
-from viewer.follow.files import Stamp, printable, scan, stamp_of
+from viewer.events.update import Update
+from viewer.follow.files import scan
 from viewer.follow.tail import OutOfFiles
-from viewer.follow.watch import Watcher
 from viewer.hits.dismissals import COPY_WAIT_S, Dismissals
 from viewer.hits.evaluate import Evaluator
-from viewer.hits.reload import LoadedRules
-from viewer.indexer.commit import Update
+from viewer.indexer.messages import IndexerState, Options
 from viewer.indexer.pipeline import Pipeline
+from viewer.indexer.polling import ACTIVE_EVERY_S, RECENT_EVERY_S, VIEWED_EVERY_S, Interval, Poller
 from viewer.indexer.scheduler import Scheduler
-from viewer.indexer.state import IndexerState, Progress
 from viewer.keep.service import Keeper
+from viewer.rules.loader import Loader
 from viewer.sources.catalog import Source
+from viewer.sources.kept_folder import KeptFolder
 from viewer.status.presence import PresenceMonitor
-from viewer.store.index import Index, is_damage
+from viewer.store.connections import Readers, is_damage, open_writer
+from viewer.store.index import inodes_of, path_for
+from viewer.store.rows import Damaged
 from viewer.store.user_data import UserData
 
-# Polling alone is enough: open sessions at the quick pace, recently changed ones at the slow, the rest by the scan.
-QUICK_POLL_S = 0.04
-SLOW_POLL_S = 0.2
-RECENT_SOURCES = 50
-# Recent ones that have fallen quiet are polled less often, so that an idle viewer costs next to nothing.
-QUIET_POLL_S, QUIET_AFTER_S = 1.0, 10.0
 RETRY_S = 2.0
-# After a restart, the first requests are answered from the index before the scan competes with them.
-HEAD_START_S = 0.2
-GLANCE_FROM_FILES = 500
-FIRST_SCAN_WAIT_S = 20
+CATALOG_WAIT_S = 30.0
 
 log = logging.getLogger(__name__)
 
 
 class IndexerService:
-    def __init__(self, settings: Settings, index: Index, hub: EventHub, rules: LoadedRules) -> None:
-        self.settings = settings
-        self.rulebook = rules
-        self.index = index
-        self.dismissals = Dismissals(UserData(settings.state_dir))
-        self.hub = hub
-        self._attendance = PresenceMonitor(settings.roots)
-        self.progress = Progress(0, 0, begun=False)
-        self.keeper = Keeper(
-            settings.roots, settings.kept_folder, settings.keep_all, index.snapshot, self._sources, self.report
+    """`run` takes the calling thread. The other public methods are the server's requests, from other threads."""
+
+    def __init__(
+        self, options: Options, inodes: list[int | None], rules: Loader, send: Callable[[Update | IndexerState], None]
+    ) -> None:
+        self._options, self._inodes, self._send = options, inodes, send
+        self._wake, self._stopped, self._has_catalog = threading.Event(), threading.Event(), threading.Event()
+        self._index, self._kept_folder = (
+            Readers(path_for(options.state_dir, options.roots)),
+            KeptFolder(options.state_dir),
         )
+        self._places = self._kept_folder.with_copies(options.roots)
+        self._poller = Poller(self._places, options.roots if options.notifications else [], self._wake)
+        self._presence, self._dismissals = PresenceMonitor(options.roots), Dismissals(UserData(options.state_dir))
+        self._keeper = Keeper(
+            options.roots, self._kept_folder, options.keep_all, self._index.snapshot, self._sources, self._poller.report
+        )
+        self.keep, self.unkeep = self._keeper.keep, self._keeper.unkeep
+        self._catalog_sources: dict[str, Source] = {}
+        self._viewed: set[str] = set()
+        self._wanted: list[str] = []
+        self._state = IndexerState()
         self._trouble: str | None = None
-        self._told: str | None = None
-        self._pipeline: Pipeline | None = None
-        self._lookout: Watcher | None = None
-        self._schedule: Scheduler | None = None
-        # When sources were last seen to change, by key, the latest last.
-        self._recent: dict[str, float] = {}
-        self._reported: set[str] = set()
-        self._wanted: set[str] = set()
-        self._viewed: dict[str, str] = {}
-        self._polled = dict.fromkeys((QUICK_POLL_S, SLOW_POLL_S, QUIET_POLL_S), 0.0)
-        self._lock = threading.Lock()
-        self._wake, self._stopped, self._damaged = threading.Event(), threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, name="follower", daemon=True)
+        self.use_rules(rules)
 
-    @property
-    def trouble(self) -> str | None:
-        return self._trouble or self.keeper.trouble
-
-    def start(self) -> None:
-        self.keeper.start()
-        self._thread.start()
-
-    @property
-    def state(self) -> IndexerState:
-        checking = bool((pipeline := self._pipeline) and pipeline.unjudged)
-        return IndexerState(self.progress, self.trouble, self.passed_over(), checking, self.dismissals.error)
-
-    def keep(self, session: str) -> None:
-        self.keeper.keep(session)
-
-    def unkeep(self, session: str, *, even_last: bool) -> None:
-        self.keeper.unkeep(session, even_last=even_last)
-
-    def sync_dismissals(self) -> None:
-        copied = self.dismissals.expect_change()
-        self.report()
-        copied.wait(COPY_WAIT_S)
-
-    def close(self) -> None:
-        self._stopped.set()
+    def use_rules(self, rules: Loader) -> None:
+        self._evaluator = Evaluator(rules.compile(), self._options.history)
         self._wake.set()
-        if self._lookout:
-            self._lookout.stop()
-        self.keeper.stop()
-        if self._thread.is_alive():
-            self._thread.join(0.3)
-        # A batch that is still running is abandoned: its transaction never commits.
-        if not self._thread.is_alive():
-            self.index.close()
 
-    def report(self, paths: Iterable[str] = ()) -> None:
-        """Say, from any thread, that these paths may have changed."""
-        with self._lock:
-            self._reported.update(paths)
+    def set_viewed(self, sessions: set[str]) -> None:
+        self._viewed = sessions
         self._wake.set()
 
     def want(self, session: str) -> None:
-        """Read this session's log next."""
-        with self._lock:
-            self._wanted.add(session)
+        self._wanted.append(session)
 
-    def is_behind(self, session: str) -> bool:
-        """Whether the session's log may hold lines that the index does not have yet."""
-        pipeline = self._pipeline
-        return pipeline is None or session in pipeline.pending
+    def sync_dismissals(self) -> None:
+        copied = self._dismissals.expect_change()
+        self._wake.set()
+        copied.wait(COPY_WAIT_S)
 
-    def report_damage(self) -> None:
-        self._damaged.set()
+    def stop(self) -> None:
+        self._stopped.set()
         self._wake.set()
 
-    def passed_over(self) -> dict[str, str]:
-        found = self._lookout.listing.passed_over if self._lookout else {}
-        found = found | (self._pipeline.catalog.passed_over() if self._pipeline else {})
-        return {printable(path): reason for path, reason in sorted(found.items())}
-
-    def _sources(self) -> dict[str, Source]:
-        """Waits for the first scan, before which every log would seem to be gone."""
-        deadline = time.monotonic() + FIRST_SCAN_WAIT_S
-        while (pipeline := self._pipeline) is None:
-            if self._stopped.wait(QUICK_POLL_S) or time.monotonic() > deadline:
-                raise InputError("The logs are still being listed. Try again in a moment.")
-        return pipeline.catalog.sources
-
-    def _run(self) -> None:
-        if not self.index.is_new:
-            self._stopped.wait(HEAD_START_S)
+    def run(self) -> None:
+        """Returns after `stop`. Raises only if the index is damaged; after any other error it begins again."""
+        self._poller.watcher.start()
+        self._keeper.start()
         while not self._stopped.is_set():
             try:
-                self._turn()
+                self._check_index()
+                with closing((store := open_writer(self._index.path)).db):
+                    replay_events = self._options.replay_events
+                    self._follow(Pipeline(store, self._evaluator, replay_events, self._publish, self._kept_folder))
             except Exception as error:
-                self._recover(error)
-        self._abandon()
+                if is_damage(error):
+                    raise
+                self._report_failure(error)
+                self._stopped.wait(RETRY_S)
+        self._index.disconnect()
 
-    def _turn(self) -> None:
-        if self._damaged.is_set():
-            log.warning("The index is damaged and will be rebuilt from the logs.")
-            self._abandon()
-            self.index.rebuild()
-            self._damaged.clear()
-        pipeline, schedule = (self._pipeline, self._schedule) if self._pipeline and self._schedule else self._begin()
-        self._wake.clear()
-        if self.dismissals.copy_into(pipeline.store):
-            self.hub.notify_all()
-        self._look(pipeline, schedule)
-        worked = schedule.work()
-        total = len(pipeline.catalog.sources)
-        progress = Progress(total, max(0, total - len(pipeline.pending)), begun=True)
-        if progress != self.progress:
-            self.progress = progress
-            self.hub.revision += 1
-        self._trouble = None if worked or schedule.is_done else self._trouble
-        if self.trouble != self._told:
-            self._told = self.trouble
-            self.hub.notify_all()
-        if not worked:
-            self._wake.wait(QUICK_POLL_S if self._viewed else SLOW_POLL_S)
+    def _follow(self, pipeline: Pipeline) -> None:
+        """Begin at the checkpoints, and work until the service is stopped."""
+        self._begin(pipeline)
+        presence_poll, index_poll = Interval(ACTIVE_EVERY_S), Interval(RECENT_EVERY_S)
+        with closing(Scheduler(pipeline, self._index, self._wake)) as scheduler:
+            while not self._stopped.is_set():
+                self._wake.clear()
+                if index_poll.has_passed():
+                    self._check_index()
+                if presence_poll.has_passed() and (changed := self._presence.look()):
+                    pipeline.set_presence(self._presence.present, changed)
+                if pipeline.evaluator is not self._evaluator:
+                    pipeline.use_rules(self._evaluator)
+                if self._dismissals.copy_into(pipeline.store):
+                    self._send(Update(everything=True))
+                viewed = {session: _source_of(session, pipeline) for session in self._viewed}
+                self._poll(pipeline, scheduler, viewed.values())
+                self._report_state(pipeline, viewed)
+                worked = scheduler.step()
+                self._trouble = None
+                self._report_state(pipeline, viewed)
+                if not worked:
+                    self._wake.wait(VIEWED_EVERY_S if viewed else ACTIVE_EVERY_S)
 
-    def _begin(self) -> tuple[Pipeline, Scheduler]:
-        settings, listing = self.settings, scan(self.settings.places)
-        if self._lookout is None:
-            watched = settings.roots if settings.notifications else []
-            self._lookout = Watcher(settings.places, watched, listing, self.report)
-            self._lookout.start()
-        evaluator = Evaluator(self.rulebook.rules, settings.history)
-        pipeline = Pipeline(self.index.writer, evaluator, settings.replay_events, self._publish, settings.kept_folder)
-        if len(listing.files) > GLANCE_FROM_FILES and not self.index.writer.sources.signatures():
-            pipeline.glance(listing.files)
-        pipeline.begin(listing.files)
-        sources = pipeline.catalog.sources
-        self._attendance.expect(sources.values())
-        self._attendance.look()
-        pipeline.attend(self._attendance.present, [])
-        schedule = Scheduler(pipeline, self.index, self._wake.set)
-        schedule.defer(pipeline.pending)
-        self._recent = dict.fromkeys(
-            heapq.nlargest(RECENT_SOURCES, sources, lambda key: sources[key].modified_ns)[::-1], time.monotonic()
+    def _begin(self, pipeline: Pipeline) -> None:
+        pipeline.begin(scan(self._places).files)
+        sources = self._catalog_sources = pipeline.catalog.sources
+        self._has_catalog.set()
+        self._poller.begin(pipeline.catalog)
+        self._presence.expect(sources.values())
+        self._presence.look()
+        pipeline.set_presence(self._presence.present, set())
+        self._keeper.look_at(sources)
+        self._send(Update(everything=True))
+
+    def _poll(self, pipeline: Pipeline, scheduler: Scheduler, viewed: Collection[str]) -> None:
+        stamps = self._poller.poll(pipeline.catalog, viewed)
+        sources, changed = pipeline.catalog.sources, pipeline.notice(stamps)
+        self._keeper.look_at_files(stamps)
+        self._presence.expect(sources[key] for key in changed if key in sources)
+        live, wanted, self._wanted = self._poller.mark_live(changed), self._wanted, []
+        scheduler.prioritise([*live, *viewed, *wanted])
+        scheduler.enqueue(changed - live)
+
+    def _check_index(self) -> None:
+        if inodes_of(self._index.path) != self._inodes:
+            raise Damaged("its files were deleted or replaced")
+
+    def _sources(self) -> dict[str, Source]:
+        """For the keeper, which must not take a log that has not been found yet for one that is gone."""
+        if not self._has_catalog.wait(CATALOG_WAIT_S):
+            raise InputError("The viewer is still looking for logs. Try again in a moment.")
+        return self._catalog_sources
+
+    def _publish(self, update: Update) -> None:
+        self._send(update)
+        self._keeper.look_at(update.sources)
+
+    def _report_state(self, pipeline: Pipeline, viewed: dict[str, str]) -> None:
+        pending = pipeline.pending
+        self._set_state(
+            IndexerState(
+                progress=pipeline.progress,
+                trouble=self._trouble or self._keeper.trouble,
+                unread_files=self._poller.watcher.listing.passed_over | pipeline.catalog.passed_over,
+                checking=bool(pipeline.unchecked),
+                dismissals_error=self._dismissals.error,
+                up_to_date=frozenset(session for session, key in viewed.items() if pending and key not in pending),
+            )
         )
-        self._pipeline, self._schedule = pipeline, schedule
-        self.progress = Progress(len(sources), len(sources) - len(pipeline.pending), begun=True)
-        self.hub.notify_all()
-        self.keeper.look_at(sources)
-        return pipeline, schedule
 
-    def _publish(self, news: Update) -> None:
-        self.hub.publish(news)
-        self.keeper.look_at(changes.session.source for changes in news.changes)
-
-    def _look(self, pipeline: Pipeline, schedule: Scheduler) -> None:
-        with self._lock:
-            paths, self._reported = self._reported, set()
-            polled, self._wanted = list(self._wanted), set()
-        # A file that is no log changes no session, but the home page lists it.
-        self.hub.revision += bool(paths)
-        self.keeper.look_at_files(paths)
-        if self._due(QUICK_POLL_S):
-            self._viewed = {session: self._source_of(session, pipeline) for session in self.hub.viewed()}
-            polled += self._viewed.values()
-        schedule.hurry(polled)
-        if self._due(SLOW_POLL_S):
-            everything, since = self._due(QUIET_POLL_S), time.monotonic() - QUIET_AFTER_S
-            polled += [key for key, changed_at in self._recent.items() if everything or changed_at > since]
-            if everything and not self.index.is_in_place():
-                self.report_damage()
-            if changed := self._attendance.look():
-                pipeline.attend(self._attendance.present, changed)
-            if self.rulebook.refresh():
-                pipeline.use(Evaluator(self.rulebook.rules, self.settings.history))
-                self.hub.notify_all()
-        sources = pipeline.catalog.sources
-        paths.update(path for key in polled if key in sources for path in sources[key].files)
-        stamps: dict[str, Stamp | None] = {path: stamp_of(path) for path in paths}
-        if pipeline.catalog.any_moved(stamps):
-            # Find where it went now, or an archived log would seem deleted until the next scan.
-            stamps |= scan(self.settings.places).files
-        self._queue(pipeline.notice(stamps), pipeline, schedule)
-
-    def _queue(self, keys: set[str], pipeline: Pipeline, schedule: Scheduler) -> None:
-        sources = pipeline.catalog.sources
-        self._attendance.expect(sources[key] for key in keys if key in sources)
-        # A folder of old logs that was just copied in must not hold up a session that is at work.
-        live = keys if len(keys) <= RECENT_SOURCES else keys & (self._recent.keys() | self._viewed.values())
-        schedule.hurry(live)
-        if keys - live:
-            schedule.defer(keys - live)
-        for key in live:
-            self._recent.pop(key, None)
-            self._recent[key] = time.monotonic()
-        while len(self._recent) > RECENT_SOURCES * 2:
-            del self._recent[next(iter(self._recent))]
-
-    def _source_of(self, session_id: str, pipeline: Pipeline) -> str:
-        if session_id in pipeline.catalog.sources:
-            return session_id
-        session = pipeline.store.sessions.get(session_id)
-        return session.source if session else session_id
-
-    def _due(self, every: float) -> bool:
-        now = time.monotonic()
-        if due := now - self._polled[every] >= every:
-            self._polled[every] = now
-        return due
-
-    def _recover(self, error: Exception) -> None:
-        self._abandon()
-        if is_damage(error) and not self._damaged.is_set():
-            self._damaged.set()
-            return
+    def _report_failure(self, error: Exception) -> None:
         if isinstance(error, sqlite3.Error | OSError):
             cause = f"The index cannot be written ({error})"
         else:
@@ -269,12 +175,17 @@ class IndexerService:
         if trouble != self._trouble:
             foreseen = isinstance(error, sqlite3.Error | OSError | OutOfFiles | MemoryError)
             log.warning("%s", trouble, exc_info=None if foreseen else error)
-        self._trouble = self._told = trouble
-        self.hub.notify_all()
-        self._stopped.wait(RETRY_S)
+        self._trouble = trouble
+        self._set_state(self._state._replace(trouble=trouble))
 
-    def _abandon(self) -> None:
-        """The next turn begins again from the checkpoints."""
-        if self._schedule:
-            self._schedule.close()
-        self._pipeline = self._schedule = None
+    def _set_state(self, state: IndexerState) -> None:
+        if state != self._state:
+            self._state = state
+            self._send(state)
+
+
+def _source_of(session_id: str, pipeline: Pipeline) -> str:
+    if session_id in pipeline.catalog.sources:
+        return session_id
+    session = pipeline.store.sessions.get(session_id)
+    return session.source if session else session_id

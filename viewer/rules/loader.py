@@ -34,20 +34,22 @@ class Loader:
         self._rules: list[Item] = []
         self._disabled: list[Item] = []
         self._settings: dict[str, Item] = {}
-        self._in_folder = False
+        self._in_folder, self._name = False, "draft"
 
     def load(self, path: Path) -> RuleSet:
         self._in_folder = os.path.isdir(path)
         if not self._in_folder:
+            self._name = printable(path.stem)
             self._file(path, [], None)
-            return self._build(printable(path.stem))
+            return self.compile()
         self.paths.append(str(path.resolve()))
         files = [file for file in path.glob("*") if file.suffix.lower() in (".yaml", ".yml")]
         if not files:
             raise RuleError(f"{printable(str(path))}: the folder has no .yaml or .yml file")
         for file in sorted(files, key=lambda file: (file.stem, file.suffix)):
             self._file(file, [], None)
-        return self._build(printable(path.resolve().name))
+        self._name = printable(path.resolve().name)
+        return self.compile()
 
     def draft(self, text: str) -> RuleSet:
         """Rules typed into the page: a whole file, a list of rules or one rule. It can read no file of the user's."""
@@ -55,7 +57,7 @@ class Loader:
         if isinstance(root.value, list) or "id" in root.mapping("the draft"):
             root = Item({"rules": Item(root.each(), root.file, root.line)}, root.file, root.line)
         self._root(root, None, [])
-        return self._build("draft")
+        return self.compile()
 
     def _warn(self, item: Item, message: str) -> None:
         # The built-in rules are not meant for PolicyShield.
@@ -114,7 +116,8 @@ class Loader:
                 self._warn(item, "include is followed here; PolicyShield ignores it when it loads a folder")
             self._file(folder / name, including, item)
 
-    def _build(self, name: str) -> RuleSet:
+    def compile(self) -> RuleSet:
+        """Build the rules from what has been read. A loader can be sent to another process, and a rule set cannot."""
         by_id: dict[str, Item] = {}
         for item in self._rules:
             if earlier := by_id.get(id_of(item)):
@@ -136,7 +139,7 @@ class Loader:
                 item.fail(f"the rules that extend others come to more than {MOST_INHERITED_CHARS:,} characters")
             rules.append(rule_of(whole, conditions, self._warn, switched_off=rule in off))
         return RuleSet(
-            name=self._settings["shield_name"].text("shield_name") if "shield_name" in self._settings else name,
+            name=self._settings["shield_name"].text("shield_name") if "shield_name" in self._settings else self._name,
             rules=rules,
             default=self._default(),
             warnings=list(dict.fromkeys(self._warnings)),

@@ -1,4 +1,4 @@
-"""Judging calls, in the order of the log's time, against the calls before them."""
+"""Matching calls against the rules, in the order of the log's time."""
 
 from collections import Counter, defaultdict
 from typing import NamedTuple
@@ -43,23 +43,25 @@ class Matcher:
 
     def __init__(self, rules: RuleSet, history_size: int) -> None:
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
+        # Why hits may be missing: a pattern timed out here, or its rule was no longer tried.
+        self.incomplete = set(rules.disabled.copy().values())
         self._rules = rules
         self._histories: dict[str, ToolHistory] = defaultdict(lambda: ToolHistory(history_size))
-        # For each step, the calls in the histories that pass its tests, by identity, each with its turn.
+        # For each step, the calls in the histories that pass its tests, by identity, each with its sequence number.
         self._passed: dict[Step, dict[int, tuple[int, Call]]] = {step: {} for _, step in rules.steps}
         self._steps = [(rule, step, self._passed[step]) for rule, step in rules.steps]
-        self._turn = 0
+        self._sequence = 0
 
     def matches(self, call: Call) -> list[Match]:
         """Every rule that the call matches, best first; if none, the default rule."""
-        found, stopped = [], self._rules.stopped_rules
+        found, disabled = [], self._rules.disabled
         for rule in self._rules.best_first:
             try:
-                if rule not in stopped and passes(rule.when.tests, call):
+                if rule not in disabled and passes(rule.when.tests, call):
                     evidence = self._rest(rule.when, call)
                     found += [] if evidence is None else [Match(rule, call, evidence)]
             except PatternTimeout as timeout:
-                self._rules.report(rule, str(timeout))
+                self._timed_out(rule, timeout)
         return found or ([Match(self._rules.default, call, [])] if self._rules.default else [])
 
     def hits(self, call: Call) -> list[Match]:
@@ -72,22 +74,26 @@ class Matcher:
         return [match for match in found if match.rule.verdict != "allow" and match.rule.priority <= min(allowed)]
 
     def remember(self, call: Call) -> None:
-        self._turn += 1
+        self._sequence += 1
         if self._rules.counts_calls:
             self.counts[call.session][call.tool] += 1
-        evicted, stopped = id(self._histories[call.session].add(call)), self._rules.stopped_rules
+        evicted, disabled = id(self._histories[call.session].add(call)), self._rules.disabled
         for rule, step, passed in self._steps:
             if evicted in passed:
                 del passed[evicted]
-            if rule in stopped:
+            if rule in disabled:
                 continue
             try:
                 if step.unless_followed_by is not None and passed and passes(step.unless_followed_by, call):
                     passed.clear()
                 if call.timed and passes(step.tests, call):
-                    passed[id(call)] = (self._turn, call)
+                    passed[id(call)] = (self._sequence, call)
             except PatternTimeout as timeout:
-                self._rules.report(rule, str(timeout))
+                self._timed_out(rule, timeout)
+
+    def _timed_out(self, rule: Rule, timeout: PatternTimeout) -> None:
+        self.incomplete.add(reason := f"{timeout} and was stopped, so the hits of rule {rule.id!r} are incomplete")
+        self._rules.count_timeout(rule, reason)
 
     def _rest(self, when: When, call: Call) -> Met | None:
         """The evidence, if all holds that goes beyond the call's own tests; else None."""
@@ -106,25 +112,27 @@ class Matcher:
 
     def steps(self, when: When, call: Call) -> list[tuple[int, Step, list[Call]]]:
         """Each step with its number and the latest calls that meet it."""
-        result, before = [], self._turn + 1
+        result, before = [], self._sequence + 1
         # In an ordered chain each step takes the latest calls that it can, which leaves the most for earlier steps.
         for number, step in reversed(list(enumerate(when.chain, 1))):
             most = step.min_count if when.ordered else max(step.min_count, EVIDENCE_PER_STEP)
             calls: list[Call] = []
             oldest = before
-            for turn, earlier in reversed(self._passed[step].values()) if call.timed else ():
+            for sequence, earlier in reversed(self._passed[step].values()) if call.timed else ():
                 if len(calls) == most or seconds_between(earlier.at, call.at) > step.within_seconds:
                     break
-                if turn < before and (not step.relations or all(one.holds(earlier, call) for one in step.relations)):
+                if sequence < before and (
+                    not step.relations or all(one.holds(earlier, call) for one in step.relations)
+                ):
                     calls.append(earlier)
-                    oldest = turn
+                    oldest = sequence
             before = oldest if when.ordered else before
             result.append((number, step, calls))
         return result[::-1]
 
     def meets_own_conditions(self, rule: Rule, call: Call) -> bool:
         try:
-            return rule not in self._rules.stopped_rules and passes(rule.when.tests, call)
+            return rule not in self._rules.disabled and passes(rule.when.tests, call)
         except PatternTimeout:
             return False
 

@@ -11,7 +11,7 @@ from viewer.rules.document import Item
 
 # Strongest first.
 VERDICTS = ("block", "approve", "redact", "warn", "allow")
-# A rule whose pattern was stopped this often is no longer tried.
+# A rule whose patterns have timed out this often is no longer tried.
 MOST_TIMEOUTS = 3
 
 
@@ -88,9 +88,9 @@ class RuleSet:
     paths: list[str] = field(default_factory=list)
     digest: str = ""
     reads_arguments: bool = True
-    # Patterns that had to be stopped: the rule's id, and a message for each time.
-    timeouts: dict[str, list[str]] = field(default_factory=dict)
-    stopped_rules: set[Rule] = field(default_factory=set)
+    # A message for each time that a rule's pattern timed out, and the rules that are no longer tried, with the reason.
+    timeouts: dict[Rule, list[str]] = field(default_factory=dict)
+    disabled: dict[Rule, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.best_first = sorted((rule for rule in self.rules if rule.enabled), key=lambda rule: rule.rank)
@@ -103,18 +103,16 @@ class RuleSet:
         advice = f"min_count is more than the {history_size} calls of a session's history; raise --history"
         return self.warnings + [step.source.note(advice) for _, step in self.steps if step.min_count > history_size]
 
-    def report(self, rule: Rule, timeout: str) -> None:
-        self.timeouts.setdefault(rule.id, []).append(timeout)
-        if len(self.timeouts[rule.id]) >= MOST_TIMEOUTS:
-            self.stopped_rules.add(rule)
+    def count_timeout(self, rule: Rule, reason: str) -> None:
+        self.timeouts.setdefault(rule, []).append(reason)
+        if len(self.timeouts[rule]) >= MOST_TIMEOUTS:
+            self.disabled[rule] = reason
+
+    @property
+    def incomplete(self) -> list[str]:
+        """Why hits that were looked for with these rules, in this process, may be missing."""
+        return [reasons[0] for reasons in list(self.timeouts.values())]
 
     @property
     def listed(self) -> list[Rule]:
         return [*self.rules, *filter(None, [self.default])]
-
-    @property
-    def stopped(self) -> list[str]:
-        return [
-            f"{messages[0]} and was stopped, so the hits of rule {rule!r} are incomplete"
-            for rule, messages in list(self.timeouts.items())
-        ]

@@ -78,6 +78,9 @@ class Catalog:
         self._kept_folder, self._partial = kept_folder, kept_folder and str(kept_folder.partial)
         self.entries: dict[str, Entry] = {}
         self.sources: dict[str, Source] = {}
+        # Files that look like logs and are not read, each with the reason.
+        self.passed_over: dict[str, str] = {}
+        # Entries that the store does not have yet. None is one to delete.
         self.unsaved: dict[str, Entry | None] = dict.fromkeys(stored)
         self._stored = dict(stored)
         self._claims: dict[str, dict[str, Claim]] = defaultdict(dict)
@@ -106,6 +109,9 @@ class Catalog:
         gone = dict.fromkeys(path for path in others if stamp_of(path) is None)
         return (self.update(gone) if gone else set()) | {key for claimed in ids for key in self._regroup(claimed)}
 
+    def stamp_of(self, path: str) -> Stamp | None:
+        return entry.stamp if (entry := self.entries.get(path)) else None
+
     def any_moved(self, stamps: Mapping[str, Stamp | None]) -> bool:
         """Whether a log is gone, or another file has taken its name as in a rotation."""
         for path, stamp in stamps.items():
@@ -116,13 +122,10 @@ class Catalog:
                     return True
         return False
 
-    def passed_over(self) -> dict[str, str]:
-        """Files that look like logs and are not read, each with the reason."""
-        return {path: entry.finding.reason for path, entry in list(self.entries.items()) if entry.finding.surprising}
-
     def _release(self, path: str, old: Entry | None) -> set[str]:
         """Forget what a file was. Returns the ids of the logs that it was part of, or a side file to."""
         self._sides.pop(path, None)
+        self.passed_over.pop(path, None)
         ids = set(self._side_users.get(self._original(path), ()))
         if old and (claim := old.finding.claim):
             del self._claims[claim.id][path]
@@ -146,6 +149,8 @@ class Catalog:
                 finding = old.finding._replace(settled=False)
             entry = self.unsaved[path] = Entry(stamp, finding)
         self.entries[path] = entry
+        if entry.finding.surprising:
+            self.passed_over[path] = entry.finding.reason
         return entry.finding
 
     def _regroup(self, claimed: str) -> set[str]:

@@ -37,6 +37,11 @@ class Calls(Table):
         where = "session = ? AND at >= ? AND at < ? ORDER BY at DESC, ord DESC LIMIT ?"
         return list(self._select(where, [session, start, before, limit], arguments))[::-1]
 
+    def callers(self, sessions: list[str], start: float, before: float) -> list[str]:
+        """Those of the sessions that made a call between two times."""
+        call = "SELECT 1 FROM calls WHERE own AND session = value AND at >= ? AND at < ?"
+        return self._column(f"SELECT value FROM json_each(?) WHERE EXISTS ({call})", listed(sessions), start, before)
+
     def up_to(self, session: str, order: int, start: float, limit: int, *, arguments: bool) -> list[Call]:
         """Newest first."""
         where = "session = ? AND +ord <= ? AND at >= ? ORDER BY at DESC, ord DESC LIMIT ?"
@@ -64,14 +69,12 @@ class Calls(Table):
         return next(self._select("session = ? AND ord = ?", [session, block.order], True), None)
 
     def counts(self, session: str, before: float) -> Counter[str]:
-        query = "SELECT tool, count(*) FROM calls WHERE own AND session = ? AND at < ? GROUP BY tool"
-        return Counter(dict(self._db.execute(query, [session, before])))
+        query = "SELECT tool, count(*) AS calls FROM calls WHERE own AND session = ? AND at < ? GROUP BY tool"
+        return Counter({row["tool"]: row["calls"] for row in self._db.execute(query, [session, before])})
 
     def _select(self, where: str, parameters: list[Any], arguments: bool) -> Iterator[Call]:
         # Arguments can be whole files. Without a target they are still needed, for the summary.
         args = "args" if arguments else "iif(has_target, NULL, args)"
-        for at, facts, given in self._db.execute(
-            f"SELECT at, facts, {args} FROM calls WHERE own AND {where}", parameters
-        ):
-            tool, verdict, *rest = decoded(facts)
-            yield Call(tool, at, verdict, decoded(given) if given else {}, *rest)
+        for row in self._db.execute(f"SELECT at, facts, {args} AS args FROM calls WHERE own AND {where}", parameters):
+            tool, verdict, *rest = decoded(row["facts"])
+            yield Call(tool, row["at"], verdict, decoded(row["args"]) if row["args"] else {}, *rest)

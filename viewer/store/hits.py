@@ -1,6 +1,7 @@
 """The hits that the current rules find."""
 
 from collections.abc import Iterable
+from itertools import product
 from typing import NamedTuple
 
 from msgspec import json, structs
@@ -8,6 +9,7 @@ from msgspec import json, structs
 from viewer.model.calls import Call
 from viewer.model.hits import Hit
 from viewer.model.ids import digest
+from viewer.store.checks import Span
 from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed, where_all
 from viewer.store.user_data import Dismissal
@@ -44,18 +46,43 @@ class HitFilter(NamedTuple):
         return where_all(conditions)
 
 
+class Flag(NamedTuple):
+    """What marks a hit on its call's row."""
+
+    order: int
+    block: str
+    rule: str
+    severity: str
+
+
 class Hits(Table):
-    def replace(self, sessions: list[str], start: float, end: float, hits: Iterable[tuple[Call, int, Hit]]) -> None:
-        """Replace the hits in a span of time. Each comes with its call and its rank among that call's hits."""
-        span = f"session {IN_LIST} AND at BETWEEN ? AND ?"
-        self._db.execute(f"DELETE FROM hits WHERE {span}", [listed(sessions), start, end])
-        self._db.executemany(
-            "INSERT INTO hits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (
+    def replace(self, sessions: list[str], span: Span, hits: list[tuple[Call, int, Hit]]) -> set[str]:
+        """Replace the hits in a span. Each comes with its call and its rank among that call's hits.
+
+        Returns the sessions that had or now have a hit in the span.
+        """
+        query = f"DELETE FROM hits WHERE session {IN_LIST} AND at BETWEEN ? AND ? RETURNING session"
+        had = self._column(query, listed(sessions), *span)
+        self._insert(
+            "INSERT INTO hits (session, at, ord, rank, block, rule, severity, data)",
+            [
                 (call.session, call.at, call.order, rank, call.block, hit.rule, hit.severity, json.encode(hit))
                 for call, rank, hit in hits
-            ),
+            ],
         )
+        return {*had, *(call.session for call, _, _ in hits)}
+
+    def mark_incomplete(self, sessions: Iterable[str], reasons: Iterable[str]) -> None:
+        self._insert("INSERT OR IGNORE INTO incomplete (session, reason)", list(product(sessions, reasons)))
+
+    def mark_complete(self, sessions: list[str]) -> list[str]:
+        """Returns those that were incomplete."""
+        return self._column(f"DELETE FROM incomplete WHERE session {IN_LIST} RETURNING session", listed(sessions))
+
+    def incomplete(self, sessions: list[str] | None = None) -> list[str]:
+        """Why hits of these sessions, or of any, may be missing."""
+        where, parameters = HitFilter(sessions).sql()
+        return self._column(f"SELECT DISTINCT reason FROM incomplete WHERE {where} ORDER BY reason", *parameters)
 
     def set_dismissed(self, dismissals: list[Dismissal]) -> None:
         self._db.execute("DELETE FROM dismissed")
@@ -84,11 +111,11 @@ class Hits(Table):
     def orders(self, session: str) -> list[int]:
         return self._column(f"SELECT ord FROM hits WHERE session = ? AND NOT {DISMISSED}", session)
 
-    def flags(self, session: str, first: int, until: float, limit: int) -> list[tuple[int, str, str, str]]:
-        """Order, block, rule and severity of the open hits from an order on, up to a time."""
+    def flags(self, session: str, first: int, until: float, limit: int) -> list[Flag]:
+        """The open hits from an order on, up to a time."""
         where = f"session = ? AND ord >= ? AND +at <= ? AND NOT {DISMISSED}"
-        query = f"SELECT ord, block, rule, severity FROM hits WHERE {where} ORDER BY ord, rank LIMIT ?"
-        return self._db.execute(query, [session, first, until, limit]).fetchall()
+        query = f"SELECT ord AS 'order', block, rule, severity FROM hits WHERE {where} ORDER BY ord, rank LIMIT ?"
+        return [Flag(**row) for row in self._db.execute(query, [session, first, until, limit])]
 
     def neighbour(self, session: str, order: int, *, back: bool) -> str | None:
         beyond = "ord < ? ORDER BY ord DESC" if back else "ord > ? ORDER BY ord"
@@ -108,10 +135,11 @@ class Hits(Table):
         return digest(str([*map(tuple, self._db.execute(query, parameters))]))
 
     def count_by_rule(self) -> dict[str, int]:
-        return dict(self._db.execute(f"SELECT rule, count(*) FROM hits WHERE NOT {DISMISSED} GROUP BY rule"))
+        query = f"SELECT rule, count(*) AS hits FROM hits WHERE NOT {DISMISSED} GROUP BY rule"
+        return {row["rule"]: row["hits"] for row in self._db.execute(query)}
 
     def _select(self, wanted: HitFilter, order: str, limit: int, start: int) -> list[Hit]:
         where, parameters = wanted.sql()
-        query = f"SELECT data, {DISMISSED} FROM hits WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?"
+        query = f"SELECT data, {DISMISSED} AS dismissed FROM hits WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?"
         rows = self._db.execute(query, [*parameters, limit, start])
-        return [structs.replace(decoded(data, _HITS), dismissed=bool(gone)) for data, gone in rows]
+        return [structs.replace(decoded(row["data"], _HITS), dismissed=bool(row["dismissed"])) for row in rows]

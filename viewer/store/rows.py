@@ -31,6 +31,10 @@ class Rows(NamedTuple):
     # The orders of the calls that are already stored, whose old rows must be replaced.
     changed_calls: list[int]
 
+    @property
+    def block_ids(self) -> list[str]:
+        return [block_id for _, block_id, *_ in self.blocks]
+
 
 class Damaged(sqlite3.DatabaseError):
     """A stored value cannot be decoded. SQLite does not detect that, so this reports it as a corrupt database."""

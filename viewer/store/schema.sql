@@ -6,14 +6,15 @@ CREATE TABLE files (path BLOB PRIMARY KEY, entry TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE sources (key TEXT PRIMARY KEY, signature TEXT NOT NULL, doc INTEGER NOT NULL, checkpoint TEXT NOT NULL);
 CREATE INDEX sources_by_doc ON sources (doc);
 
+-- What an adapter must look up much later, and keeps out of its checkpoint.
 CREATE TABLE memos (source TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (source, key)) WITHOUT ROWID;
 
--- `judged` is the digest of the rules and settings that the session's hits were found with.
+-- `data` is the whole session. The other columns repeat what queries filter and sort by.
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, source TEXT NOT NULL, owner TEXT, parent TEXT, opening TEXT,
     logged_status TEXT NOT NULL, words TEXT NOT NULL, updated REAL NOT NULL, agent TEXT NOT NULL,
     project TEXT NOT NULL, cwd TEXT, started REAL, failures INTEGER NOT NULL, kept TEXT, expires REAL,
-    data BLOB NOT NULL, judged TEXT NOT NULL
+    data BLOB NOT NULL
 );
 CREATE INDEX sessions_by_source ON sessions (source);
 CREATE INDEX sessions_by_owner ON sessions (owner) WHERE owner IS NOT NULL;
@@ -23,7 +24,7 @@ CREATE INDEX sessions_by_status ON sessions (logged_status, updated);
 CREATE INDEX sessions_by_expiry ON sessions (expires) WHERE expires IS NOT NULL;
 CREATE INDEX sessions_by_activity ON sessions (updated, id);
 
--- What processes say of their sessions. It is found anew at each start.
+-- What agents' status files say about their sessions. It is replaced at each start.
 CREATE TABLE presence (session TEXT PRIMARY KEY, alive INTEGER NOT NULL, said BLOB NOT NULL) WITHOUT ROWID;
 
 -- What lists and filters need of a block. Each version of it gets a new `doc`, by which the search index knows it.
@@ -74,10 +75,11 @@ CREATE TABLE skipped (
 );
 CREATE INDEX skipped_in_order ON skipped (session, kind, file, offset);
 
+-- Keys by which a sub-agent's log can be matched with the call that started it.
 CREATE TABLE links (session TEXT, key TEXT, block TEXT, UNIQUE (session, key, block));
 
 -- Turns at which a fork's copy may begin. A session's `opening` is its first.
--- One is `shared` once a second session has had it, so that a new line need not look at all the others.
+-- One is `shared` once it is an opening and a second session has it, so that a new line need not look at the others.
 CREATE TABLE anchors (session TEXT, anchor TEXT, shared INTEGER, PRIMARY KEY (session, anchor)) WITHOUT ROWID;
 CREATE INDEX anchors_by_key ON anchors (anchor);
 CREATE INDEX anchors_shared ON anchors (session) WHERE shared;
@@ -90,6 +92,16 @@ CREATE UNIQUE INDEX hits_in_time ON hits (session, at, ord, rank);
 CREATE INDEX hits_in_order ON hits (session, ord);
 CREATE INDEX hits_by_time ON hits (at);
 CREATE INDEX hits_by_rule ON hits (rule, session, block);
+
+-- The digest of the rules and settings that found the hits.
+CREATE TABLE rules (digest TEXT NOT NULL);
+INSERT INTO rules VALUES ('');
+-- Why some of a session's hits may be missing.
+CREATE TABLE incomplete (session TEXT, reason TEXT, PRIMARY KEY (session, reason)) WITHOUT ROWID;
+
+-- Work that is still to be done: calls to check against the rules, and owners whose sub-agents are to be linked.
+CREATE TABLE unchecked (session TEXT PRIMARY KEY, since REAL NOT NULL, until REAL NOT NULL) WITHOUT ROWID;
+CREATE TABLE unlinked (owner TEXT PRIMARY KEY) WITHOUT ROWID;
 
 -- A copy of the user's dismissals, for queries.
 CREATE TABLE dismissed (session TEXT, block TEXT, rule TEXT, PRIMARY KEY (session, block, rule)) WITHOUT ROWID;

@@ -7,29 +7,28 @@ from msgspec import json, structs
 
 from viewer.limits import LISTED_PROBLEMS
 from viewer.model.blocks import Place
-from viewer.model.changes import Link
 from viewer.model.sessions import WAITING_FOR, Session, Skipped
 from viewer.model.status import Presence
 from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed
 
 IS_TOP = "(parent IS NULL OR NOT EXISTS (SELECT 1 FROM sessions above WHERE above.id = sessions.parent))"
+_COPIED = ("id", "source", "owner", "parent", "opening", "logged_status", "agent", "project", "cwd", "kept")
 _SESSIONS = json.Decoder(Session)
 
 
 class Sessions(Table):
-    def save(self, session: Session, judged: str | None = None) -> None:
-        """`judged` names the rules that judge its latest calls. If others judged the rest, it is unjudged."""
+    def save(self, session: Session) -> None:
         words = " ".join(filter(None, [session.title, session.cwd, session.branch, session.agent, session.id]))
-        started, expires = (time and time.timestamp() for time in (session.started, session.expires))
-        row = (
-            *(session.id, session.source, session.owner, session.parent, session.opening, session.logged_status),
-            *(words.casefold(), session.activity, session.agent, session.project, session.cwd, started),
-            *(session.failure_count, session.kept, expires, json.encode(structs.replace(session, presence=None))),
-        )
-        was = "(SELECT judged FROM sessions WHERE id = ?1)"
-        now = f"CASE WHEN ?17 IS NULL THEN {was} WHEN coalesce({was}, ?17) = ?17 THEN ?17 ELSE '' END"
-        self._db.execute(f"REPLACE INTO sessions VALUES ({'?, ' * len(row)}{now})", (*row, judged))
+        row = {name: getattr(session, name) for name in _COPIED} | {
+            "words": words.casefold(),
+            "updated": session.activity,
+            "started": session.started and session.started.timestamp(),
+            "expires": session.expires and session.expires.timestamp(),
+            "failures": session.failure_count,
+            "data": json.encode(structs.replace(session, presence=None)),
+        }
+        self._db.execute(f"REPLACE INTO sessions ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
 
     def set_presence(self, present: dict[str, Presence]) -> None:
         rows = [(session, presence.alive, json.encode(presence)) for session, presence in present.items()]
@@ -66,22 +65,12 @@ class Sessions(Table):
     def of_source(self, source: str) -> list[Session]:
         return self._select("source = ? ORDER BY id", source)
 
+    def stored_form(self, source: str) -> list[bytes]:
+        """The source's sessions, undecoded, to tell later whether any has changed."""
+        return self._column("SELECT data FROM sessions WHERE source = ? ORDER BY id", source)
+
     def owned_by(self, owner: str) -> list[Session]:
         return self._select("owner = ?", owner)
-
-    def holding(self, anchor: str) -> list[Session]:
-        return self._select("id IN (SELECT session FROM anchors WHERE anchor = ?)", anchor)
-
-    def shared_openings(self, session: str) -> list[str]:
-        """The turns that it has in common with another session, and with which one of the sessions opens."""
-        tables = "anchors INDEXED BY anchors_shared CROSS JOIN sessions ON anchor = opening"
-        return self._column(f"SELECT anchor FROM {tables} WHERE session = ? AND shared", session)
-
-    def add_anchors(self, session: str, anchors: list[str]) -> None:
-        if anchors:
-            self._insert("INSERT OR IGNORE INTO anchors (session, anchor)", [(session, anchor) for anchor in anchors])
-            elsewhere = f"SELECT anchor FROM anchors WHERE anchor {IN_LIST} AND session != ?"
-            self._db.execute(f"UPDATE anchors SET shared = 1 WHERE anchor IN ({elsewhere})", [listed(anchors), session])
 
     def children(self, parent: str) -> list[Session]:
         return self._select("parent = ?", parent)
@@ -105,20 +94,20 @@ class Sessions(Table):
         below = self.with_descendants(session)[1:]
         return self.several(below) if below else []
 
-    def with_descendants(self, session: str) -> list[str]:
-        return self._column(
-            "WITH RECURSIVE tree(id) AS (SELECT ? UNION SELECT sessions.id FROM sessions JOIN tree ON parent = tree.id)"
-            " SELECT id FROM tree",
-            session,
-        )
+    def with_descendants(self, session: str, limit: int = -1) -> list[str]:
+        tree = "SELECT ? UNION SELECT sessions.id FROM sessions JOIN tree ON parent = tree.id LIMIT ?"
+        return self._column(f"WITH RECURSIVE tree(id) AS ({tree}) SELECT id FROM tree", session, limit)
 
     def family(self, session: str) -> list[str]:
-        """The top session first."""
+        """Its topmost ancestor, followed by all of that one's descendants."""
         return self.with_descendants([session, *self.ancestors(session)][-1])
 
     def families(self) -> list[list[str]]:
         """All sessions, the most recently active family first."""
-        parents = dict(self._db.execute("SELECT id, parent FROM sessions ORDER BY updated DESC"))
+        parents = {
+            row["id"]: row["parent"]
+            for row in self._db.execute("SELECT id, parent FROM sessions ORDER BY updated DESC")
+        }
         families: dict[str, list[str]] = {}
         for session in parents:
             line = [session]
@@ -126,19 +115,6 @@ class Sessions(Table):
                 line.append(parent)
             families.setdefault(line[-1], []).append(session)
         return list(families.values())
-
-    def not_judged_by(self, digest: str) -> list[str]:
-        return self._column("SELECT id FROM sessions WHERE judged != ? ORDER BY updated DESC", digest)
-
-    def mark_judged(self, sessions: list[str], digest: str) -> None:
-        self._db.execute(f"UPDATE sessions SET judged = ? WHERE id {IN_LIST}", [digest, listed(sessions)])
-
-    def add_links(self, links: list[Link]) -> None:
-        self._insert("INSERT OR IGNORE INTO links (key, session, block)", links)
-
-    def links(self, sessions: list[str]) -> list[Link]:
-        query = f"SELECT key, session, block FROM links WHERE session {IN_LIST} ORDER BY session, rowid"
-        return [Link(*row) for row in self._db.execute(query, [listed(sessions)])]
 
     def add_skipped(self, session: str, skipped: list[Skipped]) -> None:
         self._insert(
@@ -153,14 +129,14 @@ class Sessions(Table):
             " ORDER BY file, offset LIMIT ? OFFSET ?",
             [session, kind, limit, start],
         )
-        return [Skipped(Place(*place), kind, message) for message, *place in rows]
+        return [Skipped(Place(*(row[name] for name in Place._fields)), kind, row["message"]) for row in rows]
 
     def _select(self, where: str, *parameters: object) -> list[Session]:
         # A sub-agent runs in its owner's process.
         said = "(SELECT said FROM presence WHERE session = coalesce(owner, id))"
         sessions = []
-        for data, presence in self._db.execute(f"SELECT data, {said} FROM sessions WHERE {where}", parameters):
-            sessions.append(decoded(data, _SESSIONS))
-            if presence:
-                sessions[-1].presence = json.decode(presence, type=Presence)
+        for row in self._db.execute(f"SELECT data, {said} AS presence FROM sessions WHERE {where}", parameters):
+            sessions.append(decoded(row["data"], _SESSIONS))
+            if row["presence"]:
+                sessions[-1].presence = json.decode(row["presence"], type=Presence)
         return sessions

@@ -9,7 +9,8 @@ from viewer.store.table import Table
 
 class Sources(Table):
     def files(self) -> dict[str, Any]:
-        return {os.fsdecode(path): json.loads(entry) for path, entry in self._db.execute("SELECT * FROM files")}
+        rows = self._db.execute("SELECT path, entry FROM files")
+        return {os.fsdecode(row["path"]): json.loads(row["entry"]) for row in rows}
 
     def save_files(self, entries: dict[str, Any]) -> None:
         """An entry of None removes the file."""
@@ -20,7 +21,7 @@ class Sources(Table):
                 self._db.execute("REPLACE INTO files VALUES (?, ?)", [os.fsencode(path), json.dumps(entry)])
 
     def signatures(self) -> dict[str, str]:
-        return dict(self._db.execute("SELECT key, signature FROM sources"))
+        return {row["key"]: row["signature"] for row in self._db.execute("SELECT key, signature FROM sources")}
 
     def checkpoint(self, key: str) -> Any:
         return json.loads(self._value("SELECT checkpoint FROM sources WHERE key = ?", key) or "null")

@@ -9,9 +9,11 @@ from viewer.model.changes import Changes
 from viewer.model.sessions import Session
 from viewer.store.blocks import Blocks
 from viewer.store.calls import Calls
+from viewer.store.checks import Checks
 from viewer.store.history import History
 from viewer.store.hits import Hits
 from viewer.store.outline import Outline
+from viewer.store.relations import Relations
 from viewer.store.rows import Rows
 from viewer.store.search import Search
 from viewer.store.sessions import Sessions
@@ -19,7 +21,7 @@ from viewer.store.sources import Sources
 from viewer.store.touches import Touches
 from viewer.store.usage import Requests
 
-_PER_SESSION = ("blocks", "calls", "touches", "usage", "skipped", "links", "anchors", "hits")
+_PER_SESSION = ("blocks", "calls", "touches", "usage", "skipped", "links", "anchors", "hits", "incomplete")
 
 
 class Store:
@@ -27,6 +29,8 @@ class Store:
         self.db = db
         self.sources = Sources(db)
         self.sessions = Sessions(db)
+        self.relations = Relations(db)
+        self.checks = Checks(db)
         self.blocks = Blocks(db)
         self.calls = Calls(db)
         self.usage = Requests(db)
@@ -44,7 +48,7 @@ class Store:
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        """A part of a transaction that may fail by itself."""
+        """A part of a transaction that is rolled back alone if it fails."""
         self.db.execute("SAVEPOINT part")
         try:
             yield
@@ -55,16 +59,16 @@ class Store:
             raise
         self.db.execute("RELEASE part")
 
-    def apply(self, changes: Changes, rows: Rows, judged: str) -> list[float]:
+    def apply(self, changes: Changes, rows: Rows) -> list[float]:
         """Returns the times of the calls that changed."""
         session = changes.session
         self.blocks.save(rows)
         self.touches.save(session.id, rows)
         session.tokens = session.tokens.plus(self.usage.save(session.id, changes.usage.values()))
-        self.sessions.save(session, judged)
+        self.sessions.save(session)
         self.sessions.add_skipped(session.id, changes.skipped)
-        self.sessions.add_links(changes.links)
-        self.sessions.add_anchors(session.id, changes.anchors)
+        self.relations.add_links(changes.links)
+        self.relations.add_anchors(session.id, changes.anchors)
         return self.calls.save(session.id, rows)
 
     def forget(self, source: str) -> None:
@@ -76,7 +80,7 @@ class Store:
         self.db.execute("DELETE FROM sessions WHERE source = ?", [source])
         self.sources.remove(source)
 
-    # What adapters may ask of the past.
+    # The `Committed` protocol: what adapters may ask about earlier batches.
 
     def session(self, session: str) -> Session | None:
         return self.sessions.get(session)

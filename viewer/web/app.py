@@ -16,7 +16,7 @@ from viewer.follow.tail import OutOfFiles
 from viewer.render.templating import render
 from viewer.services import open_services
 from viewer.sources.raw_records import Unavailable
-from viewer.store.index import is_damage
+from viewer.store.connections import is_damage
 from viewer.web.context import Context, NoSession
 from viewer.web.endpoint import json_response
 from viewer.web.guard import Guard

@@ -43,7 +43,15 @@ def session_panes(services: Services, store: Store, session: Session, *, first: 
     notes = notes_of(store, session, listed=1 if brief else LISTED_NOTES)
     failures = {one.id: _failures([one, *store.sessions.descendants(one.id)]) for one in children}
     return _heading(services, store, session, past=False) | {
-        "hits": _pane("hits", session=session, hits=hits, services=services, version=version, **counts),
+        "hits": _pane(
+            "hits",
+            session=session,
+            hits=hits,
+            services=services,
+            version=version,
+            incomplete=store.hits.incomplete(family),
+            **counts,
+        ),
         "tools": _pane("tools", session=session, calls=calls, size=history),
         "notes": _pane("notes", session=session, notes=notes),
         "agents": _pane(
@@ -60,6 +68,8 @@ def moment_panes(services: Services, store: Store, moment: Moment) -> Panes:
     open_hits = [hit for same in reversed(calls) for hit in same if not hit.dismissed]
     version = f"{len(open_hits)} {services.rules.evaluator.digest}"
     counts = {"total": len(open_hits), "dismissed": len(hits) - len(open_hits)}
+    # Finding a moment's hits runs the rules in this process too.
+    incomplete = sorted({*store.hits.incomplete(store.sessions.family(session.id)), *services.rules.rules.incomplete})
     children = [one for one in store.sessions.children(session.id) if moment.of(one).cutoff.order]
     children.sort(key=lambda child: (str(child.started), child.id))
     agents = {
@@ -78,7 +88,13 @@ def moment_panes(services: Services, store: Store, moment: Moment) -> Panes:
     return _heading(services, store, session, past=True) | {
         "moment": _pane("moment", moment=moment, session=session, neighbours=moment.neighbours()),
         "hits": _pane(
-            "hits", session=session, hits=open_hits[:SHOWN_HITS], services=services, version=version, **counts
+            "hits",
+            session=session,
+            hits=open_hits[:SHOWN_HITS],
+            services=services,
+            version=version,
+            incomplete=incomplete,
+            **counts,
         ),
         "tools": _pane("tools", session=session, calls=then.calls(history), size=history),
         "notes": _pane("notes", session=session, notes=notes_of(store, session, then)),
@@ -134,7 +150,9 @@ def rules_panes(services: Services, store: Store, params: RulesPageParams) -> Pa
         "progress": services.indexer.state.progress,
     }
     return {
-        "loaded": _pane("loaded", services=services, counts=store.hits.count_by_rule()),
+        "loaded": _pane(
+            "loaded", services=services, counts=store.hits.count_by_rule(), incomplete=store.hits.incomplete()
+        ),
         "found": _pane("all_hits", hits=hits, sessions=sessions, **context),
     }
 

@@ -61,7 +61,8 @@ def rules(context: Context) -> RuleList:
     """The loaded rules, each with its number of hits."""
     counts, loaded = context.store.hits.count_by_rule(), context.services.rules
     listed = [RuleJson.of(rule, hits=counts.get(rule.id, 0)) for rule in loaded.rules.listed]
-    return RuleList(rules=listed, warnings=_warnings(loaded.rules, context.services), error=loaded.error)
+    warnings = loaded.rules.warnings_with(context.services.settings.history) + context.store.hits.incomplete()
+    return RuleList(rules=listed, warnings=warnings, error=loaded.error)
 
 
 def rule_schema(context: Context) -> Response:
@@ -76,7 +77,7 @@ def _call(store: Store, reference: str) -> Call | None:
 
 
 def _warnings(rules: RuleSet, services: Services) -> list[str]:
-    return rules.warnings_with(services.settings.history) + rules.stopped
+    return rules.warnings_with(services.settings.history) + rules.incomplete
 
 
 ROUTES = [

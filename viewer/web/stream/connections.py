@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 
 from viewer.services import Services
-from viewer.store.index import is_damage
+from viewer.store.connections import is_damage
 from viewer.web import panes
 from viewer.web.stream import sse
 from viewer.web.stream.block_renderer import BlockRenderer, Channel

@@ -1,0 +1,177 @@
+"""The server's side of the indexer: it starts the process, restarts it when it ends, and exchanges messages with it.
+
+The indexer has a process of its own because each SQLite query releases the GIL, and regaining it from a thread that is
+rendering takes 5 ms.
+"""
+
+import itertools
+import logging
+import os
+import pickle
+import sqlite3
+import subprocess
+import sys
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+
+from viewer.errors import InputError
+from viewer.events.hub import EventHub
+from viewer.events.update import Update
+from viewer.hits.reload import LoadedRules
+from viewer.indexer.messages import EXIT_DAMAGED, IndexerState, Options, Reply, Request
+from viewer.store.index import Index
+
+RETRY_S = 2.0
+STOP_WAIT_S = 0.5
+# With -P it imports from where we do, and never from the working directory on its own account.
+_COMMAND = [sys.executable, "-P", "-c", "from viewer.indexer.process import main; main()"]
+_RESTARTING = "The viewer's indexer is being restarted. Try again in a moment."
+
+log = logging.getLogger(__name__)
+
+
+class Indexer:
+    """Any thread may use it."""
+
+    def __init__(self, options: Options, index: Index, events: EventHub, rules: LoadedRules) -> None:
+        self.state = IndexerState()
+        self._options, self._index, self._events, self._rules = options, index, events, rules
+        self._process: subprocess.Popen[bytes] | None = None
+        # Writing to the pipe can block, which the event loop must not.
+        self._writer = ThreadPoolExecutor(1, "indexer-requests")
+        self._numbers, self._replies = itertools.count(), dict[int, Future[InputError | None]]()
+        self._damaged, self._stopped = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._supervise, name="indexer", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._stopped.set()
+        self._writer.submit(self._end_input)
+        self._thread.join(STOP_WAIT_S)
+        self._kill()
+
+    def rules_changed(self) -> None:
+        self._tell("use_rules", rules=self._rules.loader)
+        self._events.notify_all()
+
+    def viewed_changed(self) -> None:
+        self._tell("set_viewed", sessions=self._events.viewed())
+
+    def want(self, session: str) -> None:
+        """Have this session's log read next."""
+        self._tell("want", session=session)
+
+    def is_behind(self, session: str) -> bool:
+        """Whether the log of a session that is being viewed may hold lines that the index does not have yet."""
+        (total, done, begun), up_to_date = self.state.progress, self.state.up_to_date
+        return not begun or (done < total and session not in up_to_date)
+
+    def report_damage(self) -> None:
+        """Have the index rebuilt."""
+        self._damaged.set()
+        self._kill()
+
+    def keep(self, session: str) -> None:
+        self._ask("keep", session=session)
+
+    def unkeep(self, session: str, *, even_last: bool) -> None:
+        self._ask("unkeep", session=session, even_last=even_last)
+
+    def sync_dismissals(self) -> None:
+        """Wait until the index has the dismissals that are stored now. A restarted indexer copies them by itself."""
+        with suppress(InputError):
+            self._ask("sync_dismissals")
+
+    def _tell(self, method: str, **arguments: object) -> None:
+        if not self._stopped.is_set():
+            self._writer.submit(self._write, Request(None, method, arguments))
+
+    def _ask(self, method: str, **arguments: object) -> None:
+        """Wait until the process has done it. Raises `InputError` if it refuses, or ends meanwhile."""
+        number = next(self._numbers)
+        reply = self._replies[number] = Future()
+        try:
+            if not self._writer.submit(self._write, Request(number, method, arguments)).result():
+                raise InputError(_RESTARTING)
+            if error := reply.result():
+                raise error
+        finally:
+            self._replies.pop(number, None)
+
+    def _write(self, message: object) -> bool:
+        """On the writer's thread. Returns whether there was a process to take it."""
+        with suppress(OSError, ValueError):
+            if self._process and (pipe := self._process.stdin):
+                pipe.write(pickle.dumps(message))
+                pipe.flush()
+                return True
+        return False
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        """On the writer's thread, so that no request comes before the first message."""
+        env, pipe = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, subprocess.PIPE
+        # In a session of its own it gets no Ctrl-C from the terminal. It ends when its input does.
+        self._process = subprocess.Popen(_COMMAND, stdin=pipe, stdout=pipe, env=env, start_new_session=True)
+        self._write((self._options, self._index.inodes, self._rules.loader))
+        self.viewed_changed()
+        return self._process
+
+    def _end_input(self) -> None:
+        with suppress(OSError):
+            if self._process and self._process.stdin:
+                self._process.stdin.close()
+
+    def _kill(self) -> None:
+        if self._process:
+            self._process.kill()
+
+    def _supervise(self) -> None:
+        while not self._stopped.is_set():
+            try:
+                if self._damaged.is_set():
+                    log.warning("The index is damaged and will be rebuilt from the logs.")
+                    self._set_state(IndexerState())
+                    self._index.rebuild()
+                    self._damaged.clear()
+                status = self._run_process()
+                cause = f"The viewer's indexer ended unexpectedly (status {status})"
+                if status == EXIT_DAMAGED:
+                    self._damaged.set()
+                if self._damaged.is_set() or self._stopped.is_set():
+                    continue
+            except (OSError, sqlite3.Error, InputError) as error:
+                cause = f"The viewer's indexer cannot start ({error})"
+            trouble = f"{cause}, so new lines are not shown. Trying again."
+            if trouble != self.state.trouble:
+                log.warning("%s", trouble)
+            self._set_state(self.state._replace(trouble=trouble))
+            self._stopped.wait(RETRY_S)
+
+    def _run_process(self) -> int:
+        """Start the process and pass its messages on until it ends. Returns its exit status."""
+        process = self._writer.submit(self._start).result()
+        if self._damaged.is_set():
+            process.kill()
+        with suppress(EOFError, pickle.UnpicklingError):
+            while process.stdout:
+                self._receive(pickle.load(process.stdout))
+        self._end_input()
+        for number in list(self._replies):
+            self._receive(Reply(number, InputError(_RESTARTING)))
+        with process:
+            return process.wait()
+
+    def _receive(self, message: Update | IndexerState | Reply) -> None:
+        if isinstance(message, Update):
+            self._events.publish(message)
+        elif isinstance(message, IndexerState):
+            self._set_state(message)
+        elif reply := self._replies.pop(message.number, None):
+            reply.set_result(message.error)
+
+    def _set_state(self, state: IndexerState) -> None:
+        old, self.state = self.state, state
+        # Every page shows these. The rest is shown only by lists of sessions, which any update refreshes.
+        on_every_page = (old.trouble, old.dismissals_error) != (state.trouble, state.dismissals_error)
+        self._events.publish(Update(everything=on_every_page))
