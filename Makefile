@@ -16,6 +16,7 @@ test: .venv/dev.done
 bench: .venv/dev.done
 	sh scripts/get-browser $(BIN)/python
 	$(BIN)/python -m benchmark.scale $(ARGS)
+	$(BIN)/python -m benchmark.growth
 	$(BIN)/python -m benchmark.rules
 	$(BIN)/python -m benchmark.pages
 	$(BIN)/python -m benchmark.stress
@@ -24,6 +25,7 @@ lint: .venv/dev.done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 # Checked on every run. The file changes only when .venv is made anew, and then the packages are installed again.
 .venv/pyvenv.cfg: FORCE
