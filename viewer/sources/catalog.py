@@ -1,4 +1,4 @@
-"""From the files under the roots to sources: the sets of files that are read together."""
+"""Groups the files under the roots into sources: the sets of files that are read together."""
 
 import os
 import re
@@ -32,13 +32,13 @@ class Entry(NamedTuple):
 class Source(NamedTuple):
     agent: str
     claim: Claim
-    # Tells the ids of a second file that holds the same session from those of the first.
+    # Added to the ids of a second file that holds the same session, to keep them apart from the first file's.
     suffix: str
     files: tuple[str, ...]
     stamps: tuple[Stamp, ...]
     hints: Hints
     notes: tuple[str, ...]
-    # Our kept copies. Where the original is gone, one is among the files too.
+    # The kept copies of its logs. Where an original is gone, its copy is also among `files`.
     copies: tuple[str, ...]
 
     @property
@@ -47,6 +47,7 @@ class Source(NamedTuple):
 
     @property
     def signature(self) -> str:
+        """Changes whenever any of its files does."""
         return digest(ascii(self))
 
     @property
@@ -68,7 +69,7 @@ def _recognised(path: str, original: str) -> Finding:
     except OutOfFiles:
         raise
     except Exception as error:
-        # A fault of ours with one file must not stop the others.
+        # If our code fails on one file, the others are still read.
         reason = f"the viewer failed while reading it ({type(error).__name__})"
         return Finding(reason=reason, surprising=True, settled=False)
 
@@ -89,7 +90,10 @@ class Catalog:
         self._sides: dict[str, dict[str, Hints]] = {}
 
     def update(self, stamps: Mapping[str, Stamp | None], *, afresh: bool = False) -> set[str]:
-        """Take in files' stamps, None for one that is gone. Returns the keys of the sources that changed."""
+        """Take in files' stamps, with None for one that is gone. Returns the keys of the sources that changed.
+
+        With `afresh`, the files are recognised again even if they have only grown.
+        """
         ids: set[str] = set()
         renamed: set[str] = set()
         for path, stamp in stamps.items():
@@ -104,7 +108,7 @@ class Catalog:
                 self._claim(path, claim)
                 ids.add(claim.id)
                 renamed.update([] if old else [claim.id])
-        # A log under a new name is no second copy if its old name is gone, though nobody has told us yet.
+        # A renamed log may be reported before its old name is. Check that name now, or it would count as a copy.
         others = [path for claimed in renamed for path in self._claims[claimed] if path not in stamps]
         gone = dict.fromkeys(path for path in others if stamp_of(path) is None)
         return (self.update(gone) if gone else set()) | {key for claimed in ids for key in self._regroup(claimed)}
@@ -145,7 +149,7 @@ class Catalog:
             if old and old.finding.settled and stamp.may_extend(old.stamp) and not afresh:
                 finding = old.finding
             elif (finding := _recognised(path, self._original(path))).blank and old and old.finding.claim:
-                # An emptied log is still its session's, until something else is written to it.
+                # An emptied log keeps its session until something else is written to it.
                 finding = old.finding._replace(settled=False)
             entry = self.unsaved[path] = Entry(stamp, finding)
         self.entries[path] = entry
@@ -165,7 +169,7 @@ class Catalog:
         return {key for key in before.keys() | after.keys() if before.get(key) != after.get(key)}
 
     def _grouped(self, claims: dict[str, Claim], held: tuple[str, ...]) -> list[Source]:
-        """Files of one name are one log: moved, packed or converted. A copy under another name is listed by itself."""
+        """Files with one name are one log that was moved, compressed or converted. Any other is a source of its own."""
         by_name: dict[tuple[str, str], list[str]] = defaultdict(list)
         for path, claim in claims.items():
             by_name[claim.part, _ENDINGS.sub("", os.path.basename(path))].append(path)
@@ -196,7 +200,7 @@ class Catalog:
         return [self._source(list(parts.values()), claims, ""), *copies] if parts else []
 
     def _follow_renames(self, by_name: dict[tuple[str, str], list[str]]) -> None:
-        """A kept copy whose original now has another name still belongs to that."""
+        """Group a kept copy with its original even if that has been renamed."""
         for key in [key for key, paths in by_name.items() if self._is_kept(paths[0])]:
             least = self._size(by_name[key][0])
             for (part, _), paths in by_name.items():
@@ -232,7 +236,7 @@ class Catalog:
         side = claim.side
         if side and self._kept_folder and side not in self.entries:
             side = self._kept_folder.copy_of(side)
-        # Only a file that the scan found is under the roots.
+        # Read it only if the scan found it, which proves that it is under the roots.
         if side is None or side not in self.entries:
             return Hints()
         if side not in self._sides:
