@@ -12,9 +12,8 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import psutil
-
 from tests.support.logs import ClaudeLog
+from tests.support.processes import memory_mb
 from tests.support.server import Server
 
 SESSIONS, CALLS_EACH, APPENDS = 200, 500, 60
@@ -89,7 +88,7 @@ def measure(server: Server, live: ClaudeLog, began: float) -> dict[str, object]:
         "trial_hits": sum(trials[0].json()["counts"].values()),
         "trial_s": round(statistics.median(trial.elapsed.total_seconds() for trial in trials), 2),
         "append_during_trials_ms": spread(busy),
-        "memory_mb": round(psutil.Process(server.process.pid).memory_info().rss / 1e6),
+        "memory_mb": round(memory_mb(server)),
     }
 
 

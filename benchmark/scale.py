@@ -8,15 +8,15 @@ import tempfile
 import time
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-import psutil
 from playwright.sync_api import Browser, sync_playwright
 
 from benchmark.corpus import write_many, write_session
 from benchmark.rules import spread
 from tests.support.logs import ClaudeLog
+from tests.support.processes import cpu_seconds, memory_mb
 from tests.support.server import Server
 
 QUERIES = (
@@ -48,18 +48,10 @@ class Run:
     def __init__(self, logs: Path, state: Path) -> None:
         self.began, self.peak_mb = time.monotonic(), 0.0
         self.server = Server(["serve", logs, "--state-dir", state], state.with_suffix(".txt"))
-        self.process = psutil.Process(self.server.process.pid)
 
     def memory_mb(self) -> int:
-        total = 0
-        for process in [self.process, *self.process.children()]:
-            with suppress(psutil.Error):
-                total += process.memory_info().rss
-        self.peak_mb = max(self.peak_mb, total / 1e6)
-        return round(total / 1e6)
-
-    def cpu_s(self) -> float:
-        return sum(self.process.cpu_times()[:4])
+        self.peak_mb = max(self.peak_mb, now := memory_mb(self.server))
+        return round(now)
 
     def seconds_until(self, condition: Callable[[], object], every: float = 0.02) -> float:
         while not condition():
@@ -78,8 +70,8 @@ class Run:
         return self.seconds_until(done, 0.1)
 
     def close(self) -> None:
-        self.process.terminate()
-        self.process.wait()
+        self.server.process.terminate()
+        self.server.process.wait()
         self.server.kill()
 
 
@@ -97,9 +89,12 @@ def measure_many(logs: Path, state: Path) -> Figures:
             "peak_mb": round(run.peak_mb),
         }
         time.sleep(3)
-        cpu = figures["cpu_s"] = round(run.cpu_s(), 2)
+        cpu = figures["cpu_s"] = round(cpu_seconds(run.server), 2)
         time.sleep(IDLE_S)
-        figures |= {"idle_cpu_percent": round((run.cpu_s() - cpu) / IDLE_S * 100, 2), "idle_mb": run.memory_mb()}
+        figures |= {
+            "idle_cpu_percent": round((cpu_seconds(run.server) - cpu) / IDLE_S * 100, 2),
+            "idle_mb": run.memory_mb(),
+        }
         figures["search_ms"] = spread([timed(run.server.get, "/api/search", q=query) for query in QUERIES])
         figures["search_page_ms"] = spread([timed(run.server.http.get, "/search", params={"q": q}) for q in QUERIES])
         figures["history_ms"] = round(timed(run.server.http.get, "/history?sort=failures"))

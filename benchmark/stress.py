@@ -10,10 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
-
 from benchmark.rules import write_history
 from tests.support.load import busy_logs, run_load
+from tests.support.processes import cpu_seconds
 from tests.support.rounds import Rounds
 from tests.support.server import Server
 from viewer.indexer.polling import ACTIVE_S
@@ -26,6 +25,7 @@ IDLE_S = 20
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
+    """It is also the HOME of the servers that are started inside."""
     with tempfile.TemporaryDirectory() as name:
         os.environ["HOME"] = os.environ["USERPROFILE"] = name
         (scratch := Path(name).resolve()).joinpath("logs").mkdir()
@@ -54,11 +54,10 @@ def load(sessions: int, paged: int, *, cold: bool, corpus: Path | None = None) -
 
 
 def idle_percent(server: Server) -> float:
-    process = psutil.Process(server.process.pid)
     time.sleep(ACTIVE_S)
-    before = sum(process.cpu_times()[:2])
+    before = cpu_seconds(server)
     time.sleep(IDLE_S)
-    return round(100 * (sum(process.cpu_times()[:2]) - before) / IDLE_S, 2)
+    return round(100 * (cpu_seconds(server) - before) / IDLE_S, 2)
 
 
 def rounds(count: int, seed: int) -> dict[str, object]:

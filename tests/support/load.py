@@ -3,13 +3,13 @@
 import asyncio
 import itertools
 import time
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import psutil
 
 from tests.support.clients import JsonClient, PageClient, eventually
 from tests.support.logs import ClaudeLog
+from tests.support.processes import cpu_seconds, memory_mb
 
 LINES_A_SECOND = 10
 # More than the system buffers for a connection, so that the server really cannot write to a stalled client.
@@ -70,10 +70,10 @@ async def _stall(stuck, log, reading):
 async def _write(server, logs, seconds, reading):
     written, numbers = {log.id: {} for log in logs}, itertools.count()
     turns = itertools.cycle([(log, _lines(log, numbers, skip=n % 2)) for n, log in enumerate(logs)])
-    rate, process = LINES_A_SECOND * len(logs), psutil.Process(server.process.pid)
+    rate = LINES_A_SECOND * len(logs)
     pages = [client for client in reading if isinstance(client, PageClient)]
     paintings, indexed = sum(page.paintings for page in pages), server.get("/api/health")["indexing"]["done"]
-    began, used, own = time.monotonic(), _seconds_used(process), time.process_time()
+    began, used, own = time.monotonic(), cpu_seconds(server), time.process_time()
     psutil.cpu_percent()
     for number in range(round(rate * seconds)):
         await asyncio.sleep(began + number / rate - time.monotonic())
@@ -82,23 +82,14 @@ async def _write(server, logs, seconds, reading):
     took = time.monotonic() - began
     figures = {
         "lines_a_second": round(rate * seconds / took),
-        "server_cores": round((_seconds_used(process) - used) / took, 2),
+        "server_cores": round((cpu_seconds(server) - used) / took, 2),
         "client_cores": round((time.process_time() - own) / took, 2),
         "machine_cores": round(psutil.cpu_percent() * psutil.cpu_count() / 100, 2),
-        "server_mb": process.memory_info().rss // 2**20,
+        "server_mb": round(memory_mb(server)),
         "pane_messages_a_page": round((sum(page.paintings for page in pages) - paintings) / max(1, len(pages)), 1),
     }
     indexing = (await asyncio.to_thread(server.get, "/api/health"))["indexing"]
     return figures | {"sources_read": [indexed, indexing["done"]], "sources": indexing["total"]}, written
-
-
-def _seconds_used(server):
-    """With its workers, those that have ended too."""
-    seconds = sum(server.cpu_times()[:4])
-    for worker in server.children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            seconds += sum(worker.cpu_times()[:4])
-    return seconds
 
 
 def _lines(log, numbers, skip):

@@ -1,11 +1,14 @@
-"""A real process that stands in for Claude Code's, with its status file."""
+"""A real process that stands in for Claude Code's, with its status file, and what a server's processes use."""
 
 import json
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+
+import psutil
 
 from tests.support.logs import ClaudeLog
 
@@ -32,3 +35,20 @@ class Agent:
     def close(self):
         self.process.kill()
         self.process.communicate()
+
+
+def cpu_seconds(server):
+    """Of the server, the indexer and the workers, including those that have ended."""
+    return _summed(server, lambda process: sum(process.cpu_times()[:4]))
+
+
+def memory_mb(server):
+    return _summed(server, lambda process: process.memory_info().rss) / 1e6
+
+
+def _summed(server, measure):
+    total, top = 0, psutil.Process(server.process.pid)
+    for process in [top, *top.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            total += measure(process)
+    return total
