@@ -74,6 +74,8 @@ async def _read_body(request: Request, model: type[Body]) -> dict[str, Any]:
         return message
 
     limited = Request(request.scope, receive)
+    # Read first, so that the limit also holds for a media type that `form` would not read.
+    data = await limited.body()
     if model.MEDIA_TYPE == Body.MEDIA_TYPE:
         return dict(await limited.form(max_files=0, max_part_size=model.MAX_BYTES))
-    return {"text": (await limited.body()).decode("utf-8-sig", errors="replace")}
+    return {"text": data.decode("utf-8-sig", errors="replace")}
