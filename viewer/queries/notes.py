@@ -50,8 +50,10 @@ def notes_of(store: Store, session: Session, past: SessionAt | None = None, list
     def newest(kind: str, most: int) -> tuple[list[Block], int]:
         if past:
             return (blocks := past.notes(kind))[:most], len(blocks)
-        end = session.last_order
-        return store.blocks.notes(session.id, kind, end, most), store.blocks.count_notes(session.id, kind, end)
+        blocks = store.blocks.notes(session.id, kind, session.last_order, most)
+        # Plans can be as many as calls, and their number is not shown.
+        is_cut = len(blocks) == most and kind != "plan"
+        return blocks, store.blocks.count_notes(session.id, kind, session.last_order) if is_cut else len(blocks)
 
     plans, _ = newest("plan", 1)
     memories, memory_count = newest("memory", listed)

@@ -39,8 +39,6 @@ class Cause(NamedTuple):
 
 class Entry(NamedTuple):
     session: Session
-    # Its sub-agents at any depth, latest activity first.
-    children: list[Session]
     causes: list[Cause]
     plan: list[PlanStep] | None
     hits: int
@@ -83,8 +81,9 @@ def queue_of(store: Store) -> Queue:
         own = _causes(store, session, now)
         if own or session.status == "working":
             causes[_top(store, session.id)] += own
+    tops = {session: _top(store, session) for session in {hit.session for hit in hits}}
     for hit in hits:
-        causes[_top(store, hit.session)].append(_hit_cause(hit))
+        causes[tops[hit.session]].append(_hit_cause(hit))
     entries = [entry_of(store, session, causes[session.id]) for session in store.sessions.several(causes)]
     # Whoever has waited longest comes first. Working sessions keep their places, so that rows do not jump about.
     needing = sorted((entry for entry in entries if entry.causes), key=_urgency)
@@ -94,10 +93,9 @@ def queue_of(store: Store) -> Queue:
 
 
 def entry_of(store: Store, session: Session, causes: list[Cause] | None = None) -> Entry:
-    children = sorted(store.sessions.descendants(session.id), key=lambda child: -child.activity)
     plans = store.blocks.notes(session.id, "plan", session.last_order, 1)
-    hits = store.hits.count(HitFilter([one.id for one in (session, *children)], dismissed=False))
-    return Entry(session, children, causes or [], plans[0].plan if plans else None, hits)
+    hits = store.hits.totals(store.sessions.with_descendants(session.id)).open
+    return Entry(session, causes or [], plans[0].plan if plans else None, hits)
 
 
 def _causes(store: Store, session: Session, now: datetime) -> list[Cause]:

@@ -33,10 +33,12 @@ class HitFilter(NamedTuple):
     block: str | None = None
 
     def sql(self) -> tuple[str, list[object]]:
+        # The plus keeps SQLite from choosing the index by severity over the one by session.
+        severity = "severity" if self.sessions is None else "+severity"
         conditions: dict[str, object] = {
             f"session {IN_LIST}": None if self.sessions is None else listed(self.sessions),
             "rule = ?": self.rule,
-            f"severity {IN_LIST}": None if self.severities is None else listed(self.severities),
+            f"{severity} {IN_LIST}": None if self.severities is None else listed(self.severities),
             "session IN (SELECT id FROM sessions WHERE agent = ?)": self.agent,
             "at >= ?": self.since,
             "at < ?": self.before,
@@ -53,6 +55,13 @@ class Flag(NamedTuple):
     block: str
     rule: str
     severity: str
+
+
+class HitTotals(NamedTuple):
+    open: int
+    dismissed: int
+    # Changes when the hits do.
+    version: str
 
 
 class Hits(Table):
@@ -93,6 +102,12 @@ class Hits(Table):
 
     def latest(self, wanted: HitFilter, limit: int, start: int = 0) -> list[Hit]:
         """Newest call first, and one call's hits best first."""
+        # An index gives the time of the oldest one, so that only the hits from then on have to be sorted.
+        where, parameters = wanted.sql()
+        index = "" if wanted.sessions is None else "INDEXED BY hits_in_time"
+        query = f"SELECT at FROM hits {index} WHERE {where} ORDER BY at DESC LIMIT 1 OFFSET ?"
+        oldest = self._value(query, *parameters, start + limit - 1) if limit > 0 else None
+        wanted = wanted if oldest is None else wanted._replace(since=oldest)
         return self._select(wanted, "at DESC, session DESC, ord DESC, rank", limit, start)
 
     def in_order(self, sessions: list[str]) -> list[Hit]:
@@ -128,11 +143,14 @@ class Hits(Table):
         where, parameters = wanted.sql()
         return int(self._value(f"SELECT count(*) FROM hits WHERE {where}", *parameters))
 
-    def version(self, wanted: HitFilter) -> str:
-        """Changes when the hits do."""
-        where, parameters = wanted.sql()
-        query = f"SELECT rule, severity, count(*), total(ord) FROM hits WHERE {where} GROUP BY rule, severity"
-        return digest(str([*map(tuple, self._db.execute(query, parameters))]))
+    def totals(self, sessions: list[str]) -> HitTotals:
+        """Reads the running totals and the dismissals, so its cost does not depend on the number of hits."""
+        where, parameters = HitFilter(sessions).sql()
+        every = self._db.execute(f"SELECT * FROM hit_totals WHERE {where}", parameters).fetchall()
+        tables = "dismissed CROSS JOIN hits USING (session, block, rule)"
+        dismissed = self._db.execute(f"SELECT session, rule, ord FROM {tables} WHERE {where}", parameters).fetchall()
+        version = digest(str([tuple(row) for row in every + dismissed]))
+        return HitTotals(sum(row["hits"] for row in every) - len(dismissed), len(dismissed), version)
 
     def count_by_rule(self) -> dict[str, int]:
         query = f"SELECT rule, count(*) AS hits FROM hits WHERE NOT {DISMISSED} GROUP BY rule"

@@ -91,7 +91,23 @@ CREATE TABLE hits (
 CREATE UNIQUE INDEX hits_in_time ON hits (session, at, ord, rank);
 CREATE INDEX hits_in_order ON hits (session, ord);
 CREATE INDEX hits_by_time ON hits (at);
+CREATE INDEX hits_by_severity ON hits (severity, at);
 CREATE INDEX hits_by_rule ON hits (rule, session, block);
+
+-- Running totals of the hits, so that counting a session's hits does not visit them.
+CREATE TABLE hit_totals (
+    session TEXT, rule TEXT, severity TEXT, hits INTEGER NOT NULL, ord_sum INTEGER NOT NULL,
+    PRIMARY KEY (session, rule, severity)
+) WITHOUT ROWID;
+CREATE TRIGGER hit_added AFTER INSERT ON hits BEGIN
+    INSERT INTO hit_totals VALUES (new.session, new.rule, new.severity, 1, new.ord)
+    ON CONFLICT (session, rule, severity) DO UPDATE SET hits = hits + 1, ord_sum = ord_sum + new.ord;
+END;
+CREATE TRIGGER hit_removed AFTER DELETE ON hits BEGIN
+    UPDATE hit_totals SET hits = hits - 1, ord_sum = ord_sum - old.ord
+    WHERE (session, rule, severity) = (old.session, old.rule, old.severity);
+    DELETE FROM hit_totals WHERE (session, rule, severity, hits) = (old.session, old.rule, old.severity, 0);
+END;
 
 -- The digest of the rules and settings that found the hits.
 CREATE TABLE rules (digest TEXT NOT NULL);

@@ -1,4 +1,4 @@
-"""The parts of a page that are sent as current state. First paint and the stream use the same functions."""
+"""Panes: the parts of a page that are replaced whole when they change. Pages and streams both render them here."""
 
 import os
 from itertools import groupby
@@ -16,6 +16,7 @@ from viewer.services import Services
 from viewer.status.queue import Entry, Queue, entry_of
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
+from viewer.web.agents_pane import agents_pane, past_agents_pane
 from viewer.web.schemas.hits import RulesPageParams
 from viewer.web.schemas.sessions import cursor_after
 
@@ -33,15 +34,13 @@ Panes = dict[str, Markup]
 def session_panes(services: Services, store: Store, session: Session, *, first: bool = False) -> Panes:
     """The `first` paint of a long session lists only what fits in view. Its stream brings the rest at once."""
     family, history = store.sessions.with_descendants(session.id), services.settings.history
-    children = sorted(store.sessions.children(session.id), key=lambda child: (str(child.started), child.id))
-    open_hits = HitFilter(family, dismissed=False)
-    counts = {"total": store.hits.count(open_hits), "dismissed": store.hits.count(HitFilter(family, dismissed=True))}
+    totals = store.hits.totals(family)
+    counts = {"total": totals.open, "dismissed": totals.dismissed}
     brief = first and session.block_count > LONG_BLOCKS
-    hits = store.hits.latest(open_hits, BRIEF_HITS if brief else SHOWN_HITS)
-    version = store.hits.version(open_hits) if counts["total"] > len(hits) else ""
+    hits = store.hits.latest(HitFilter(family, dismissed=False), BRIEF_HITS if brief else SHOWN_HITS)
+    version = totals.version if totals.open > len(hits) else ""
     calls = store.calls.last(session.id, min(history, BRIEF_CALLS) if brief else history)
     notes = notes_of(store, session, listed=1 if brief else LISTED_NOTES)
-    failures = {one.id: _failures([one, *store.sessions.descendants(one.id)]) for one in children}
     return _heading(services, store, session, past=False) | {
         "hits": _pane(
             "hits",
@@ -54,9 +53,7 @@ def session_panes(services: Services, store: Store, session: Session, *, first: 
         ),
         "tools": _pane("tools", session=session, calls=calls, size=history),
         "notes": _pane("notes", session=session, notes=notes),
-        "agents": _pane(
-            "agents", children=children, failures=failures, statuses={one.id: one.status for one in children}
-        ),
+        "agents": agents_pane(store, session),
     }
 
 
@@ -70,18 +67,6 @@ def moment_panes(services: Services, store: Store, moment: Moment) -> Panes:
     counts = {"total": len(open_hits), "dismissed": len(hits) - len(open_hits)}
     # Finding a moment's hits runs the rules in this process too.
     incomplete = sorted({*store.hits.incomplete(store.sessions.family(session.id)), *services.rules.rules.incomplete})
-    children = [one for one in store.sessions.children(session.id) if moment.of(one).cutoff.order]
-    children.sort(key=lambda child: (str(child.started), child.id))
-    agents = {
-        "children": [moment.of(one).session() for one in children],
-        "statuses": {one.id: "working" if moment.of(one).changes_later else one.status for one in children},
-        "failures": {
-            one.id: sum(
-                moment.of(below).session().failure_count for below in [one, *store.sessions.descendants(one.id)]
-            )
-            for one in children
-        },
-    }
     pad = view_of(memory_of(session), services.settings.budget, at=moment.time)
     if pad.section and not moment.time:
         pad.doubts.append("The log has no times, so this is the scratchpad as it is now.")
@@ -98,7 +83,7 @@ def moment_panes(services: Services, store: Store, moment: Moment) -> Panes:
         ),
         "tools": _pane("tools", session=session, calls=then.calls(history), size=history),
         "notes": _pane("notes", session=session, notes=notes_of(store, session, then)),
-        "agents": _pane("agents", **agents),
+        "agents": past_agents_pane(store, moment),
         "scratchpad": _pane("scratchpad", session=session, pad=pad, block=moment.block.id),
     }
 
@@ -127,6 +112,7 @@ def home_pane(services: Services, store: Store, before: tuple[float, str] | None
         "home",
         queue=queue,
         recent=_entries(store, sessions[:HOME_SESSIONS], Queue([], []) if before else queue),
+        descendants=lambda session: sorted(store.sessions.descendants(session.id), key=lambda one: -one.activity),
         paging=before is not None,
         older=cursor_after(sessions[HOME_SESSIONS - 1]) if sessions[HOME_SESSIONS:] else None,
         progress=services.indexer.state.progress,
@@ -171,11 +157,6 @@ def _heading(services: Services, store: Store, session: Session, *, past: bool) 
         ),
         "keep": _pane("keep", session=session),
     }
-
-
-def _failures(sessions: list[Session]) -> int:
-    """Given a sub-agent and all of its own, so that a failure deep down still shows at the top."""
-    return sum(max(one.failure_count, one.status == "failed") for one in sessions)
 
 
 def _entries(store: Store, sessions: list[Session], listed: Queue) -> list[Entry]:
