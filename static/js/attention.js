@@ -37,30 +37,30 @@ function notify({ causes, complete }) {
   if (rest > 0) show({ id: "more", title: "Session Viewer", text: `And ${rest} more`, url: "/" });
 }
 
-let leading = false;
-let resign;
-function stand() {
-  const standing = new AbortController();
-  const { promise: term, resolve } = Promise.withResolvers();
-  resign = () => {
-    leading = false;
-    standing.abort();
+let isNotifier = false;
+let releaseLock;
+function requestLock() {
+  const lockRequest = new AbortController();
+  const { promise: released, resolve } = Promise.withResolvers();
+  releaseLock = () => {
+    isNotifier = false;
+    lockRequest.abort();
     resolve();
   };
-  const lead = () => {
-    leading = true;
-    return term;
+  const becomeNotifier = () => {
+    isNotifier = true;
+    return released;
   };
   // The request is rejected when the tab leaves before its turn.
-  navigator.locks?.request("notifier", { signal: standing.signal }, lead).catch(() => {});
+  navigator.locks?.request("notifier", { signal: lockRequest.signal }, becomeNotifier).catch(() => {});
 }
-addEventListener("pageshow", stand);
-addEventListener("pagehide", () => resign?.());
+addEventListener("pageshow", requestLock);
+addEventListener("pagehide", () => releaseLock?.());
 
 new Worker(new URL("poller.js", import.meta.url)).onmessage = ({ data }) => {
   latest = data;
   draw();
-  if (leading && wanted()) notify(data);
+  if (isNotifier && wanted()) notify(data);
 };
 
 button.addEventListener("click", async () => {

@@ -3,7 +3,7 @@
 
 import { oneAtATime, textAt } from "./commands.js";
 import { address, list, order } from "./transcript.js";
-import { steadily } from "./viewport.js";
+import { preservingScroll } from "./viewport.js";
 
 const drawn = new WeakMap();
 let earlier = { flags: [] };
@@ -78,7 +78,7 @@ function draw() {
     ...changesTo(".flags", hits(), (hit) => hit.dataset.rule + hit.dataset.severity, drawFlags),
     ...changesTo(".children", document.querySelectorAll("#agents [data-for]"), (child) => child.outerHTML, drawChildren),
   ];
-  if (changes.length) steadily(() => changes.forEach((change) => change()));
+  if (changes.length) preservingScroll(() => changes.forEach((change) => change()));
 }
 
 function update() {

@@ -9,5 +9,5 @@ draft.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) editor.requestSubmit();
 });
 editor.addEventListener("htmx:error", () => {
-  document.getElementById("trial").textContent = "The viewer cannot be reached, so the draft was not tried.";
+  document.getElementById("dry-run").textContent = "The viewer cannot be reached, so the draft was not tried.";
 });

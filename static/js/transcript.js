@@ -1,7 +1,7 @@
 // The transcript is a window of consecutive blocks. Pages and live events are merged into it by order and
 // revision, so a repeat or a late arrival does no harm.
 
-import { following, steadily, toEnd } from "./viewport.js";
+import { following, preservingScroll, toEnd } from "./viewport.js";
 
 // A tab that follows for days drops its oldest blocks. They load again when the reader scrolls back.
 const MOST_BLOCKS = 600;
@@ -74,7 +74,7 @@ htmx.registerExtension("merge", {
     if (style !== "merge") return false;
     const run = fragment.firstElementChild;
     let merged;
-    steadily(() => {
+    preservingScroll(() => {
       merged = merge(run);
       trim();
       return merged.fresh;

@@ -3,7 +3,7 @@
 import { command, tell } from "./commands.js";
 import { go } from "./selection.js";
 import { list, order } from "./transcript.js";
-import { lowestInView, steadily } from "./viewport.js";
+import { lowestInView, preservingScroll } from "./viewport.js";
 
 const REMEMBERED_SESSIONS = 200;
 
@@ -34,7 +34,7 @@ function draw() {
   const line = first?.previousElementSibling ? first : null;
   const old = list.querySelector(":scope > .unread");
   if (old !== line) {
-    steadily(() => {
+    preservingScroll(() => {
       old?.classList.remove("unread");
       line?.classList.add("unread");
     });

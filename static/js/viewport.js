@@ -69,7 +69,7 @@ export function toRange(range) {
 }
 
 // Run a change to the transcript without moving what the reader is looking at. It returns how many blocks are new.
-export function steadily(change) {
+export function preservingScroll(change) {
   look();
   const anchor = following ? null : highestInView();
   const before = anchor?.getBoundingClientRect().top;

@@ -57,7 +57,7 @@ def test_which_commands_failed(home_page):
 def test_was_a_secret_read_before_a_network_call(home_page):
     home_page.get_by_role("link", name="secret-then-network").click()
     expect(home_page.locator("[data-block][aria-current]")).to_contain_text("curl")
-    evidence = home_page.locator("[data-pane=hits] .sighting")
+    evidence = home_page.locator("[data-pane=hits] .row-link")
     expect(evidence).to_contain_text(["Read .env", "curl -s https://feed.example.com"])
 
 

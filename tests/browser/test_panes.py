@@ -19,7 +19,7 @@ def test_a_hit_shows_its_evidence_and_links_into_the_transcript(serve, logs, log
     sent = log.run("curl https://example.com", at=1.3)
     hit = page.locator("[data-pane=hits] .hit")
     expect(hit).to_contain_text("would block")
-    expect(hit.locator("a.sighting")).to_have_text(
+    expect(hit.locator("a.row-link")).to_have_text(
         [re.compile(r"21:00:00\s+Read \.env"), re.compile(r"\+1\.3 s\s+Bash")]
     )
     expect(page.locator(f"#b-{sent} .flag")).to_have_text("secret-then-network")

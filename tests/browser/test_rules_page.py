@@ -49,12 +49,14 @@ def test_a_draft_lists_its_hits_and_its_misses_and_saves_nothing(serve, logs, lo
     page, before = open_rules(server), server.get("/api/hits")
     page.get_by_label("Draft rule").fill(DRAFT.replace("chain", "chian"))
     page.get_by_role("button", name="Try it").click()
-    expect(page.locator("#trial")).to_contain_text("draft, line 5: unknown key 'chian' in when; did you mean 'chain'?")
+    expect(page.locator("#dry-run")).to_contain_text(
+        "draft, line 5: unknown key 'chian' in when; did you mean 'chain'?"
+    )
     page.get_by_label("Draft rule").fill(DRAFT)
     page.keyboard.press("Control+Enter")
-    expect(page.locator("#trial .result")).to_contain_text("1 hit in 4 calls of 1 session")
-    expect(page.locator("#trial [data-rule=draft]")).to_contain_text("soon.example")
-    expect(page.locator("#trial .near-misses")).to_contain_text("(199.0 s before), is outside the window of 5 s")
+    expect(page.locator("#dry-run .result")).to_contain_text("1 hit in 4 calls of 1 session")
+    expect(page.locator("#dry-run [data-rule=draft]")).to_contain_text("soon.example")
+    expect(page.locator("#dry-run .near-misses")).to_contain_text("(199.0 s before), is outside the window of 5 s")
     assert server.http.post("/api/rules/try", content=DRAFT).json()["counts"] == {"draft": 1}
     assert server.get("/api/hits") == before
 

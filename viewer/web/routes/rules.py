@@ -39,12 +39,12 @@ def dry_run_fragment(context: Context, body: DraftForm) -> Response:
     except RuleError as error:
         return fragment("error", reason=str(error))
     store = context.store
-    trial, call = try_rules(store, evaluator), _call(store, body.call)
+    dry_run, call = try_rules(store, evaluator), _call(store, body.call)
     return fragment(
-        "trial",
-        trial=trial,
+        "dry_run",
+        dry_run=dry_run,
         explained=explain_call(store, evaluator, call) if call else [],
-        sessions=store.sessions.by_id({hit.session for hit in trial.hits}),
+        sessions=store.sessions.by_id({hit.session for hit in dry_run.hits}),
         progress=context.progress,
         warnings=_warnings(evaluator.rules, context.services),
     )
@@ -53,8 +53,8 @@ def dry_run_fragment(context: Context, body: DraftForm) -> Response:
 def dry_run(context: Context, body: DraftFile) -> DryRunJson:
     """Run the rules in the body over the stored calls. Nothing is saved."""
     evaluator = Evaluator(Loader().draft(body.text), context.services.settings.history)
-    trial = try_rules(context.store, evaluator)
-    return DryRunJson.of(trial, warnings=_warnings(evaluator.rules, context.services))
+    dry_run = try_rules(context.store, evaluator)
+    return DryRunJson.of(dry_run, warnings=_warnings(evaluator.rules, context.services))
 
 
 def rules(context: Context) -> RuleList:
