@@ -67,3 +67,20 @@ def test_there_is_no_query_for_each_sub_agent(tmp_path):
         return work_for_a_line(log, None, lambda store: len(store.sessions.children(log.id)) == children)
 
     assert work_with(30)["statements"] == work_with(3)["statements"]
+
+
+def test_the_running_totals_of_hits_follow_dismissals_and_rewrites(serve, logs, log, rule_file):
+    log.run("ls first")
+    beginning = log.path.read_bytes()
+    calls = [log.run(f"ls folder{number}") for number in range(3)]
+    server = serve(logs, "--rules", rule_file("rules: [{id: every, when: {tool: Bash}, then: block}]"))
+
+    def shows(*texts):
+        page = server.http.get(f"/sessions/{log.id}").text
+        return all(text in page for text in texts)
+
+    until(lambda: shows('Hits</button> <span class="count">4<'))
+    assert server.http.put(f"/api/sessions/{log.id}/blocks/b-{calls[0]}/dismissal?rule=every").is_success
+    until(lambda: shows('Hits</button> <span class="count">3<', "1 dismissed hit"))
+    log.path.write_bytes(beginning)
+    until(lambda: shows('Hits</button> <span class="count">1<') and not shows("dismissed hit"))

@@ -10,6 +10,7 @@ import stat
 from contextlib import closing
 
 import pytest
+from starlette.testclient import TestClient
 
 from tests.support.logs import PIXEL, ClaudeLog, eventful
 from tests.support.server import PATIENCE_S, run, until
@@ -226,3 +227,12 @@ def test_help_and_version_import_nothing_heavy(flag):
     imported = run(flag, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "viewer.cli.main" in imported
     assert not re.search("msgspec|pydantic|starlette|jinja2|sqlite3", imported)
+
+
+def test_any_asgi_server_can_run_the_app(logs, log, tmp_path):
+    log.prompt("one")
+    app = create_app(Settings(roots=[str(logs)], state_dir=tmp_path / "state"))
+    # The second start would find the index in use, had the first not released it.
+    for _ in range(2):
+        with TestClient(app, base_url="http://localhost") as client:
+            until(lambda: client.get(f"/api/sessions/{log.id}").is_success)
