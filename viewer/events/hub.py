@@ -36,7 +36,6 @@ class EventHub:
     def __init__(self, replay_events: int) -> None:
         # Rises with every update, so that lists of sessions can tell when to refresh.
         self.revision = 0
-        self.closed = False
         self.on_viewed_change: Callable[[], None] = lambda: None
         self._size = replay_events
         self._buffers = LRUCache[str, _Buffer](MOST_BUFFERS)
@@ -58,10 +57,6 @@ class EventHub:
 
     def notify_all(self) -> None:
         self.publish(Update(everything=True))
-
-    def close(self) -> None:
-        self.closed = True
-        self.notify_all()
 
     @contextmanager
     def listening(self, session: str, notify: Callable[[], None]) -> Iterator[None]:
