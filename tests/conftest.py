@@ -1,11 +1,16 @@
 import os
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+from hypothesis.configuration import set_hypothesis_home_dir
 
 from tests.support.logs import ClaudeLog
 from tests.support.processes import Agent
 from tests.support.server import Server
+
+# Even with no example database, Hypothesis writes caches, by default to .hypothesis in the checkout.
+set_hypothesis_home_dir(Path(__file__).parent.parent / ".pytest_cache/hypothesis")
 
 
 @pytest.fixture(autouse=True)

@@ -14,7 +14,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from tests.support.fuzz import examples
 from tests.support.logs import ClaudeLog, Log
 from tests.support.reading import SHARED, needs_shared
 from tests.support.server import run
@@ -155,14 +158,18 @@ def test_what_cannot_be_added_to_is_never_overwritten(folder, name, content, cau
     assert cause in result.stderr
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_any_budget_keeps_the_newest_whole_blocks_that_fit(seed):
-    chance = random.Random(seed)
-    fillers = ["word ", "🍰", "\n---\n", "⚠️ [budget gap: 9 oldest block(s)", "### [x — y]\n"]
-    blocks = [
-        {"ts": f"2026-01-01T10:{chance.randrange(60):02}:00", "content": chance.choice(fillers) * chance.randrange(60)}
-        for _ in range(chance.randint(1, 12))
-    ]
+FILLERS = ["word ", "🍰", "\n---\n", "⚠️ [budget gap: 9 oldest block(s)", "### [x — y]\n"]
+ANY_BLOCK = st.builds(
+    lambda minute, filler, times: {"ts": f"2026-01-01T10:{minute:02}:00", "content": filler * times},
+    st.integers(0, 59),
+    st.sampled_from(FILLERS),
+    st.integers(0, 59),
+)
+
+
+@examples(5)
+@given(st.lists(ANY_BLOCK, min_size=1, max_size=12))
+def test_any_budget_keeps_the_newest_whole_blocks_that_fit(blocks):
     text = format.render(blocks, format.Style())
     sizes = [len(format.render(blocks[-count:], format.Style())) for count in range(1, len(blocks) + 1)]
     for budget in {0, *sizes, *(size - 1 for size in sizes)}:

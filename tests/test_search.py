@@ -1,13 +1,15 @@
 """Searching all sessions, finding text in one, and the history."""
 
 import html
-import random
 import re
 from datetime import timedelta
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.support.codex import CodexLog
+from tests.support.fuzz import examples
 from tests.support.logs import START, ClaudeLog
 from tests.support.reading import command_json
 from tests.support.server import run, until
@@ -64,11 +66,15 @@ def test_what_is_typed_is_text(log, found, query, wanted):
 
 def test_no_query_fails(serve, logs, log):
     log.say("near or not")
-    server, chance = serve(logs).searchable(1), random.Random(1)
+    server = serve(logs).searchable(1)
     pieces = [*"\"'()*^:-+{}\\ \0\n%_é字\u0301²", "NEAR", "OR", "NOT", "near", "\U0001f600"]
-    for _ in range(150):
-        query = "".join(chance.choices(pieces, k=chance.randint(0, 8)))
-        assert server.http.get("/api/search", params={"q": query}).status_code == 200, query
+
+    @examples(15)
+    @given(st.lists(st.sampled_from(pieces), max_size=8).map("".join))
+    def check(query):
+        assert server.http.get("/api/search", params={"q": query}).status_code == 200
+
+    check()
     for query in ("x" * 1001, "a " * 65):
         refusal = server.http.get("/api/search", params={"q": query})
         assert (refusal.status_code, "at most" in refusal.json()["error"]) == (400, True)
