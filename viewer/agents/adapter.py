@@ -2,7 +2,7 @@
 
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from operator import attrgetter
@@ -39,6 +39,25 @@ class Claim(NamedTuple):
     tentative: bool = False
 
 
+class RowStream(NamedTuple):
+    """Rows of one table that are read as records, in the order of their key. All fields but `name` are SQL."""
+
+    name: str
+    table: str
+    # An indexed integer column that is higher in each new row.
+    key: str
+    # A column or an expression that gives the record as a JSON object.
+    record: str
+    where: str = "TRUE"
+
+
+class Database(NamedTuple):
+    """The SQLite reader denies access to every table that no stream names."""
+
+    file_name: str
+    streams: tuple[RowStream, ...]
+
+
 class Rewritten(Exception):
     """Raised by an adapter when a document no longer holds what was read from it."""
 
@@ -70,8 +89,8 @@ class Adapter(ABC, Generic[S]):
     keepable: ClassVar[bool] = True
     # Whether a source's files grow side by side. If not, each is read to its end before the next.
     interleaved: ClassVar[bool] = False
-    # The name of a source's file that is an SQLite database, and is read by `new_rows` and `row_at`.
-    database: ClassVar[str | None] = None
+    # What to read from the agent's SQLite database, if it has one.
+    database: ClassVar[Database | None] = None
     # A JSON file is parsed whole, and offered to `recognise`, only if its start holds one of these.
     document_marks: ClassVar[tuple[bytes, ...]] = ()
 
@@ -135,13 +154,6 @@ class Adapter(ABC, Generic[S]):
     def presence(file: Json) -> tuple[str, Presence] | None:
         """The session that a status file is about, and what it says."""
         return None
-
-    @staticmethod
-    def row_at(path: str, place: Place) -> bytes:
-        raise NotImplementedError
-
-    def new_rows(self, path: str, file: int) -> Iterator[Record | Skipped]:
-        raise NotImplementedError
 
     @abstractmethod
     def read(self, record: Json) -> None:

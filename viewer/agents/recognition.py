@@ -8,10 +8,12 @@ from typing import NamedTuple
 from viewer.agents.adapter import Claim
 from viewer.agents.records import Json, Record, document_of, records_of
 from viewer.agents.registry import ADAPTERS
-from viewer.follow.tail import READ_ERRORS, Tail, open_tail
+from viewer.follow.database import WAL_SUFFIX
+from viewer.follow.tail import READ_ERRORS, Tail, cause_of, open_tail
 
 RECORDS_TRIED = 1_000
 _HEAD_BYTES = 4096
+_DATABASES = {adapter.database.file_name for adapter in ADAPTERS.values() if adapter.database}
 
 
 class Finding(NamedTuple):
@@ -30,14 +32,13 @@ def recognise(path: str, original: str | None = None) -> Finding:
     file = Path(original or path)
     if owner := next((adapter for adapter in ADAPTERS.values() if adapter.ignores(file)), None):
         return Finding(reason=f"{owner.label} keeps a file of this name beside its logs, and it is no transcript")
-    if any(file.name.removesuffix("-wal") == adapter.database for adapter in ADAPTERS.values()):
+    if file.name.removesuffix(WAL_SUFFIX) in _DATABASES:
         return _offer(file, None) or Finding(reason="it is a database outside its agent's folder")
     try:
         with open_tail(path) as tail:
             return _examine(file, tail)
     except READ_ERRORS as error:
-        cause = getattr(error, "strerror", None) or error
-        return Finding(reason=f"it cannot be read ({cause})", surprising=_named_as_log(file), settled=False)
+        return Finding(reason=f"it cannot be read ({cause_of(error)})", surprising=_named_as_log(file), settled=False)
 
 
 def _examine(file: Path, tail: Tail) -> Finding:

@@ -20,7 +20,7 @@ _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _NEWLINE = ord("\n")
 _SAMPLE_BYTES = 1024
 _BUFFER_BYTES = 64 * 1024
-_CHUNK_BYTES = 1024 * 1024
+CHUNK_BYTES = 1024 * 1024
 
 
 class OutOfFiles(InputError):
@@ -66,9 +66,9 @@ class Tail:
             self._move(Position(self.offset, self.line, self._sum, len(end), zlib.crc32(end)))
         return self._position
 
-    def resume(self, position: Position, *, thorough: bool) -> bool:
+    def resume(self, position: Position, *, verify_all: bool) -> bool:
         """Go to `position` if the bytes before it are still the ones that were read there."""
-        if thorough or self.compressed:
+        if verify_all or self.compressed:
             intact = self._checksum(position.offset) == position.checksum
         else:
             self._stream.seek(position.offset - position.end_bytes)
@@ -103,17 +103,25 @@ class Tail:
             self.line += data[-1] == _NEWLINE
             self._sum, self._last = zlib.crc32(data, self._sum), data
 
-    def seek(self, offset: int, line: int = 1) -> None:
+    def seek(self, offset: int) -> None:
         """Move with no check, to look at records whose places are known."""
         self._stream = self._from_start()
         if self.compressed:
             self._checksum(offset)
         else:
             self._stream.seek(offset)
-        self._move(Position(offset, line))
+        self._move(Position(offset))
 
     def read(self, length: int) -> bytes:
         return self._stream.read(length)
+
+    def line_heads(self, width: int) -> Iterator[tuple[bytes, int]]:
+        """The first `width` bytes and the length of each remaining line, without holding a long line in memory."""
+        while head := self._stream.readline(width):
+            chunk, length = head, len(head)
+            while not chunk.endswith(b"\n") and (chunk := self._stream.readline(CHUNK_BYTES)):
+                length += len(chunk)
+            yield head, length
 
     @property
     def share_read(self) -> float:
@@ -133,11 +141,16 @@ class Tail:
     def _checksum(self, length: int) -> int | None:
         checksum = 0
         while length:
-            chunk = self._stream.read(min(length, _CHUNK_BYTES))
+            chunk = self._stream.read(min(length, CHUNK_BYTES))
             if not chunk:
                 return None
             checksum, length = zlib.crc32(chunk, checksum), length - len(chunk)
         return checksum
+
+
+def cause_of(error: Exception) -> str:
+    """The reason for one of the `READ_ERRORS`, without its number and path."""
+    return getattr(error, "strerror", None) or str(error)
 
 
 @contextmanager

@@ -1,109 +1,135 @@
-"""What the index leaves in the log: raw records, long output and images, read back on demand."""
+"""Reading back from the log what the index leaves out: raw records, long output and images."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import TypeVar
 
-from viewer.agents.records import Json, document_of, first_object
+from viewer.agents.records import Json
 from viewer.agents.registry import ADAPTERS
 from viewer.agents.results import Result
-from viewer.follow.files import printable
-from viewer.follow.tail import READ_ERRORS, Overlong, Tail, open_plain, open_tail
+from viewer.follow.files import Stamp, printable
+from viewer.follow.tail import READ_ERRORS, cause_of, open_plain
 from viewer.limits import LINE_BYTES
 from viewer.model.blocks import Block, Place
 from viewer.model.sessions import Session
 from viewer.sources.batch import Checkpoint
+from viewer.sources.formats import reader_for
+from viewer.sources.reader import Reader
+from viewer.sources.reader import Unavailable as Unavailable
+from viewer.sources.record_cache import RecordCache
 from viewer.store.rows import Damaged
 from viewer.store.store import Store
 
+T = TypeVar("T")
 
-class Unavailable(Exception):
-    """The message says why."""
+# One for the process, as it is the memory of the process that it limits.
+_cache = RecordCache()
 
 
 class RawRecords:
+    """Records and results may be shared with other threads, so callers must not modify them."""
+
     def __init__(self, store: Store, session: Session, places: list[str]) -> None:
+        """`places` are the folders from which saved output may be read."""
         if (checkpoint := Checkpoint.of(store, session.source)) is None:
             raise Damaged("a session has no checkpoint")
         self._checkpoint = checkpoint
         self._adapter = ADAPTERS[session.agent]
         self._session, self._places = session, places
-        self.files = [printable(mark.path) for mark in self._checkpoint.cursors]
+        self.files = [printable(cursor.path) for cursor in checkpoint.cursors]
 
     def raw(self, place: Place) -> bytes:
-        path = self._checkpoint.cursors[place.file].path if place.file < len(self.files) else ""
-        if os.path.basename(path) == self._adapter.database:
-            try:
-                return self._adapter.row_at(path, place)
-            except OSError as error:
-                raise Unavailable(f"The database cannot be read: {error}.") from None
-        with self._opened(place.file) as tail:
-            tail.seek(place.offset)
-            return tail.read(place.length)
+        return b"".join(self.chunks(place))
+
+    def chunks(self, place: Place) -> Iterator[bytes]:
+        """A record's bytes, for streaming. The first chunk is read now, so that an error precedes the response."""
+        with _reading():
+            chunks = self._reader(place.file).raw(place)
+            return chain([next(chunks, b"")], chunks)
 
     def lines(self, place: Place, most: int, width: int) -> tuple[list[tuple[Place, bytes]], Place | None]:
         """The start of each line from `place` on, and the place of the line after them."""
-        found = []
-        with self._opened(place.file) as tail:
-            tail.seek(place.offset, place.line)
-            for line in islice(tail.lines(), most + 1):
-                if isinstance(line, Overlong):
-                    found.append((Place(place.file, line.line, line.offset, 0), b""))
-                else:
-                    found.append((Place(place.file, tail.line, tail.offset, len(line)), line[:width]))
-                    tail.advance(line)
+        with _reading():
+            found = list(islice(self._reader(place.file).lines(place, width), most + 1))
         return found[:most], found[most][0] if len(found) > most else None
 
     def records(self, block: Block) -> list[Json]:
-        try:
-            if not self._checkpoint.claim.whole:
-                return [first_object(self.raw(place))[0] for place in block.records]
-            with self._opened(0) as tail:
-                if document := document_of(tail):
-                    return self._adapter.excerpt(block, document.data)
-        except ValueError:
-            pass
-        raise Unavailable("The log is being rewritten. Try again in a moment.")
+        found = []
+        for place in dict.fromkeys(block.records):
+            reader = self._reader(place.file)
+            with _reading():
+                name, size = ("record", place, reader.version()), reader.size(place)
+                found += reader.excerpt(block, self.shared(block, name, partial(reader.record, place), size))
+        return found
 
     def result(self, block: Block) -> Result:
-        return self._adapter.result(block, self.records(block)) or Result()
+        def extract() -> Result:
+            return self._adapter.result(block, self.records(block)) or Result()
+
+        return self.shared(block, ("result", block.id, block.records), extract)
 
     def restore(self, block: Block) -> None:
-        """Give the block all that was cut from it."""
+        """Replace the block's shortened output and diffs with the complete ones."""
         if block.output_omitted or any(diff.omitted_lines for diff in block.diffs or []):
             result = self.result(block)
             block.output, block.diffs = result.output or block.output, result.diffs or block.diffs
         if block.output_file:
             block.output = self._saved_output(block)
 
+    def shared(self, block: Block, name: Hashable, make: Callable[[], T], size: int | None = None) -> T:
+        """Call `make`, or reuse its result if that is large and another request has just made it.
+
+        `name` must tell the value from all others that are made from the block's largest record. `size` is by default
+        the size of that record.
+        """
+        place = max(block.records, key=lambda place: place.length, default=None)
+        if place is None or self._session.missing:
+            return make()
+        reader = self._reader(place.file)
+        record = (self._session.epoch, reader.path, reader.version(), place)
+        return _cache.get(record, name, reader.size(place) if size is None else size, make)
+
+    def _reader(self, file: int) -> Reader:
+        if self._session.missing or not 0 <= file < len(self.files):
+            raise Unavailable("This was only in the log, which is gone.")
+        cursor = self._checkpoint.cursors[file]
+        return reader_for(self._adapter, self._checkpoint.claim, cursor.path, file, cursor)
+
     def _saved_output(self, block: Block) -> str:
-        """The log gives only the file's name. Its folder follows from the log's own place, inside the roots."""
-        name, log = block.output_file or "", Path(self._checkpoint.cursors[0].path)
+        path = self._saved_output_path(block.output_file or "")
+        try:
+            with open(path, "rb", opener=open_plain) as file:
+                stamp = Stamp.of(os.fstat(file.fileno()))
+                if stamp.size > LINE_BYTES:
+                    raise Unavailable(f"The whole output is too large to show. It is in {printable(str(path))}.")
+                return self.shared(
+                    block, stamp, lambda: (file.read(stamp.size) or b"").decode(errors="replace"), stamp.size
+                )
+        except OSError as error:
+            raise Unavailable(f"The whole output was in {printable(str(path))}: {error.strerror}.") from None
+
+    def _saved_output_path(self, name: str) -> Path:
+        """Only the file's name comes from the log's text. The folder follows from the log's own path."""
+        log = Path(self._checkpoint.cursors[0].path)
         path = self._adapter.output_path(log, self._checkpoint.claim.native_id, name)
         if path is None or path.name != name or "\0" in name:
             raise Unavailable("The log names no usable file for the whole output.")
         real = Path(os.path.realpath(path))
         if real != path or not any(real.is_relative_to(place) for place in self._places):
             raise Unavailable(f"The whole output is in {printable(str(path))}, which is outside the watched folders.")
-        try:
-            with open(real, "rb", opener=open_plain) as file:
-                data = file.read(LINE_BYTES + 1) or b""
-        except OSError as error:
-            raise Unavailable(f"The whole output was in {printable(str(path))}: {error.strerror}.") from None
-        if len(data) > LINE_BYTES:
-            raise Unavailable(f"The whole output is too large to show. It is in {printable(str(path))}.")
-        return data.decode(errors="replace")
+        return path
 
-    @contextmanager
-    def _opened(self, file: int) -> Iterator[Tail]:
-        if self._session.missing or not 0 <= file < len(self.files):
-            raise Unavailable("This was only in the log, which is gone.")
-        if os.path.basename(self._checkpoint.cursors[file].path) == self._adapter.database:
-            raise Unavailable("That file is a database, and has no lines. Each block's raw view shows its row.")
-        try:
-            with open_tail(self._checkpoint.cursors[file].path) as tail:
-                yield tail
-        except READ_ERRORS as error:
-            raise Unavailable(f"The log cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    """Turn a reader's errors into messages for the user."""
+    try:
+        yield
+    except READ_ERRORS as error:
+        raise Unavailable(f"The log cannot be read: {cause_of(error)}.") from None
+    except ValueError:
+        raise Unavailable("The log is being rewritten. Try again in a moment.") from None

@@ -12,7 +12,7 @@ from viewer.store.store import Store
 
 # The index's format. Raise it when the schema changes or an adapter reads the same log differently, and the index is
 # rebuilt at the next start.
-FORMAT = 4
+FORMAT = 5
 
 SCHEMA = Path(__file__).with_name("schema.sql")
 IDLE_READERS = 4

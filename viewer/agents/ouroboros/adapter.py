@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 
@@ -11,13 +10,13 @@ from msgspec.structs import replace
 from viewer.agents.adapter import Rewritten
 from viewer.agents.draft import Title
 from viewer.agents.interleaved import Interleaved, InterleavedState
-from viewer.agents.ouroboros import dialogue, layout, tools
+from viewer.agents.ouroboros import layout, tools
 from viewer.agents.ouroboros.timeline import Turn, task_of, timeline_of, turn_of
-from viewer.agents.records import Json, Record, canonical, count, integer, mapping, moment, text
+from viewer.agents.records import Json, canonical, count, integer, mapping, moment, text
 from viewer.agents.vocabulary import action_of
 from viewer.model.blocks import Block, Level
 from viewer.model.ids import block_id, digest
-from viewer.model.sessions import Skipped, Tokens, Usage
+from viewer.model.sessions import Tokens, Usage
 from viewer.model.status import Status
 
 NO_TASK = "Outside any task"
@@ -32,7 +31,6 @@ _ASKED, _PROGRESS, _CALL, _ANSWER, _END = range(5)
 
 
 class State(InterleavedState):
-    dialogue: dict[str, int] = {}
     # The time of the latest row whose task was told by the timeline.
     inferred_until: datetime | None = None
 
@@ -48,10 +46,6 @@ class Ouroboros(Interleaved[State]):
     recognise = staticmethod(layout.recognise)
     ignores = staticmethod(layout.ignores)
     result = staticmethod(tools.full_result)
-    row_at = staticmethod(dialogue.row_at)
-
-    def new_rows(self, path: str, file: int) -> Iterator[Record | Skipped]:
-        return dialogue.rows_after(path, file, self.state.dialogue)
 
     def read(self, record: Json) -> None:
         kind, task = text(record.get("type")), mapping(record.get("task"))

@@ -4,12 +4,17 @@ import os
 import re
 from pathlib import Path
 
-from viewer.agents.adapter import Claim
+from viewer.agents.adapter import Claim, Database, RowStream
 from viewer.agents.records import Json, text
+from viewer.follow.database import WAL_SUFFIX
 from viewer.follow.files import printable
 from viewer.model.ids import digest
 
-DATABASE = "dialog.sqlite"
+# The newest versions keep the chat in SQLite. Each row holds the JSON that older versions wrote to a file.
+DATABASE = Database(
+    "dialog.sqlite",
+    tuple(RowStream(name, "dialogue", "seq", "body", where=f"stream = '{name}'") for name in ("chat", "progress")),
+)
 
 _LOG = re.compile(r"(tools|events|chat|progress)(_\d{8}T\d{6}(_\d+)?)?\.jsonl")
 _TASK_EVENTS = ("task_received", "task_done", "task_error", "llm_round")
@@ -29,7 +34,7 @@ def ignores(path: Path) -> bool:
 
 def recognise(path: Path, record: Json | None) -> Claim | None:
     if record is None:
-        ours = path.parent.name == "state" and path.name.removesuffix("-wal") == DATABASE
+        ours = path.parent.name == "state" and path.name.removesuffix(WAL_SUFFIX) == DATABASE.file_name
     else:
         ours = bool(text(record.get("ts"))) and _is_row(record)
     if not ours:
