@@ -2,11 +2,11 @@
 
 import json
 import shutil
-import sqlite3
 from contextlib import closing
 
 import pytest
 
+from tests.support.database import Writer
 from tests.support.logs import Log
 from tests.support.reading import (
     SHARED,
@@ -161,19 +161,13 @@ def test_the_default_folder_is_followed_live_with_its_database_and_scratchpad(se
     run.task("one", 0, "Fix it")
     run.chat("one", 1, "out", "Imported")
     append_block(run.folder, "Remember this")
-    (run.folder / "state").mkdir()
     (session,), server = sessions_in(run.folder), serve()
-    with closing(sqlite3.connect(run.folder / "state/dialog.sqlite", isolation_level=None)) as db:
-        db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE dialogue (stream, seq, body)")
-        imported = json.loads((run.folder / "logs/chat.jsonl").read_text())
-        for number, text in enumerate(("Imported", "New", "Newer")):
-            db.execute(
-                "INSERT INTO dialogue VALUES ('chat', ?, ?)", [number * 9, json.dumps(imported | {"text": text})]
-            )
-            server.session(session, block_count=2 + number)
-        # SQLite keeps the writer's own -wal and -shm files if a reader is connected as the writer closes.
-        server.kill()
-    server.start()
+    with closing(Writer(run.folder)) as writer:
+        writer.say("Imported", ts=json.loads((run.folder / "logs/chat.jsonl").read_text())["ts"])
+        for number, text in enumerate(("New", "Newer")):
+            writer.say(text, ts=f"2026-03-02T12:00:0{2 + number}Z")
+            server.session(session, block_count=3 + number)
+        writer.disconnect()
     run.rotate("events", 1)
     run.row("events", 9, type="task_done", task_id="one")
     assert server.session(session, status="ended", block_count=5)["rewrite"] is None

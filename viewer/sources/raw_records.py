@@ -57,18 +57,19 @@ class RawRecords:
             found = list(islice(self._reader(place.file).lines(place, width), most + 1))
         return found[:most], found[most][0] if len(found) > most else None
 
-    def records(self, block: Block) -> list[Json]:
+    def records(self, block: Block) -> list[tuple[Place, Json]]:
         found = []
         for place in dict.fromkeys(block.records):
             reader = self._reader(place.file)
             with _reading():
                 name, size = ("record", place, reader.version()), reader.size(place)
-                found += reader.excerpt(block, self.shared(block, name, partial(reader.record, place), size))
+                record = self.shared(block, name, partial(reader.record, place), size)
+            found += [(place, part) for part in reader.excerpt(block, record)]
         return found
 
     def result(self, block: Block) -> Result:
         def extract() -> Result:
-            return self._adapter.result(block, self.records(block)) or Result()
+            return self._adapter.result(block, [record for _, record in self.records(block)]) or Result()
 
         return self.shared(block, ("result", block.id, block.records), extract)
 
