@@ -7,7 +7,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from viewer.limits import SHELL_CHARS
-from viewer.shell.metering import affordable
+from viewer.shell.parse_budget import affordable
 
 _BASH = Language(tree_sitter_bash.language())
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)

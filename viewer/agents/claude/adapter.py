@@ -4,7 +4,7 @@ import json
 from datetime import timedelta
 
 from viewer.agents.adapter import Adapter
-from viewer.agents.claude import layout, lineage, presence, tools
+from viewer.agents.claude import layout, ownership, presence, tools
 from viewer.agents.claude.notices import BOOKKEEPING, kind_of, notice_of
 from viewer.agents.claude.prompts import Said, said_in
 from viewer.agents.claude.state import State
@@ -46,7 +46,7 @@ class ClaudeCode(Adapter[State]):
         self.time = moment(record.get("timestamp"))
         self.state.first_time = self.state.first_time or self.time
         if record.get("isSidechain") is True:
-            self.draft = lineage.sidechain_of(self, record, uuid)
+            self.draft = ownership.sidechain_of(self, record, uuid)
         session = self.draft.session
         session.logged_cwd = session.logged_cwd or text(record.get("cwd")) or None
         session.branch = text(record.get("gitBranch")) or session.branch
@@ -93,7 +93,7 @@ class ClaudeCode(Adapter[State]):
             self.problem(f"the {kind} record has no message content")
             return
         if self.draft is self.main:
-            lineage.track(self, record, uuid, content)
+            ownership.track(self, record, uuid, content)
         if kind == "assistant":
             self._reply(record, message, uuid)
         elif record.get("isCompactSummary") is True:
@@ -176,7 +176,7 @@ class ClaudeCode(Adapter[State]):
             self.note(uuid, "API error", told := "\n".join(tools.texts_in(content)), "error")
             self.active("failed", one_line(told))
             return
-        lineage.follow_copy(self, text(record.get("requestSessionId")), text(record.get("sessionId")))
+        ownership.follow_copy(self, text(record.get("requestSessionId")), text(record.get("sessionId")))
         if self.draft.session.title_rank == Title.COMMAND and not self.state.copying:
             # A command that sets the agent to work is as good as a prompt.
             self.draft.offer_title(self.state.command, Title.PROMPT)
@@ -250,7 +250,7 @@ class ClaudeCode(Adapter[State]):
             tokens_before=count(facts.get("preTokens")) or None, tokens_after=count(facts.get("postTokens")) or None
         )
         self.state.gap = self.compacted(
-            uuid, label, sizes, self.state.recent.get(lineage.short(kept)) if kept else None
+            uuid, label, sizes, self.state.recent.get(ownership.short(kept)) if kept else None
         ).id
         self.state.compacted_at = self.time
 
@@ -263,7 +263,7 @@ class ClaudeCode(Adapter[State]):
         self.state.gap = None
 
     def _summary(self, leaf: str, summary: str) -> None:
-        if lineage.short(leaf) in self.state.recent or self.main.get(block_id(leaf)):
+        if ownership.short(leaf) in self.state.recent or self.main.get(block_id(leaf)):
             self.main.offer_title(summary, Title.SUMMARY)
         elif leaf:
             self.state.summaries[leaf] = summary

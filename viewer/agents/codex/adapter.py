@@ -8,7 +8,7 @@ from viewer.agents.adapter import Adapter, BaseState
 from viewer.agents.codex import layout, outputs
 from viewer.agents.codex.calls import CALLS, Calls, full_result
 from viewer.agents.codex.history import History
-from viewer.agents.codex.speech import Speech, Spoken
+from viewer.agents.codex.messages import Speech, Spoken
 from viewer.agents.draft import Title
 from viewer.agents.records import Json, count, integer, mapping, moment, text
 from viewer.model.blocks import Gap

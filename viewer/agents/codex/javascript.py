@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
 
-from viewer.shell.metering import affordable
+from viewer.shell.parse_budget import affordable
 
 _JAVASCRIPT = Language(tree_sitter_javascript.language())
 _ESCAPE = re.compile(r"\\(u\{[0-9a-fA-F]{1,5}\}|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)", re.DOTALL)
