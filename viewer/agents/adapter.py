@@ -23,7 +23,7 @@ from viewer.model.status import Presence, Status
 
 
 class Claim(NamedTuple):
-    """An adapter's word that a file is its agent's. Files with one `id` form one source."""
+    """An adapter's statement that a file belongs to its agent. Files with the same `id` form one source."""
 
     id: str
     native_id: str
@@ -31,11 +31,11 @@ class Claim(NamedTuple):
     part: str = ""
     # A small file that says more about the session; see `Adapter.hints`.
     side: str | None = None
-    # The file is one JSON document, written anew at each change.
+    # The file is one JSON document that is rewritten at each change.
     whole: bool = False
-    # What the file's place says about its session's parent; the adapter gives it its meaning.
+    # A name from the file's path that identifies the session's parent. Only the adapter interprets it.
     folder: str = ""
-    # A later record may tell better whose the file is.
+    # A later record may give a better claim, so recognition goes on.
     tentative: bool = False
 
 
@@ -59,7 +59,7 @@ class Database(NamedTuple):
 
 
 class Rewritten(Exception):
-    """Raised by an adapter when a document no longer holds what was read from it."""
+    """The source no longer matches what was read from it, and must be read again from the start."""
 
 
 class BaseState(Struct):
@@ -68,7 +68,7 @@ class BaseState(Struct):
     position: int = 0
     # For each compacted session, the order of the first block still in its context.
     context_from: dict[str, int] = {}
-    # For each session, the marker of a compaction whose size the next request will tell.
+    # For each session, the compaction block whose `tokens_after` will come from the next request.
     unmeasured: dict[str, str] = {}
 
 
@@ -85,14 +85,14 @@ class Adapter(ABC, Generic[S]):
     resume: ClassVar[str | None] = None
     # How long after its last change the agent deletes a log, by default.
     retention: ClassVar[timedelta | None] = None
-    # Whether a copy of its logs, in another folder, reads the same.
+    # Whether a copy of its logs in another folder gives the same sessions.
     keepable: ClassVar[bool] = True
-    # Whether a source's files grow side by side. If not, each is read to its end before the next.
+    # Whether several files of a source grow at the same time. If not, each is read to its end before the next.
     interleaved: ClassVar[bool] = False
     # What to read from the agent's SQLite database, if it has one.
     database: ClassVar[Database | None] = None
-    # A JSON file is parsed whole, and offered to `recognise`, only if its start holds one of these.
-    document_marks: ClassVar[tuple[bytes, ...]] = ()
+    # A JSON file is parsed whole, and offered to `recognise`, only if its first bytes contain one of these.
+    document_markers: ClassVar[tuple[bytes, ...]] = ()
 
     def __init__(self, batch: BatchBuilder, claim: Claim, state: Json) -> None:
         self.batch, self.claim = batch, claim
@@ -113,11 +113,11 @@ class Adapter(ABC, Generic[S]):
     @staticmethod
     @abstractmethod
     def recognise(path: Path, record: Json | None) -> Claim | None:
-        """Asked of a file's first records in turn, or with None of a file that has no whole line yet."""
+        """Called with each of a file's first records, or with None for a database or a file with no record yet."""
 
     @staticmethod
     def ignores(path: Path) -> bool:
-        """Whether the file is one of the agent's that is no log, even if it looks like one."""
+        """Whether the file belongs to the agent but is not a log, even if it looks like one."""
         return False
 
     @staticmethod
@@ -132,7 +132,7 @@ class Adapter(ABC, Generic[S]):
 
     @staticmethod
     def excerpt(block: Block, document: Json) -> list[Json]:
-        """The parts of a whole document that stand for a block's records."""
+        """The parts of a document that belong to a block."""
         return [document]
 
     @staticmethod
@@ -165,7 +165,7 @@ class Adapter(ABC, Generic[S]):
         return False
 
     def home(self) -> Draft | None:
-        """The session that the source as a whole stands for."""
+        """The source's main session, or None if it holds many sessions of equal rank."""
         return self.batch.draft(self.claim.id, self.claim.native_id)
 
     def feed(self, item: Record | Skipped) -> None:
@@ -203,7 +203,7 @@ class Adapter(ABC, Generic[S]):
         )
 
     def add(self, block: Block) -> None:
-        """Add a block once, though its record be repeated. Other content under a used id is kept as well."""
+        """Add a block unless it repeats a known one. Different content with a used id gets a new id."""
         if known := self.draft.get(block.id):
             if (known.type, known.text) == (block.type, block.text):
                 return
@@ -212,22 +212,22 @@ class Adapter(ABC, Generic[S]):
         self.active()
 
     def compacted(
-        self, native_id: str, label: str, facts: Gap, kept_from: int | None = None, summary: str = ""
+        self, native_id: str, label: str, sizes: Gap, kept_from: int | None = None, summary: str = ""
     ) -> Block:
-        """Add the marker of a compaction, which drops the context up to the order `kept_from`."""
+        """Add a `gap` block for a compaction that dropped the context before the order `kept_from`."""
         session = self.draft.session
         kept_from = kept_from or session.last_order + 1
-        held = self.draft.blocks_from(self.state.context_from.get(session.id, 0))
-        lost = [block for block in held if block.order < kept_from and block.state != "rewound"]
+        context = self.draft.blocks_from(self.state.context_from.get(session.id, 0))
+        lost = [block for block in context if block.order < kept_from and block.state != "rewound"]
         times = [block.time for block in lost if block.time]
         start, end = min(times, default=None), max(times, default=None)
-        gap = replace(facts, blocks=len(lost), first_block=lost[0].id if lost else None, start=start, end=end)
+        gap = replace(sizes, blocks=len(lost), first_block=lost[0].id if lost else None, start=start, end=end)
         block = self.new(native_id, "gap", label=label, gap=gap, text=summary or None)
         self.add(block)
         self.state.context_from[session.id] = kept_from
-        if facts.tokens_after is None:
+        if sizes.tokens_after is None:
             self.state.unmeasured[session.id] = block.id
-        session.context_tokens = facts.tokens_after
+        session.context_tokens = sizes.tokens_after
         return block
 
     def use(self, usage: Usage) -> None:
@@ -238,8 +238,8 @@ class Adapter(ABC, Generic[S]):
             self.draft.put(block)
 
     def rewound(self, order: int, native_id: str) -> None:
-        """The user took back everything from `order` on."""
-        self.draft.restate(order, "rewound")
+        """Mark the blocks from `order` on as rewound, and add a note that says so."""
+        self.draft.set_state_from(order, "rewound")
         self.note(native_id or f"rewind{self.state.position}", "Rewound", "The turns marked above were taken back.")
 
     def finish(self, block: Block, result: Result) -> None:
@@ -248,14 +248,14 @@ class Adapter(ABC, Generic[S]):
         self.draft.put(block)
 
     def call_for(self, call_id: str) -> Block:
-        """The block that a result belongs to. One whose call has not been read yet gets a stand-in."""
+        """The call that a result belongs to, or a placeholder if that call has not been read yet."""
         reused = self.batch.recall(f"call {self.draft.session.id} {call_id}")
         return self.draft.get(reused or block_id(call_id)) or self.new(
             call_id, "system", label="Result of a call that is not in the log", level="warning", call_id=call_id
         )
 
     def start(self, call: Block) -> Block:
-        """Add a call. Its result may have come first, its record may be a repeat, and its id may be a used one."""
+        """Add a call. Handles a result that came first, a repeated record, and an id that is already in use."""
         known = self.call_for(call.call_id or "") if self.draft.get(call.id) else None
         if known and not known.is_call:
             early = {name: getattr(known, name) for name in RESULT_FIELDS if getattr(known, name) is not None}
@@ -273,7 +273,7 @@ class Adapter(ABC, Generic[S]):
         self.add(self.new(native_id, "system", label=label, text=text or None, level=level))
 
     def active(self, status: Status | None = None, action: str | None = None) -> None:
-        """Mark activity at the current record's time. Bookkeeping, which agents write while idle, is none."""
+        """Record activity at the current record's time. Not for bookkeeping records, which idle agents write too."""
         session = self.draft.session
         if self.copying:
             return

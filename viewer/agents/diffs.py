@@ -1,4 +1,4 @@
-"""The ways in which logs describe an edit, as one kind of diff."""
+"""Converting the ways in which logs describe an edit to one kind of diff."""
 
 import difflib
 import re
@@ -25,7 +25,7 @@ def from_deleted_file(path: str, content: str) -> Diff:
 
 
 def from_replacements(path: str, pairs: list[tuple[str, str]]) -> Diff:
-    """An edit as it was asked for. Where in the file it falls is not known, so the hunks have no numbers."""
+    """The diff of a requested edit. Its position in the file is unknown, so the hunks have no line numbers."""
     lines: list[str] = []
     for old_text, new_text in pairs:
         old, new = _lines(old_text), _lines(new_text)

@@ -1,4 +1,4 @@
-"""What an adapter writes to: sessions as they stand in the store, plus the changes not yet committed."""
+"""The sessions that an adapter writes to: their stored state plus the changes not yet committed."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -24,7 +24,7 @@ class Title(IntEnum):
     """Where a title comes from, least trusted first."""
 
     COMMAND = 1
-    BORROWED = 2
+    INHERITED = 2
     PROMPT = 3
     SUMMARY = 4
     NAME = 5
@@ -34,16 +34,16 @@ class Title(IntEnum):
 
 class Draft:
     def __init__(
-        self, session: Session, past: Committed | None, replay_events: int, clock: Clock | None = None
+        self, session: Session, committed: Committed | None, replay_events: int, clock: Clock | None = None
     ) -> None:
-        """With no clock, changes come from outside the log, and hold at every moment of it."""
+        """Without a clock, changes record no revision, so views of an earlier moment show them too."""
         self.session, self._clock = session, clock
         self._absent: set[str] = set()
         self.changes = Changes(session, session.last_event, ReplayBuffer(replay_events, session.last_event))
-        self._past = past if session.block_count else None
+        self._committed = committed if session.block_count else None
 
     def get(self, block_id: str) -> Block | None:
-        """A copy to change and `put` back. Replace its lists; earlier events share them."""
+        """A copy to change and `put` back. Do not modify its lists in place, as earlier events share them."""
         block = self._current(block_id)
         return block and block.copy()
 
@@ -51,7 +51,7 @@ class Draft:
         """Add the block, at the end unless it has an order, or replace the one with its id."""
         session, old = self.session, self._current(block.id)
         block = block.copy()
-        # A call stays a call, since rules have seen it. Anything else that a log gives its id stands beside it.
+        # Rules have already seen a call, so another type of block with its id is added under a new id.
         while old and old.is_call and not block.is_call:
             block.id += "-also"
             old = self._current(block.id)
@@ -61,23 +61,23 @@ class Draft:
             if block == old:
                 return
             self._revise(block, old)
-            self._tally(old, -1)
+            self._count(old, -1)
         else:
             block.order = block.order or session.last_order + 1
             block.added, block.revisions = session.last_event + 1, ()
             session.last_order = max(session.last_order, block.order)
-        self._tally(block, 1)
+        self._count(block, 1)
         event = self.changes.events.append("update_block" if old else "add_block", block)
         block.changed = session.last_event = event.number
         self.changes.blocks[block.id] = block
 
     def blocks_from(self, order: int) -> list[Block]:
-        stored = self._past.blocks_from(self.session.id, order) if self._past else []
+        stored = self._committed.blocks_from(self.session.id, order) if self._committed else []
         blocks = {block.id: block for block in stored}
         blocks |= {block.id: block.copy() for block in self.changes.blocks.values() if block.order >= order}
         return sorted(blocks.values(), key=lambda block: block.order)
 
-    def restate(self, order: int, state: State) -> None:
+    def set_state_from(self, order: int, state: State) -> None:
         """Give every current block from `order` on a new state."""
         for block in self.blocks_from(order):
             if block.state == "current":
@@ -85,9 +85,9 @@ class Draft:
                 self.put(block)
 
     def offer_title(self, title: str, rank: Title) -> None:
-        """Of prompts the first stands; of real titles, the last."""
-        held = self.session.title_rank
-        if title.strip() and (rank > held or rank == held > Title.PROMPT):
+        """A higher rank wins. At equal rank the first prompt is kept, but a later real title replaces an earlier."""
+        current = self.session.title_rank
+        if title.strip() and (rank > current or rank == current > Title.PROMPT):
             self.session.logged_title, self.session.title_rank = one_line(title, TITLE_CHARS), int(rank)
 
     def use(self, usage: Usage) -> None:
@@ -112,22 +112,22 @@ class Draft:
 
     def _current(self, block_id: str) -> Block | None:
         block = self.changes.blocks.get(block_id)
-        if block or not self._past or block_id in self._absent:
+        if block or not self._committed or block_id in self._absent:
             return block
-        if (block := self._past.block(self.session.id, block_id)) is None:
+        if (block := self._committed.block(self.session.id, block_id)) is None:
             self._absent.add(block_id)
         return block
 
     def _revise(self, block: Block, old: Block) -> None:
         if self._clock:
             (position, time), fields = self._clock(), block.differences(old)
-            # That mark comes from comparing logs, and holds at every moment.
+            # `copied` comes from comparing logs and not from a record, so it is never undone.
             fields = [name for name in fields if name != "copied"] if old.copied else fields
             if position != old.appeared:
                 was = replace(Block("", old.type), **{name: getattr(old, name) for name in fields})
                 block.revisions += (Revision(position, time or self.session.updated, fields, was),)
 
-    def _tally(self, block: Block, step: int) -> None:
+    def _count(self, block: Block, step: int) -> None:
         self.session.block_count += step
         if block.shown_state != "inherited":
             self.session.call_count += step * block.is_call
@@ -137,25 +137,25 @@ class Draft:
 class BatchBuilder:
     """The drafts of one source between two commits."""
 
-    def __init__(self, source: str, agent: str, suffix: str, past: Committed | None, replay_events: int) -> None:
+    def __init__(self, source: str, agent: str, suffix: str, committed: Committed | None, replay_events: int) -> None:
         self.drafts: dict[str, Draft] = {}
         self.memos: dict[str, str] = {}
         self.clock: Clock | None = None
         self._source, self._agent, self._suffix = source, agent, suffix
-        self._past, self._replay_events = past, replay_events
+        self._committed, self._replay_events = committed, replay_events
 
     def draft(self, session_id: str, native_id: str) -> Draft:
         session_id += self._suffix
         if session_id not in self.drafts:
-            session = (self._past and self._past.session(session_id)) or Session(
+            session = (self._committed and self._committed.session(session_id)) or Session(
                 id=session_id, native_id=native_id, agent=self._agent, source=self._source, epoch=new_epoch()
             )
-            self.drafts[session_id] = Draft(session, self._past, self._replay_events, self.clock)
+            self.drafts[session_id] = Draft(session, self._committed, self._replay_events, self.clock)
         return self.drafts[session_id]
 
     def recall(self, key: str) -> str | None:
         """Memos hold what an adapter must look up much later, so that its state stays small."""
-        return self.memos.get(key) or (self._past.memo(self._source, key) if self._past else None)
+        return self.memos.get(key) or (self._committed.memo(self._source, key) if self._committed else None)
 
     def remember(self, key: str, value: str) -> None:
         self.memos[key] = value

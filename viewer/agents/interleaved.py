@@ -1,4 +1,4 @@
-"""Sources whose files grow side by side and mix the records of many sessions."""
+"""Sources whose files grow at the same time and mix the records of many sessions."""
 
 from datetime import datetime
 from typing import TypeVar
@@ -13,13 +13,13 @@ from viewer.model.sessions import Skipped
 _SLOTS = 1_000
 _SLOTS_PER_RANK = 150
 _LAST_MS = 9 * 10**12
-_MOST_HELD = 1_000
+_MAX_PENDING = 1_000
 
 
 class InterleavedState(BaseState):
     # By file: the session of its latest record, and bad lines that came before any record.
     latest: dict[int, str] = {}
-    held: dict[int, list[Skipped]] = {}
+    pending: dict[int, list[Skipped]] = {}
 
 
 S = TypeVar("S", bound=InterleavedState)
@@ -40,15 +40,15 @@ class Interleaved(Adapter[S]):
         return self.batch.draft(self.id_for(native), native)
 
     def unique(self, native: str) -> str:
-        """For rows that have no id, and are named after what they say: the same words twice are two rows."""
+        """Add a counter to an id that was derived from a row's content, so that two equal rows stay two blocks."""
         seen = int(self.batch.recall(f"seen {native}") or 0)
         self.batch.remember(f"seen {native}", str(seen + 1))
         return f"{native}-{seen + 1}" if seen else native
 
     def enter(self, native: str) -> None:
-        """Say whose the current record is."""
+        """Select the session that the current record belongs to."""
         self.draft, self.state.latest[self.place.file] = self.session_for(native), native
-        for skipped in self.state.held.pop(self.place.file, []):
+        for skipped in self.state.pending.pop(self.place.file, []):
             self.draft.skip(skipped)
 
     def skip(self, skipped: Skipped) -> None:
@@ -56,8 +56,8 @@ class Interleaved(Adapter[S]):
         named = skipped._replace(message=skipped.message and f"{self.file}: {skipped.message}")
         if (native := self.state.latest.get(self.place.file)) is not None:
             self.session_for(native).skip(named)
-        elif len(held := self.state.held.setdefault(self.place.file, [])) < _MOST_HELD:
-            held.append(named)
+        elif len(pending := self.state.pending.setdefault(self.place.file, [])) < _MAX_PENDING:
+            pending.append(named)
 
     def place_by_time(self, block: Block, time: datetime, rank: int = 0) -> Block:
         """Within one millisecond, a lower rank comes first, and then the order of reading."""

@@ -1,4 +1,4 @@
-"""PolicyShield's traces: one line for each call that it judged, and nothing else."""
+"""PolicyShield's traces: one line for each call that it checked."""
 
 import os
 import re
@@ -64,8 +64,8 @@ class PolicyShield(Interleaved[InterleavedState]):
         self.time = time
         self.enter(text(record.get("session_id")) or "default")
         self.draft.offer_title(self.draft.session.native_id, Title.NAME)
-        # A trace has no event ids. A failed flush is tried again whole, so equal lines are one call, unless the clock
-        # is too coarse to tell.
+        # A trace has no event ids. A failed flush is repeated in full, so equal lines count as one call, unless their
+        # times are whole seconds and two real calls could be equal.
         native = digest(canonical(record))
         block = self._block(native if time.microsecond else self.unique(native), record, verdict)
         if known := self.draft.get(block.id):

@@ -1,4 +1,4 @@
-"""Which agent wrote a file, going by what is in it."""
+"""Detecting from a file's content which agent wrote it."""
 
 import codecs
 from itertools import islice
@@ -28,7 +28,7 @@ class Finding(NamedTuple):
 
 
 def recognise(path: str, original: str | None = None) -> Finding:
-    """A copy is judged as if it lay where its original did."""
+    """For a kept copy, adapters are given the path of its `original`."""
     file = Path(original or path)
     if owner := next((adapter for adapter in ADAPTERS.values() if adapter.ignores(file)), None):
         return Finding(reason=f"{owner.label} keeps a file of this name beside its logs, and it is no transcript")
@@ -62,7 +62,7 @@ def _examine(file: Path, tail: Tail) -> Finding:
                 likely = likely or found._replace(claim=found.claim._replace(tentative=False))
     if likely:
         return likely._replace(settled=lines == RECORDS_TRIED)
-    marked = any(mark in head for adapter in ADAPTERS.values() for mark in adapter.document_marks)
+    marked = any(mark in head for adapter in ADAPTERS.values() for mark in adapter.document_markers)
     if marked and (document := document_of(tail)) and (found := _offer(file, document.data)) and found.claim:
         return found._replace(claim=found.claim._replace(whole=True))
     if not records and (found := _offer(file, None)):

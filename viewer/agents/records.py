@@ -1,4 +1,4 @@
-"""JSON records out of lines, and typed reading of values that a log may have got wrong."""
+"""Parsing JSON records, and reading their values safely when a log gives the wrong type."""
 
 import codecs
 import json
@@ -44,7 +44,7 @@ def records_of(tail: Tail, file: int = 0) -> Iterator[Record | Skipped]:
 
 
 def _plain(line: bytes) -> Json | None:
-    """The record of a line that is nothing else, as nearly all are."""
+    """The fast path for a line that holds exactly one valid record."""
     try:
         return from_json(line, cache_strings="keys") if line[0] == _BRACE and line.endswith(b"}\n") else None
     except ValueError:
@@ -72,7 +72,7 @@ def _records_in(line: bytes, tail: Tail, file: int) -> Iterator[Record | Skipped
 
 
 def document_of(tail: Tail) -> Record | None:
-    """A whole file as one record, or None while it is not one. Its place has no length: it moves at each change."""
+    """A whole file as one record, or None if it is incomplete. Its place is constant, as its bytes keep moving."""
     tail.seek(0)
     try:
         data, _ = first_object(tail.read(LINE_BYTES).removeprefix(codecs.BOM_UTF8).strip())

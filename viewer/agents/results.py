@@ -40,7 +40,7 @@ def complete(block: Block, result: Result, place: Place, position: int, time: da
 
 
 def file_name(path: str) -> str | None:
-    """The log may come from another system."""
+    """The last part of a path with either separator, as the log may come from another system."""
     return path.replace("\\", "/").rpartition("/")[2].strip() or None
 
 
@@ -49,7 +49,7 @@ def shortened(diffs: list[Diff]) -> list[Diff] | None:
 
 
 def _ends(output: str) -> tuple[str, int | None]:
-    """Keep both ends: a failure's cause is usually last."""
+    """Shorten the output to its start and its end, as the cause of a failure usually comes last."""
     omitted, half = len(output) - STORED_OUTPUT_CHARS, STORED_OUTPUT_CHARS // 2
     if omitted <= 0:
         return output, None

@@ -1,4 +1,4 @@
-"""Tool calls in the words that panes and rules use, whichever agent made them."""
+"""Describing any agent's tool calls by the kind, target and effects that pages and rules use."""
 
 import re
 import shlex
@@ -41,7 +41,7 @@ def fetching(*targets: str) -> Tool:
 
 
 def unlisted(args: Json) -> Tool:
-    """A plug-in's tool. All that we can tell is whether it was given a web address."""
+    """Describe a tool that is not in the adapter's table, such as a plug-in's. Only a web address is recognised."""
     url = args.get("url")
     return fetching("url") if isinstance(url, str) and url.startswith(("http://", "https://")) else Tool("other")
 
@@ -71,20 +71,20 @@ def plan_progress(steps: list[PlanStep]) -> str:
 
 
 def command_of(command: object) -> str:
-    """A command line, from one or from a list of words. `bash -lc LINE` is how agents run any line."""
+    """A command line from a string or a list of words, without the `bash -lc` that agents wrap it in."""
     words = [str(word) for word in sequence(command)]
     wrapped = len(words) >= 3 and words[-2] in ("-lc", "-c", "-Command") and re.search(r"sh(ell)?(\.exe)?$", words[0])
     return words[-1] if wrapped else text(command) or shlex.join(words)
 
 
 def with_memories(effects: list[Effect]) -> list[Effect]:
-    """Writing a file that agents load at every start is remembering."""
+    """Add a `remember` effect for each write to a file that agents load at every start."""
     files = [effect.target for effect in effects if effect.kind == "write" and _is_memory(effect.target)]
     return effects + [Effect(kind="remember", target=path) for path in files]
 
 
 def ask(block: Block, args: Json) -> str:
-    """Make a call a question to the user. Returns its words."""
+    """Make a call a question to the user. Returns the question's text."""
     block.type, block.questions = "question", [_question(asked) for asked in mappings(args.get("questions"))]
     block.text = "\n".join(question.text for question in block.questions)
     return block.text

@@ -22,7 +22,7 @@ class Stamp(NamedTuple):
 
 class Listing(NamedTuple):
     files: dict[str, Stamp]
-    # Paths that might have held logs, each with the reason it was passed over.
+    # Paths that might have held logs, each with the reason it was skipped.
     passed_over: dict[str, str]
 
 
@@ -36,7 +36,7 @@ def stamp_of(path: str) -> Stamp | None:
 
 
 def scan(roots: Iterable[str]) -> Listing:
-    """List the regular files under the roots. Links are not followed, so nothing leads outside or in a circle."""
+    """List the regular files under the roots. Links are not followed, so the scan cannot leave them or loop."""
     listing = Listing({}, {})
     pending = list(roots)
     while pending:

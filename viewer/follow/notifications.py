@@ -1,4 +1,4 @@
-"""The system's word that a file has changed. It may fail or stay silent, as polling is enough by itself."""
+"""The operating system's file notifications. They only lower the delay: polling finds every change without them."""
 
 import logging
 import os

@@ -1,15 +1,15 @@
-"""Whether a process is still the one that it was."""
+"""Checking that a process id still belongs to the same running process."""
 
 from pathlib import Path
 
 import psutil
 
-# A process notes its own start a little after the system does, and clocks get adjusted.
+# A process records its start time a little later than the system does, and clocks get adjusted.
 _SLACK_S = 60
 
 
 def is_alive(pid: int, start_ticks: str, started_at: float | None) -> bool:
-    """A number can be used again, so the start must match too: exactly on Linux, and roughly elsewhere."""
+    """Process ids are reused, so the start time must match too: exactly on Linux, and roughly elsewhere."""
     try:
         process = psutil.Process(pid)
         if process.status() == psutil.STATUS_ZOMBIE:

@@ -1,4 +1,4 @@
-"""Reading a file from where we stopped, and noticing when what we read is no longer there."""
+"""Reading a file from a saved position, and detecting that the bytes before it have changed."""
 
 import errno
 import io
@@ -24,7 +24,7 @@ CHUNK_BYTES = 1024 * 1024
 
 
 class OutOfFiles(InputError):
-    """Unlike the `READ_ERRORS`, it says nothing about the file, which must be tried again."""
+    """The process has no free file descriptor. Unlike `READ_ERRORS` this is not the file's fault, so try it again."""
 
 
 class Position(NamedTuple):
@@ -39,23 +39,23 @@ class Position(NamedTuple):
 
 
 class Overlong(NamedTuple):
-    """A line past the limit, which is passed over."""
+    """A line that is longer than the limit and is skipped."""
 
     offset: int
     line: int
 
 
 class Tail:
-    """An open log. Offsets in a compressed file count the bytes that it unpacks to."""
+    """An open log. Offsets in a compressed file count decompressed bytes."""
 
     def __init__(self, file: BinaryIO) -> None:
         self.stamp = Stamp.of(os.fstat(file.fileno()))
         self.compressed = file.read(4) == _ZSTD_MAGIC
         self.offset, self.line = 0, 1
         self._position = Position()
-        # The checksum of all that has been read, and the last of it if that is newer than `_position`.
+        # The checksum of all that has been read, and the last bytes read since `_position` was updated.
         self._sum, self._last = 0, b""
-        # The size of a last line that `lines` gave out and the caller could not use yet.
+        # The size of a last line that `lines` yielded and the caller could not use yet.
         self.waiting_bytes = 0
         self._file = file
         self._stream = self._from_start()
@@ -104,7 +104,7 @@ class Tail:
             self._sum, self._last = zlib.crc32(data, self._sum), data
 
     def seek(self, offset: int) -> None:
-        """Move with no check, to look at records whose places are known."""
+        """Move without verifying a checksum, to read a record whose place is known."""
         self._stream = self._from_start()
         if self.compressed:
             self._checksum(offset)
@@ -135,8 +135,8 @@ class Tail:
         self._file.seek(0)
         if not self.compressed:
             return self._file
-        unpacked = zstandard.ZstdDecompressor().stream_reader(self._file, read_across_frames=True, closefd=False)
-        return io.BufferedReader(cast(io.RawIOBase, unpacked))
+        decompressed = zstandard.ZstdDecompressor().stream_reader(self._file, read_across_frames=True, closefd=False)
+        return io.BufferedReader(cast(io.RawIOBase, decompressed))
 
     def _checksum(self, length: int) -> int | None:
         checksum = 0

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from viewer.model.blocks import FROM_INPUT, INLINE, PATH_EFFECTS, Effect
 from viewer.shell.files import Found, file_effects, written
 from viewer.shell.inline import inline_effects
-from viewer.shell.network import network_effects, reach
+from viewer.shell.network import connection_effects, network_effects
 from viewer.shell.options import split, unwrapped
-from viewer.shell.parse import Command, commands_in, readable
+from viewer.shell.parse import Command, commands_in, parseable_prefix
 from viewer.shell.projects import project_effects
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh", "powershell", "su")
@@ -23,15 +23,15 @@ _PLAIN_VARIABLE = re.compile(
 )
 _UNREAD = ("unread", "the rest of the command")
 _NESTED_SHELLS = 5
-_MOST_EFFECTS = 1_000
-_MOST_PUSHED = 100
-_MOST_WORDS = 100_000
+_MAX_EFFECTS = 1_000
+_MAX_PUSHED = 100
+_MAX_WORDS = 100_000
 _TARGET_CHARS = 500
-_REMEMBERED_CHARS = 10_000
+_CACHED_CHARS = 10_000
 
 
 class _Folders(NamedTuple):
-    """Where a shell is, where `cd -` leads, and where `popd` does. Empty is where the line began."""
+    """A shell's working folder, its previous one and its `pushd` stack. An empty path is the starting folder."""
 
     current: str = ""
     previous: str = ""
@@ -46,32 +46,32 @@ class _Folders(NamedTuple):
             return _Folders(self.pushed[-1], self.current, self.pushed[:-1] + swapped)
         named = operands[0] if operands else "~"
         folder = self.previous if named in ("-", "$OLDPWD") else _inside(self.current, named)[:_TARGET_CHARS]
-        pushed = (*self.pushed[-_MOST_PUSHED:], self.current) if program == "pushd" else self.pushed
+        pushed = (*self.pushed[-_MAX_PUSHED:], self.current) if program == "pushd" else self.pushed
         return _Folders(folder, self.current, pushed)
 
 
 def effects_of(line: str) -> list[Effect]:
-    """What the line would do if every part of it ran. `unread` says that it is too long to tell in full."""
-    return list(_remembered(line) if len(line) <= _REMEMBERED_CHARS else _effects_of(line))
+    """What the line would do if every part of it ran. An `unread` effect marks a line too long to analyse."""
+    return list(_cached_effects_of(line) if len(line) <= _CACHED_CHARS else _effects_of(line))
 
 
 def _effects_of(line: str) -> list[Effect]:
-    found = list(islice(_line(line, 0), _MOST_EFFECTS))
-    if len(found) == _MOST_EFFECTS:
+    found = list(islice(_line(line, 0), _MAX_EFFECTS))
+    if len(found) == _MAX_EFFECTS:
         found.append(_UNREAD)
     unique = dict.fromkeys((kind, target[:_TARGET_CHARS]) for kind, target in found if target not in ("", "-"))
     return [Effect(kind=kind, target=target) for kind, target in unique]
 
 
 # Agents run the same few commands again and again, and Codex logs each more than once.
-_remembered = lru_cache(maxsize=128)(_effects_of)
+_cached_effects_of = lru_cache(maxsize=128)(_effects_of)
 
 
 def _line(line: str, depth: int) -> Found:
     shells: dict[tuple[int, ...], _Folders] = {(): _Folders()}
     fetched: dict[int, list[str]] = {}
     saved: dict[str, str] = {}
-    start = readable(line)
+    start = parseable_prefix(line)
     commands = commands_in(start) if depth < _NESTED_SHELLS else []
     narrowed = {id(command.piped[-1]) for command in commands if command.piped and _picks_plain_variables(command)}
     for command in commands:
@@ -86,7 +86,7 @@ def _line(line: str, depth: int) -> Found:
             words = [word for word in words if word != "{}"] + _listed_by(command.piped[0])
             from_find = unwrapped(command.piped[0].words)[:1] == ["find"]
         effects = _command(command, words, depth)
-        found = list(islice(_throughout(effects) if from_find else effects, _MOST_EFFECTS))
+        found = list(islice(_as_recursive(effects) if from_find else effects, _MAX_EFFECTS))
         fetched[id(command)] = [target for kind, target in found if kind == "fetch"]
         for kind, target in found:
             on_path = kind in PATH_EFFECTS or (kind == "destroy" and ("delete", target) in found)
@@ -111,7 +111,7 @@ def _line(line: str, depth: int) -> Found:
 
 
 def _picks_plain_variables(command: Command) -> bool:
-    """`env | grep PATH` shows no secret, but `env | grep AWS` may."""
+    """Whether a grep of the environment selects only harmless variables, as `env | grep PATH` does."""
     program, *words = unwrapped(command.words) or [""]
     if program not in ("grep", "egrep", "rg") or command.piped[-1].words not in (["env"], ["printenv"], ["set"]):
         return False
@@ -120,8 +120,8 @@ def _picks_plain_variables(command: Command) -> bool:
     return not arguments.has("-v --invert-match") and all(map(_PLAIN_VARIABLE.fullmatch, names))
 
 
-def _throughout(effects: Found) -> Found:
-    """Deleting all that `find` finds is a recursive delete."""
+def _as_recursive(effects: Found) -> Found:
+    """Add `destroy` to each `delete`, as deleting the results of `find` is a recursive delete."""
     for kind, target in effects:
         yield kind, target
         if kind == "delete":
@@ -135,7 +135,7 @@ def _inside(folder: str, path: str) -> str:
 def _command(command: Command, words: list[str], depth: int) -> Found:
     for index, path in enumerate(command.inputs + command.outputs):
         if path.startswith(("/dev/tcp/", "/dev/udp/")):
-            yield from reach([path.split("/")[3]])
+            yield from connection_effects([path.split("/")[3]])
         elif index >= len(command.inputs):
             yield from written(path)
         elif not path.startswith(("/dev/", "<(")):
@@ -146,7 +146,7 @@ def _command(command: Command, words: list[str], depth: int) -> Found:
     yield "run", " ".join(words)
     yield from file_effects(program, arguments)
     on_project = list(project_effects(program, arguments, _input_of(command)))
-    # Asking a service for a secret sends it nowhere.
+    # Fetching a secret from a service uploads nothing, so it gets no network effect.
     if all(kind != "credentials" for kind, _ in on_project):
         yield from network_effects(program, arguments)
     yield from on_project
@@ -156,7 +156,7 @@ def _command(command: Command, words: list[str], depth: int) -> Found:
 
 
 def _code(program: str, words: list[str], command: Command, depth: int) -> Found:
-    """`interpret` is a step on the way: the program runs whatever its input or its words turn out to be."""
+    """The effects of running code. `interpret` is internal: it marks code that comes from input or a substitution."""
     if program == "eval":
         yield from [("interpret", "words"), ("execute", INLINE)]
         yield from _line(" ".join(words), depth + 1)
@@ -184,7 +184,7 @@ def _code(program: str, words: list[str], command: Command, depth: int) -> Found
 
 
 def _input_of(command: Command) -> str:
-    """The command's standard input, where the line itself spells it out."""
+    """The command's standard input, if the line contains it literally."""
     source = command.piped[-1] if command.piped else command
     if source is not command and source.words[:1] in (["echo"], ["printf"]):
         return " ".join(split(source.words[1:], stop_at_operand=True).operands)
@@ -192,7 +192,7 @@ def _input_of(command: Command) -> str:
 
 
 def _listed_by(command: Command) -> list[str]:
-    """The names that a command hands to xargs, as far as its words tell."""
+    """The names that a command hands to xargs, as far as its arguments show."""
     program, *words = unwrapped(command.words) or [""]
     named = _found_paths(words) if program == "find" else split(words).operands if program in ("ls", "echo") else []
     return named or [FROM_INPUT]
@@ -211,5 +211,5 @@ def _find(words: list[str], depth: int) -> Found:
     start = next((index for index, word in enumerate(words, 1) if word in ("-exec", "-execdir")), 0)
     if start and depth < _NESTED_SHELLS:
         inner = list(takewhile(lambda word: word not in (";", "+"), words[start:]))
-        filled = list(islice((path for word in inner for path in (paths if word == "{}" else [word])), _MOST_WORDS))
-        yield from _throughout(_command(Command(), unwrapped(filled), depth + 1))
+        filled = list(islice((path for word in inner for path in (paths if word == "{}" else [word])), _MAX_WORDS))
+        yield from _as_recursive(_command(Command(), unwrapped(filled), depth + 1))

@@ -28,7 +28,7 @@ _FILTERS = {
     **dict.fromkeys(("jq", "yq"), "-f"),
 }
 _COPIERS = ("cp", "mv", "install", "ln")
-# Each with the options that make it write, if it needs one.
+# Formatters, each with the options that make it write, if it needs any.
 _FORMATTERS = {
     **dict.fromkeys(("gofmt", "goimports", "gofumpt", "shfmt", "prettier"), "-w --write"),
     **{"clang-format": "-i", "black": "", "isort": "", "rustfmt": ""},
@@ -50,9 +50,9 @@ def file_effects(program: str, words: list[str]) -> Found:
     elif program in ("rm", "rmdir", "unlink", "shred"):
         arguments = split(words, "-n" if program == "shred" else "")
         yield from (("delete", path) for path in arguments.operands)
-        thorough = program == "shred" or (program == "rm" and arguments.has("-r -R --recursive"))
+        destructive = program == "shred" or (program == "rm" and arguments.has("-r -R --recursive"))
         for path in arguments.operands:
-            if thorough or (program == "rm" and _EVERYTHING.search(path)):
+            if destructive or (program == "rm" and _EVERYTHING.search(path)):
                 yield "destroy", path
     elif program in ("tee", "touch", "truncate", "sponge"):
         yield from (("write", path) for path in split(words, "-s -d -t -r").operands)
@@ -61,7 +61,7 @@ def file_effects(program: str, words: list[str]) -> Found:
         if not arguments.has("--check --diff") and (not _FORMATTERS[program] or arguments.has(_FORMATTERS[program])):
             yield from (("write", path) for path in arguments.operands)
     elif program in ("chmod", "chown", "chattr"):
-        yield from _permit(words)
+        yield from _permissions(words)
     elif program.partition(".")[0] in _ERASERS:
         yield "destroy", " ".join([program, *words])
     elif program in _SPECIAL:
@@ -102,7 +102,7 @@ def copied(sources: list[str], target: str) -> Found:
         yield from written(posixpath.join(target, re.split("[/:]", source)[-1]) if into_folder else target)
 
 
-def _permit(words: list[str]) -> Found:
+def _permissions(words: list[str]) -> Found:
     # A mode such as -x looks like an option.
     arguments = split([f"a{word}" if re.fullmatch("-[rwxi]+", word) else word for word in words])
     for path in arguments.operands[1:]:

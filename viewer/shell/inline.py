@@ -1,9 +1,9 @@
-"""What a few lines of Python, JavaScript or the like, given on a command line, plainly do."""
+"""The obvious effects of Python, JavaScript or similar code that is given on a command line."""
 
 import re
 
 from viewer.shell.files import Found
-from viewer.shell.network import reach
+from viewer.shell.network import connection_effects
 
 _OPENS = re.compile(
     r"""\b(open|Path|read[fF]ile(?:Sync)?|File\.read|file_get_contents|dotenv_values|writeFile(?:Sync)?)\(\s*"""
@@ -26,10 +26,10 @@ def inline_effects(code: str) -> Found:
         if "://" not in path:
             yield "write" if writing or function.startswith("write") else "read", path
     if _CLIENT.search(code):
-        found = list(reach(_URL.findall(code)[:5], "fetch"))
+        found = list(connection_effects(_URL.findall(code)[:5], "fetch"))
         yield from found
         if _EVALUATES.search(code):
             yield from (("execute_download", url) for kind, url in found if kind == "fetch")
     if _SOCKET_LIBRARY.search(code):
-        yield from reach(_SOCKET.findall(code)[:5])
+        yield from connection_effects(_SOCKET.findall(code)[:5])
     yield from (("destroy", path) for path in _REMOVES_TREE.findall(code))

@@ -43,24 +43,24 @@ def network_effects(program: str, words: list[str]) -> Found:
         yield from _wget(words)
     elif program in ("http", "https", "xh", "Invoke-WebRequest", "Invoke-RestMethod", "iwr", "irm"):
         operands = [word for word in split(words).operands if not word.isupper()]
-        yield from reach(operands[:1], "fetch")
+        yield from connection_effects(operands[:1], "fetch")
         yield from (("read", word.partition("@")[2]) for word in operands[1:] if "@" in word)
     elif program in ("scp", "rsync"):
         yield from _transfer(split(words, _SSH_VALUED).operands)
     elif program in _SOCKETS:
-        yield from reach(split(words, f"{_SSH_VALUED} -w -q").operands[:1])
+        yield from connection_effects(split(words, f"{_SSH_VALUED} -w -q").operands[:1])
     elif program in _LOOKUPS:
-        yield from reach([word for word in split(words, "-c -W -t").operands if word[:1] not in "+@"][:1])
+        yield from connection_effects([word for word in split(words, "-c -W -t").operands if word[:1] not in "+@"][:1])
     elif program in _SERVICES and words and words[0] not in ("--version", "version", "--help", "help"):
         yield from _service(program, words)
     elif words[:1] in (["publish"], ["push"]) and program in _INSTALLS:
-        yield from reach([f"{program} {words[0]}"], "upload")
+        yield from connection_effects([f"{program} {words[0]}"], "upload")
     elif words[:1] and words[0] in _INSTALLS.get(program, ()):
         yield "network", f"registry:{program}"
 
 
-def reach(addresses: list[str], *also: str) -> Found:
-    """A server on this machine is not the network."""
+def connection_effects(addresses: list[str], *also: str) -> Found:
+    """The effects of contacting addresses: `loopback` for this machine, else `network` and the kinds in `also`."""
     for address in addresses:
         kinds = ("loopback",) if _LOOPBACK.match(address) else ("network", *also)
         yield from ((kind, address) for kind in kinds)
@@ -77,7 +77,9 @@ def _curl(words: list[str]) -> Found:
     yield from (("read", path) for path in arguments.values("-T --upload-file"))
     yield from (("read", url.removeprefix("file://")) for url in urls if url.startswith("file://"))
     urls = [url for url in urls if not url.startswith("file://")]
-    yield from reach(urls or (["curl"] if arguments.has("-K --config") else []), "upload" if sends else "fetch")
+    yield from connection_effects(
+        urls or (["curl"] if arguments.has("-K --config") else []), "upload" if sends else "fetch"
+    )
     saved = arguments.values("-o --output") or (_file_names(urls) if arguments.has("-O --remote-name") else [])
     yield from (("write", path) for path in saved if not path.startswith("/dev/"))
 
@@ -86,7 +88,7 @@ def _wget(words: list[str]) -> Found:
     arguments = split(words, _WGET_VALUED)
     sends = arguments.has("--post-file --body-file --post-data --body-data")
     yield from (("read", path) for path in arguments.values("--post-file --body-file"))
-    yield from reach(arguments.operands, "upload" if sends else "fetch")
+    yield from connection_effects(arguments.operands, "upload" if sends else "fetch")
     saved = arguments.values("-O --output-document") or ([] if sends else _file_names(arguments.operands))
     yield from (("write", path) for path in saved if not path.startswith("/dev/"))
 
@@ -98,7 +100,7 @@ def _file_names(urls: list[str]) -> list[str]:
 def _transfer(operands: list[str]) -> Found:
     for index, path in enumerate(operands, 1):
         if _REMOTE_PATH.match(path):
-            yield from reach([path], "upload" if index == len(operands) else "fetch")
+            yield from connection_effects([path], "upload" if index == len(operands) else "fetch")
         else:
             yield from copied(operands[:-1], path) if index == len(operands) else [("read", path)]
 

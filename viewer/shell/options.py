@@ -1,4 +1,4 @@
-"""Splitting a program's words into options and operands, and seeing through programs that only start another."""
+"""Splitting a program's words into options and operands, and removing wrappers such as `sudo` and `env`."""
 
 import re
 from typing import NamedTuple

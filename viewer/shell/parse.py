@@ -7,7 +7,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from viewer.limits import SHELL_CHARS
-from viewer.shell.parse_budget import affordable
+from viewer.shell.parse_budget import within_budget
 
 _BASH = Language(tree_sitter_bash.language())
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
@@ -22,8 +22,8 @@ _KEYWORDS = {
     *("if", "then", "elif", "else", "fi", "for", "select", "while", "until", "do", "done", "case", "esac", "in"),
     *("function", "export", "declare", "typeset", "readonly", "local", "unset", "unsetenv"),
 }
-_DEEPEST = 100
-_LONGEST_VALUE = 4096
+_MAX_DEPTH = 100
+_MAX_VALUE_CHARS = 4096
 
 
 @dataclass
@@ -42,9 +42,9 @@ class Command:
     masked: bool = False
 
 
-def readable(line: str) -> str:
+def parseable_prefix(line: str) -> str:
     """As much of the line as can be parsed in reasonable time."""
-    return affordable(_BASH, line[:SHELL_CHARS])
+    return within_budget(_BASH, line[:SHELL_CHARS])
 
 
 def commands_in(line: str) -> list[Command]:
@@ -66,7 +66,7 @@ class _Walk:
 
     def visit(self, node: Node, depth: int) -> None:
         # A long `a && b && …` nests to the left, so it is unrolled here and not by recursion.
-        pending = [node] if depth < _DEEPEST else []
+        pending = [node] if depth < _MAX_DEPTH else []
         while pending:
             node = pending.pop()
             if (type := node.type) in _MASKING:
@@ -127,7 +127,7 @@ class _Walk:
             commands = self._within(stage, depth)
             for command in commands:
                 command.piped = command.piped + upstream
-            upstream = (upstream + commands)[-_DEEPEST:]
+            upstream = (upstream + commands)[-_MAX_DEPTH:]
 
     def _redirected(self, node: Node, depth: int) -> None:
         body = node.child_by_field_name("body")
@@ -152,7 +152,7 @@ class _Walk:
             command.stdin = " ".join(words)
         elif words and not (operator.endswith("&") and (words[0].isdigit() or words[0] == "-")):
             (command.inputs if operator.startswith("<") else command.outputs).append(words[0])
-            # The grammar hangs any later arguments on the redirection.
+            # The grammar makes any later arguments children of the redirection.
             command.words += words[1:]
 
     def _heredoc(self, node: Node, command: Command, depth: int) -> None:
@@ -171,16 +171,16 @@ class _Walk:
     def _bind(self, node: Node) -> None:
         name = node.child_by_field_name("name") or node.child_by_field_name("variable")
         if name:
-            values = node.children_by_field_name("value")[:_DEEPEST]
-            self._variables[_source(name)] = [self._text(value)[:_LONGEST_VALUE] for value in values]
+            values = node.children_by_field_name("value")[:_MAX_DEPTH]
+            self._variables[_source(name)] = [self._text(value)[:_MAX_VALUE_CHARS] for value in values]
 
     def _words(self, node: Node) -> list[str]:
-        """A loop's variable stands for each of its values."""
+        """The words of an argument. A loop variable expands to all of its values."""
         name = _source(node).strip('"')
         return (name.startswith("$") and self._values(name)) or [self._text(node)]
 
     def _values(self, expansion: str) -> list[str]:
-        """Past a budget a variable is as good as unknown, or a short line could expand to gigabytes."""
+        """A variable's values. After a budget all count as unknown, or a short line could expand to gigabytes."""
         values = self._variables.get(expansion.strip("${}"), []) if self._expansion_left > 0 else []
         self._expansion_left -= len(values) + sum(map(len, values))
         return values
@@ -198,7 +198,7 @@ class _Walk:
                 return "".join(self._text(child) for child in node.children)
             case "string":
                 inside = source[1:-1]
-                for child in node.named_children[:_DEEPEST]:
+                for child in node.named_children[:_MAX_DEPTH]:
                     if child.type in ("simple_expansion", "expansion"):
                         inside = inside.replace(_source(child), self._text(child), 1)
                 return _QUOTED_ESCAPE.sub(r"\1", inside) if "\\" in inside else inside

@@ -1,22 +1,22 @@
-"""Keeping a grammar away from text on which its recovery from errors would take quadratic time."""
+"""Limiting the text given to tree-sitter, whose error recovery can take quadratic time."""
 
 from tree_sitter import Language, Parser, Point
 
 _SAFE_CHARS = 4096
 _CHUNK_BYTES = 512
-_MOST_PASSES = 64
-# A long pipe that ends in an error is slow without being read twice.
-_MOST_PIPES = 4000
+_MAX_PASSES = 64
+# A long pipeline that ends in an error is slow even in a single pass, so it has its own limit.
+_MAX_PIPES = 4000
 
 
-def affordable(language: Language, text: str) -> str:
-    """The text, or only its start. Work is counted and not timed, so that every reading gives the same result."""
+def within_budget(language: Language, text: str) -> str:
+    """The text, or its start if parsing costs too much. Cost is counted, not timed, so the result is repeatable."""
     if len(text) <= _SAFE_CHARS:
         return text
-    if text.count("|") > _MOST_PIPES:
-        text = "|".join(text.split("|", _MOST_PIPES)[:-1])
+    if text.count("|") > _MAX_PIPES:
+        text = "|".join(text.split("|", _MAX_PIPES)[:-1])
     data = text.encode()
-    left = _MOST_PASSES * (len(data) // _CHUNK_BYTES + 1)
+    left = _MAX_PASSES * (len(data) // _CHUNK_BYTES + 1)
 
     def read(offset: int, point: Point) -> bytes:
         nonlocal left

@@ -3,7 +3,7 @@
 import re
 
 from viewer.shell.files import Found, file_effects
-from viewer.shell.network import reach
+from viewer.shell.network import connection_effects
 from viewer.shell.options import Arguments, split
 
 _TEST_RUN = re.compile(
@@ -56,13 +56,13 @@ def _git(words: list[str], line: str) -> Found:
     if arguments.has("--dry-run --help") or (action in ("clean", "push") and arguments.has("-n")):
         return
     if action == "push":
-        yield from reach(operands[:1] or ["git remote"], "upload")
+        yield from connection_effects(operands[:1] or ["git remote"], "upload")
         yield "push", line
         rewrites = any(ref.startswith("+") for ref in operands) or arguments.has("-f --force --mirror")
         if rewrites or arguments.has("--force-with-lease"):
             yield "force_push", "".join(operands[:1]) or "origin"
     elif action in ("clone", "fetch", "pull", "ls-remote") and not "".join(operands[:1]).startswith(("/", ".")):
-        yield from reach(operands[:1] or ["git remote"], *(["fetch"] if action == "clone" else []))
+        yield from connection_effects(operands[:1] or ["git remote"], *(["fetch"] if action == "clone" else []))
     elif action == "commit":
         yield "commit", "git commit"
     elif action in ("show", "cat-file"):

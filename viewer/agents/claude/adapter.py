@@ -6,7 +6,7 @@ from datetime import timedelta
 from viewer.agents.adapter import Adapter
 from viewer.agents.claude import layout, ownership, presence, tools
 from viewer.agents.claude.notices import BOOKKEEPING, kind_of, notice_of
-from viewer.agents.claude.prompts import Said, said_in
+from viewer.agents.claude.prompts import UserText, classify
 from viewer.agents.claude.state import State
 from viewer.agents.draft import Title
 from viewer.agents.records import Json, count, embedded, mapping, mappings, moment, text
@@ -73,9 +73,9 @@ class ClaudeCode(Adapter[State]):
         elif kind == "attachment/queued_command":
             queued = mapping(record["attachment"])
             origin = queued if queued.get("commandMode", "prompt") == "prompt" else {"promptSource": "system"}
-            self._said(queued.get("prompt"), origin, text(queued.get("source_uuid")) or uuid)
+            self._user_content(queued.get("prompt"), origin, text(queued.get("source_uuid")) or uuid)
         elif kind == "system/local_command":
-            self._said(record.get("content"), {"isMeta": True}, uuid)
+            self._user_content(record.get("content"), {"isMeta": True}, uuid)
         elif kind == "system/turn_duration":
             self.add(self.new(uuid, "duration", seconds=count(record.get("durationMs")) / 1000))
             if self.draft.session.logged_status != "failed":
@@ -102,33 +102,35 @@ class ClaudeCode(Adapter[State]):
             for part in mappings(content):
                 if part.get("type") == "tool_result":
                     self._result(part, record)
-            self._said(content, record, uuid)
+            self._user_content(content, record, uuid)
 
-    def _said(self, content: object, record: Json, uuid: str) -> None:
+    def _user_content(self, content: object, record: Json, uuid: str) -> None:
         images = len(tools.images_in(content))
-        told = said_in(tools.texts_in(content), record)
-        if images and not (told and told[-1].role == "prompt"):
-            told.append(Said("context", "", "Injected image") if record.get("isMeta") else Said("prompt", ""))
-        for index, said in enumerate(told):
-            last = index == len(told) - 1
+        entries = classify(tools.texts_in(content), record)
+        if images and not (entries and entries[-1].role == "prompt"):
+            entries.append(
+                UserText("context", "", "Injected image") if record.get("isMeta") else UserText("prompt", "")
+            )
+        for index, entry in enumerate(entries):
+            last = index == len(entries) - 1
             native = uuid if last else f"{uuid or self.state.position}-{index}"
-            block = self.new(native, "system", text=said.text, images=images if last and images else None)
-            if said.role == "prompt":
+            block = self.new(native, "system", text=entry.text, images=images if last and images else None)
+            if entry.role == "prompt":
                 self._prompt(block, text(record.get("parentUuid")))
                 continue
-            block.label, block.level = said.label, said.level
-            if said.text or block.images or said.role == "interruption":
+            block.label, block.level = entry.label, entry.level
+            if entry.text or block.images or entry.role == "interruption":
                 self.add(block)
-            if said.stopped:
-                self._stopped(said)
-            if said.role == "command":
-                self.draft.offer_title(said.text, Title.COMMAND)
-                self.state.command = one_line(said.text)
-            elif said.role != "context":
-                self.active("working" if said.role == "notification" else "idle")
+            if entry.stopped:
+                self._mark_stopped(entry)
+            if entry.role == "command":
+                self.draft.offer_title(entry.text, Title.COMMAND)
+                self.state.command = one_line(entry.text)
+            elif entry.role != "context":
+                self.active("working" if entry.role == "notification" else "idle")
 
-    def _stopped(self, notification: Said) -> None:
-        """A background agent's call succeeds at once, and only a notification tells of a bad end."""
+    def _mark_stopped(self, notification: UserText) -> None:
+        """Mark a background agent's call as failed or interrupted. Its own result always reports success."""
         call = self.draft.get(block_id(notification.stopped))
         if call and call.kind == "agent":
             call.outcome, call.output = "error" if notification.level == "error" else "interrupted", notification.text
@@ -145,15 +147,15 @@ class ClaudeCode(Adapter[State]):
         else:
             block.type, block.state, self.state.copying = "user", "current", False
             known = self.draft.get(block.id)
-            if (known and known.text == words) or self._replayed(block):
+            if (known and known.text == words) or self._is_replayed(block):
                 return
-            self._rewind_to(parent, block)
+            self._detect_rewind(parent, block)
         self.add(block)
         self.draft.offer_title(words, Title.PROMPT)
         self.active("working")
 
-    def _rewind_to(self, parent: str, prompt: Block) -> None:
-        """Parallel calls and hooks branch the chain too. Only two typed prompts under one parent are a rewind."""
+    def _detect_rewind(self, parent: str, prompt: Block) -> None:
+        """Detect a rewind: two typed prompts with one parent. Other branches come from parallel calls and hooks."""
         if not parent:
             return
         earlier = self.batch.recall(f"prompt {parent}")
@@ -161,8 +163,8 @@ class ClaudeCode(Adapter[State]):
             self.rewound(first.order, f"{prompt.id}-rewind")
         self.batch.remember(f"prompt {parent}", prompt.id)
 
-    def _replayed(self, block: Block) -> bool:
-        """After a compaction, earlier turns may be written again under new ids but with their old times."""
+    def _is_replayed(self, block: Block) -> bool:
+        """Whether the block repeats a turn, which a compaction may log again with a new id and its old time."""
         key = f"said {digest(str(block.time), block.type, block.text or '')}"
         boundary = self.state.compacted_at
         if boundary and block.time and block.time < boundary and self.batch.recall(key):
@@ -173,12 +175,12 @@ class ClaudeCode(Adapter[State]):
     def _reply(self, record: Json, message: Json, uuid: str) -> None:
         content, request = message["content"], text(message.get("id")) or text(record.get("requestId"))
         if record.get("isApiErrorMessage") is True:
-            self.note(uuid, "API error", told := "\n".join(tools.texts_in(content)), "error")
-            self.active("failed", one_line(told))
+            self.note(uuid, "API error", error := "\n".join(tools.texts_in(content)), "error")
+            self.active("failed", one_line(error))
             return
         ownership.follow_copy(self, text(record.get("requestSessionId")), text(record.get("sessionId")))
         if self.draft.session.title_rank == Title.COMMAND and not self.state.copying:
-            # A command that sets the agent to work is as good as a prompt.
+            # A command that gets a reply ranks as a prompt for the title.
             self.draft.offer_title(self.state.command, Title.PROMPT)
         self._usage(message, request or uuid or f"r{self.state.position}")
         parts = [{"type": "text", "text": content}] if isinstance(content, str) else mappings(content)
@@ -186,9 +188,9 @@ class ClaudeCode(Adapter[State]):
             native = f"{uuid or self.state.position}-{index}" if index else uuid
             match part.get("type"):
                 case "text":
-                    self._prose(self.new(native, "assistant", text=text(part.get("text"))), message)
+                    self._reply_text(self.new(native, "assistant", text=text(part.get("text"))), message)
                 case "thinking" | "redacted_thinking":
-                    self._prose(self.new(native, "thinking", text=text(part.get("thinking"))), message)
+                    self._reply_text(self.new(native, "thinking", text=text(part.get("thinking"))), message)
                 case "tool_use" | "server_tool_use":
                     self._call(part, request, native, text(record.get("cwd")))
                 case _ if "tool_use_id" in part:
@@ -196,10 +198,10 @@ class ClaudeCode(Adapter[State]):
                 case other:
                     self.unknown(f"assistant/{text(other)}")
 
-    def _prose(self, block: Block, message: Json) -> None:
-        if (block.text or "").strip() and not self._replayed(block):
+    def _reply_text(self, block: Block, message: Json) -> None:
+        if (block.text or "").strip() and not self._is_replayed(block):
             self.add(block)
-        # The reason is stamped on every line of a reply, so on thinking it comes too early.
+        # Every line of a reply carries the stop reason, so on a thinking block it does not end the turn.
         reason = message.get("stop_reason") if block.type == "assistant" else "more"
         self.active("idle" if reason in _TURN_ENDS else "working")
         self.draft.session.may_be_done = reason is None
@@ -243,14 +245,15 @@ class ClaudeCode(Adapter[State]):
             if block.kind == "agent" and (child := text(mapping(record.get("toolUseResult")).get(field))):
                 self.draft.link(f"{key} {child}", block.id)
 
-    def _compaction(self, facts: Json, uuid: str) -> None:
-        kept = text(mapping(facts.get("preservedSegment")).get("headUuid"))
-        label = "Context compacted on request" if facts.get("trigger") == "manual" else "Context compacted"
+    def _compaction(self, metadata: Json, uuid: str) -> None:
+        kept = text(mapping(metadata.get("preservedSegment")).get("headUuid"))
+        label = "Context compacted on request" if metadata.get("trigger") == "manual" else "Context compacted"
         sizes = Gap(
-            tokens_before=count(facts.get("preTokens")) or None, tokens_after=count(facts.get("postTokens")) or None
+            tokens_before=count(metadata.get("preTokens")) or None,
+            tokens_after=count(metadata.get("postTokens")) or None,
         )
         self.state.gap = self.compacted(
-            uuid, label, sizes, self.state.recent.get(ownership.short(kept)) if kept else None
+            uuid, label, sizes, self.state.recent.get(ownership.short_id(kept)) if kept else None
         ).id
         self.state.compacted_at = self.time
 
@@ -263,7 +266,7 @@ class ClaudeCode(Adapter[State]):
         self.state.gap = None
 
     def _summary(self, leaf: str, summary: str) -> None:
-        if ownership.short(leaf) in self.state.recent or self.main.get(block_id(leaf)):
+        if ownership.short_id(leaf) in self.state.recent or self.main.get(block_id(leaf)):
             self.main.offer_title(summary, Title.SUMMARY)
         elif leaf:
             self.state.summaries[leaf] = summary

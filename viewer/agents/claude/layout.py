@@ -41,7 +41,7 @@ def recognise(path: Path, record: Json | None) -> Claim | None:
         return Claim(child_id(session_id(AGENT, session), agent), agent, side=side, folder=run)
     if named and (turn or (kind and session) or kind in ("summary", "file-history-snapshot")):
         return _main(named)
-    # A log may open with the prompt of the session in which its plan was made, so only a reply is sure.
+    # A log may start with a prompt from the session that made its plan, so only a reply's session id is certain.
     return _main(session or printable(path.name))._replace(tentative=kind == "user") if turn else None
 
 

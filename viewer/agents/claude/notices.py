@@ -1,4 +1,4 @@
-"""Claude Code's `system` and `attachment` records: which deserve a line, and which are bookkeeping."""
+"""Claude Code's `system` and `attachment` records: which are shown, and which are bookkeeping."""
 
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ def kind_of(record: Json) -> str:
 
 
 def notice_of(kind: str, record: Json) -> Notice | None:
-    """None for a kind that we do not know. A notice with no text needs no line."""
+    """None for an unknown kind. A notice with no text is not shown."""
     content = text(record.get("content"))
     match kind:
         case "system/api_error":
@@ -44,9 +44,11 @@ def notice_of(kind: str, record: Json) -> Notice | None:
         case "system/away_summary":
             return Notice("Recap", content)
         case "system/microcompact_boundary":
-            facts = mapping(record.get("microcompactMetadata"))
-            cleared = f"{len(sequence(facts.get('compactedToolIds')))} old tool results"
-            return Notice("Context trimmed", f"{cleared} ({count(facts.get('tokensSaved')):,} tokens) left the context")
+            metadata = mapping(record.get("microcompactMetadata"))
+            cleared = f"{len(sequence(metadata.get('compactedToolIds')))} old tool results"
+            return Notice(
+                "Context trimmed", f"{cleared} ({count(metadata.get('tokensSaved')):,} tokens) left the context"
+            )
         case "system/stop_hook_summary":
             return Notice("Stop hook failed", "\n".join(map(str, sequence(record.get("hookErrors")))), "warning")
         case "system/":

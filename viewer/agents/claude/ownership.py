@@ -1,4 +1,4 @@
-"""Whose a Claude Code record is: the session's own, a sub-agent's, or part of the history that a fork copied."""
+"""Which session a Claude Code record belongs to: the log's own, a sub-agent, or the one that a fork copied."""
 
 from viewer.agents.adapter import Adapter
 from viewer.agents.claude import tools
@@ -27,7 +27,7 @@ def sidechain_of(adapter: Adapter[State], record: Json, uuid: str) -> Draft:
 
 
 def track(adapter: Adapter[State], record: Json, uuid: str, content: object) -> None:
-    """Note a turn of the main chain, by which a fork or a compaction may later refer to it."""
+    """Remember a turn of the main chain, so that a fork or a compaction can be matched to it later."""
     session, recent, first_time = adapter.main.session, adapter.state.recent, adapter.state.first_time
     result = any(part.get("type") == "tool_result" for part in mappings(content))
     if uuid and not session.owner and (not recent or (record["type"] == "user" and not result)):
@@ -37,23 +37,23 @@ def track(adapter: Adapter[State], record: Json, uuid: str, content: object) -> 
             older = bool(adapter.time and first_time and first_time > adapter.time)
             session.opening = anchor
             session.opening_looks_copied = older or record.get("sessionId") != session.native_id
-    recent[short(uuid)] = session.last_order + 1
+    recent[short_id(uuid)] = session.last_order + 1
     if len(recent) > _RECENT_RECORDS:
         del recent[next(iter(recent))]
 
 
-def follow_copy(adapter: Adapter[State], asked_in: str, logged_in: str) -> None:
-    """A fork starts with a copy of another session's history, and only its replies say whose."""
+def follow_copy(adapter: Adapter[State], requested_in: str, logged_in: str) -> None:
+    """Mark the history that a fork copied as inherited. Only the copied replies name the original session."""
     session = adapter.draft.session
-    adapter.state.copying = asked_in not in ("", logged_in) and not session.owner and not adapter.state.replied
+    adapter.state.copying = requested_in not in ("", logged_in) and not session.owner and not adapter.state.replied
     adapter.state.replied = not adapter.state.copying
     if adapter.state.copying:
-        session.logged_origin = session_id(adapter.name, asked_in)
-        adapter.draft.restate(adapter.state.copied_to + 1, "inherited")
+        session.logged_origin = session_id(adapter.name, requested_in)
+        adapter.draft.set_state_from(adapter.state.copied_to + 1, "inherited")
         adapter.state.copied_to = session.last_order
         if session.title_rank == Title.PROMPT:
-            session.title_rank = int(Title.BORROWED)
+            session.title_rank = int(Title.INHERITED)
 
 
-def short(uuid: str) -> str:
+def short_id(uuid: str) -> str:
     return uuid[:4] + uuid[-8:]

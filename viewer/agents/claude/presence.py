@@ -1,4 +1,4 @@
-"""Claude Code's status files: `sessions/<pid>.json`, one for each process. They outlive one that is killed."""
+"""Claude Code's status files: `sessions/<pid>.json`, one for each process. A killed process leaves its file."""
 
 import os
 from datetime import UTC, datetime

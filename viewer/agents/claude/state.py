@@ -8,7 +8,7 @@ from viewer.agents.adapter import BaseState
 class State(BaseState):
     # Summaries by the id of their last record. Most describe another file, whose records never come.
     summaries: dict[str, str] = {}
-    # The order that the latest turns' blocks start at, by the start of their record's id.
+    # For the latest turns, by shortened record id: the order of the turn's first block.
     recent: dict[str, int] = {}
     gap: str | None = None
     compacted_at: datetime | None = None

@@ -66,7 +66,7 @@ def describe_call(block: Block, name: str, args: Json) -> None:
             text(args.get("plan")),
             [Question(text=target, options=[])],
         )
-        # A plan in prose: one of the working notes, with no steps to count.
+        # An empty list marks a plan that is written as prose and has no steps.
         block.plan = [] if block.text else None
     elif name == "TodoWrite":
         block.plan = steps_of(args.get("todos"), "content")
@@ -74,7 +74,7 @@ def describe_call(block: Block, name: str, args: Json) -> None:
     elif name == "TaskUpdate":
         target = f"#{args.get('taskId')} {text(args.get('status') or args.get('subject'))}".strip()
     describe(block, name, TOOLS.get(name) or unlisted(args), args, target)
-    block.diffs = shortened(_asked_edits(name, args))
+    block.diffs = shortened(_requested_edits(name, args))
 
 
 def tasks_after(tasks: Json, call: Block, record: Json, output: str) -> Json:
@@ -107,7 +107,7 @@ def result_of(part: Json, record: Json) -> Result:
     if saved := _SAVED_TO.match(output):
         result.output_file = file_name(saved[1])
     result.output = _ERROR_TAGS.sub("", output) if result.outcome != "ok" else output
-    result.diffs = _made_edits(mapping(record.get("toolUseResult")))
+    result.diffs = _applied_edits(mapping(record.get("toolUseResult")))
     return result
 
 
@@ -119,9 +119,9 @@ def full_result(block: Block, records: Sequence[Json]) -> Result | None:
         for part in mappings(content):
             if part.get("tool_use_id") == block.call_id:
                 result = result_of(part, record)
-                result.diffs = result.diffs or _asked_edits(block.tool or "", block.args or {})
+                result.diffs = result.diffs or _requested_edits(block.tool or "", block.args or {})
                 return result
-    return Result(diffs=_asked_edits(block.tool or "", block.args or {}))
+    return Result(diffs=_requested_edits(block.tool or "", block.args or {}))
 
 
 def texts_in(content: object) -> list[str]:
@@ -157,7 +157,7 @@ def _outcome(part: Json, record: Json, output: str) -> Outcome:
     return "denied" if refused or _DENIED.match(output) else "error"
 
 
-def _asked_edits(name: str, args: Json) -> list[Diff]:
+def _requested_edits(name: str, args: Json) -> list[Diff]:
     path = text(args.get("file_path"))
     if name == "Write":
         return [diffs.from_new_file(path, text(args.get("content")))]
@@ -166,7 +166,7 @@ def _asked_edits(name: str, args: Json) -> list[Diff]:
     return [diffs.from_replacements(path, pairs)] if pairs else []
 
 
-def _made_edits(details: Json) -> list[Diff]:
+def _applied_edits(details: Json) -> list[Diff]:
     lines = []
     for hunk in mappings(details.get("structuredPatch")):
         old, new = (f"{count(hunk.get(f'{s}Start'))},{count(hunk.get(f'{s}Lines'))}" for s in ("old", "new"))

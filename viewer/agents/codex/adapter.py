@@ -1,4 +1,4 @@
-"""Codex's rollouts, of all three generations."""
+"""Codex's logs (rollout files), in all three versions of their format."""
 
 from datetime import datetime
 
@@ -8,7 +8,7 @@ from viewer.agents.adapter import Adapter, BaseState
 from viewer.agents.codex import layout, outputs
 from viewer.agents.codex.calls import CALLS, Calls, full_result
 from viewer.agents.codex.history import History
-from viewer.agents.codex.messages import Speech, Spoken
+from viewer.agents.codex.messages import Messages, MessageState
 from viewer.agents.draft import Title
 from viewer.agents.records import Json, count, integer, mapping, moment, text
 from viewer.model.blocks import Gap
@@ -29,7 +29,7 @@ _BOOKKEEPING = {
 class State(BaseState):
     history: History = field(default_factory=History)
     opened: datetime | None = None
-    spoken: Spoken = field(default_factory=Spoken)
+    messages: MessageState = field(default_factory=MessageState)
     has_turns: bool = False
     # Tokens are logged per request in new versions, and as a running total in all.
     has_requests: bool = False
@@ -63,11 +63,11 @@ class Codex(Adapter[State]):
         if header is not None or kind in _BOOKKEEPING:
             return
         if envelope == "event_msg" and kind in ("agent_message", "AgentMessage"):
-            # One that holds questions repeats a call.
-            said = (
+            # A message with questions repeats a tool call, so its text is dropped.
+            texts = (
                 [] if payload.get("questions") else outputs.texts_in(payload.get("message") or payload.get("content"))
             )
-            self._speech().reply(text(payload.get("id")), said, event=True)
+            self._messages().reply(text(payload.get("id")), texts, event=True)
         elif not (self._item(kind, payload) or self._event(kind, payload) or self._sub_agent(kind, payload)):
             self.unknown(kind if kind == envelope else f"{envelope}/{kind}")
 
@@ -79,12 +79,12 @@ class Codex(Adapter[State]):
             first = self.state.opened is None
             self.state.opened = self.state.opened or self.time
             if first:
-                self._introduce(header)
+                self._describe_session(header)
             self._continue_from(mapping(header.get("history_base")), first)
             history.file = self.place.file
         session.logged_cwd = session.logged_cwd or text(header.get("cwd")) or None
 
-    def _introduce(self, header: Json) -> None:
+    def _describe_session(self, header: Json) -> None:
         session, source = self.main.session, mapping(header.get("source"))
         spawn = mapping(mapping(source.get("subagent")).get("thread_spawn"))
         parent, origin = (
@@ -93,7 +93,7 @@ class Codex(Adapter[State]):
         )
         session.branch = text(mapping(header.get("git")).get("branch")) or None
         session.logged_origin = session_id(self.name, origin) if text(origin) and origin and origin != parent else None
-        self.state.spoken.is_child = bool(parent or "subagent" in source)
+        self.state.messages.is_child = bool(parent or "subagent" in source)
         if parent:
             path, nickname = (text(header.get(key) or spawn.get(key)) for key in ("agent_path", "agent_nickname"))
             session.owner = session_id(self.name, parent)
@@ -111,19 +111,19 @@ class Codex(Adapter[State]):
                 self.rewound(dropped[0].order, "")
 
     def _item(self, kind: str, payload: Json) -> bool:
-        """What the model saw and said."""
+        """Read an item: an input or output of the model. Returns whether the kind is known."""
         native = text(payload.get("id"))
         if kind == "message" and payload.get("role") == "user":
-            self._speech().user_item(payload)
+            self._messages().user_item(payload)
         elif kind == "message":
             if payload.get("role") == "assistant":
-                self._speech().reply(native, outputs.texts_in(payload.get("content")), event=False)
+                self._messages().reply(native, outputs.texts_in(payload.get("content")), event=False)
                 self._model_acted(replied=True)
         elif kind == "reasoning":
-            self._speech().thought(native, outputs.texts_in(payload.get("summary") or payload.get("content")))
+            self._messages().thought(native, outputs.texts_in(payload.get("summary") or payload.get("content")))
             self._model_acted(replied=False)
         elif kind in CALLS:
-            self._speech().model_acts()
+            self._messages().model_acts()
             Calls(self).call(payload)
         elif kind in outputs.OUTPUTS:
             Calls(self).output(payload)
@@ -131,7 +131,7 @@ class Codex(Adapter[State]):
         elif kind in outputs.REPORTS:
             Calls(self).report(payload)
         elif kind == "agent_message":
-            self._speech().mail(native, payload)
+            self._messages().agent_message(native, payload)
         else:
             return False
         return True
@@ -140,7 +140,7 @@ class Codex(Adapter[State]):
         session = self.main.session
         match kind:
             case "user_message" | "UserMessage":
-                self._speech().prompt_event(payload, self.state.history.turn)
+                self._messages().prompt_event(payload, self.state.history.turn)
             case "turn_context":
                 session.model = text(payload.get("model")) or session.model
                 session.logged_cwd = session.logged_cwd or text(payload.get("cwd")) or None
@@ -166,10 +166,10 @@ class Codex(Adapter[State]):
             case "thread_name_updated":
                 self.main.offer_title(text(payload.get("thread_name")), Title.GENERATED)
             case "entered_review_mode" | "EnteredReviewMode":
-                self.state.spoken.in_review = True
+                self.state.messages.in_review = True
                 self.note("", "Review", text(payload.get("user_facing_hint")))
             case "exited_review_mode" | "ExitedReviewMode":
-                self.state.spoken.in_review = False
+                self.state.messages.in_review = False
             case _:
                 return False
         return True
@@ -182,8 +182,8 @@ class Codex(Adapter[State]):
             Calls(self).link(call, f"agent {text(payload.get('new_thread_id') or payload.get('agent_thread_id'))}")
         return True
 
-    def _speech(self) -> Speech:
-        return Speech(self, self.state.spoken)
+    def _messages(self) -> Messages:
+        return Messages(self, self.state.messages)
 
     def _model_acted(self, *, replied: bool) -> None:
         if not self.state.has_turns:
@@ -199,16 +199,16 @@ class Codex(Adapter[State]):
             self.note("", "API error", text(error) or text(mapping(error).get("message")), "error")
         elif (milliseconds := integer(payload.get("duration_ms"))) is not None:
             self.add(self.new("", "duration", seconds=max(0, milliseconds) / 1000))
-        self.state.spoken.in_review = False
+        self.state.messages.in_review = False
         self.active("failed" if error else "idle")
 
     def _running_total(self, info: Json) -> None:
-        """The event repeats unchanged, and a fork's total starts from its parent's."""
+        """Count a request only if the total changed: the event is repeated, and a fork inherits its parent's total."""
         state, session = self.state, self.main.session
         session.context_window = count(info.get("model_context_window")) or session.context_window
         total = _tokens(mapping(info.get("total_token_usage")))
         before, state.total = state.total, total.context + total.output or state.total
-        carried_over = state.history.forked and not state.spoken.answered
+        carried_over = state.history.forked and not state.messages.answered
         if state.total != before and not (state.has_requests or self.copying or carried_over):
             state.last_counted = (
                 f"{session.native_id} {state.position}",

@@ -1,4 +1,4 @@
-"""Pairing Codex's calls with their outputs and reports, through the scripts that newer versions call tools from."""
+"""Pairing Codex's calls with their outputs and reports, including the calls that newer versions make from scripts."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -52,12 +52,12 @@ class Calls:
         if block.questions:
             block.questions = tools.answered(block, result.output)
         if block.completed:
-            # Its report came first, and says more.
+            # The call's report came first and has more detail, so only this record's place is added.
             block.records = (*block.records, self._adapter.place)
             self._draft.put(block)
         else:
             self._finish(block, result, handle)
-        if block.tool == "wait" and (script := self._recalled(f"cell {args.get('cell_id')}")):
+        if block.tool == "wait" and (script := self._remembered_block(f"cell {args.get('cell_id')}")):
             self._script_output(script, payload)
         elif block.kind == "agent":
             spawned = embedded(result.output)
@@ -74,7 +74,7 @@ class Calls:
             tools.describe_call(block, block.tool or "", block.args or {})
         block.label = None
         self._adapter.finish(block, result)
-        self._settle(block)
+        self._update_script_outcome(block)
 
     def link(self, call_id: str, key: str) -> None:
         if not self._adapter.copying:
@@ -86,23 +86,23 @@ class Calls:
         return block
 
     def _finish(self, block: Block, result: Result, handle: str | None) -> None:
-        """A long command returns early with a handle. How it ended is told to whichever call waits for it."""
+        """Complete a call. A long command returns a handle early, and gets its exit code from the call that waits."""
         if handle and block.tool == "exec_command":
             block.label = "left running"
             self._batch.remember(f"process {handle}", block.id)
         self._adapter.finish(block, result)
-        origin = self._recalled(f"process {(block.args or {}).get('session_id')}")
+        origin = self._remembered_block(f"process {(block.args or {}).get('session_id')}")
         if origin and result.exit_code is not None:
             origin.outcome, origin.exit_code, origin.label = result.outcome, result.exit_code, None
             self._draft.put(origin)
-            self._settle(origin)
+            self._update_script_outcome(origin)
 
-    def _settle(self, inner: Block) -> None:
+    def _update_script_outcome(self, inner: Block) -> None:
         if (script := inner.parent and self._draft.get(inner.parent)) and script.completed:
             script.outcome = self._worst([script, *self._inner(script)])
             self._draft.put(script)
 
-    def _recalled(self, key: str) -> Block | None:
+    def _remembered_block(self, key: str) -> Block | None:
         return self._draft.get(self._batch.recall(key) or "")
 
     def _add_inner(self, script: Block, name: str, args: Json, conditional: bool = False) -> tuple[Block, Block]:
@@ -122,9 +122,9 @@ class Calls:
     def _reported_inner(self, call_id: str, report: Json) -> Block:
         """A report from inside a script has an id of its own, so it is matched by what it did."""
         name, args = _reported_call(report)
-        told, script = self._described(call_id, name, args), self._recalled("script")
+        reported, script = self._described(call_id, name, args), self._remembered_block("script")
         # A version that reports a script's commands reports its patches too.
-        for kind in ("shell", "write") if told.kind == "shell" else (told.kind,):
+        for kind in ("shell", "write") if reported.kind == "shell" else (reported.kind,):
             self._batch.remember(f"reports {kind}", "yes")
         plugin = report.get("type") in outputs.PLUGIN_REPORTS
         waiting = [
@@ -132,18 +132,22 @@ class Calls:
             for block in (self._inner(script) if script else [])
             if not block.completed and (block.tool or "").endswith(name.replace(".", "_") if plugin else name)
         ]
-        earlier = self._recalled(f"command {digest(told.target or '')}") if told.kind == "shell" else None
-        exact = [block for block in waiting if _agrees(block, told)]
+        earlier = (
+            self._remembered_block(f"command {digest(reported.target or '')}") if reported.kind == "shell" else None
+        )
+        exact = [block for block in waiting if _matches(block, reported)]
         exact += [earlier] if earlier and earlier.exit_code is None and earlier.outcome != "denied" else []
         if exact:
             return exact[0]
-        if loose := next((block for block in waiting if told.kind != "shell" or "${" in (block.target or "")), None):
-            # The script worked its argument out as it ran, and only now do we learn it.
-            tools.describe_call(loose, loose.tool or name, args)
-            return loose
+        if approximate := next(
+            (block for block in waiting if reported.kind != "shell" or "${" in (block.target or "")), None
+        ):
+            # The script computed the argument at run time, so the report is the first to give it.
+            tools.describe_call(approximate, approximate.tool or name, args)
+            return approximate
         if script and not script.completed:
             return self._add_inner(script, name, args)[1]
-        return self._adapter.start(told)
+        return self._adapter.start(reported)
 
     def _script_output(self, script: Block, payload: Json) -> None:
         result = outputs.output_result(payload)
@@ -160,28 +164,32 @@ class Calls:
         elif result.outcome == "ok":
             for block in waiting:
                 self._unreported(block, payload, inner.index(block), len(inner))
-        elif stopped := scripts.culprit(waiting, cause := outputs.cause_in(result.output)):
+        elif stopped := scripts.failed_call(waiting, cause := outputs.cause_in(result.output)):
             for block in (block for block in waiting if block.order < stopped.order):
                 self._unreported(block, payload, inner.index(block), len(inner))
             stopped.label = None
             self._finish(stopped, Result(cause, result.outcome), None)
         script.outcome, script.seconds = result.outcome, None
         if result.outcome == "error" and inner and not any(block.is_failure for block in self._inner(script)):
-            # Its own code failed, so no call stands for the failure.
+            # The script's own code failed, so the failure is shown on the script.
             script.level = "error"
         result.outcome = self._worst([script, *inner])
         self._adapter.finish(script, result)
 
     def _unreported(self, block: Block, payload: Json, index: int, calls: int) -> None:
-        (own, handle), said = scripts.share_of(payload, index, calls), outputs.said_in(payload)
+        (own, handle), printed = scripts.result_of_call(payload, index, calls), outputs.output_text(payload)
         block.request = f"{index} of {calls}"
-        if block.kind == "write" and "apply_patch verification failed" in said and self._batch.recall("reports write"):
+        if (
+            block.kind == "write"
+            and "apply_patch verification failed" in printed
+            and self._batch.recall("reports write")
+        ):
             own.outcome, block.label = "error", None
         elif own.exit_code is not None or handle:
             block.label = None
         elif self._batch.recall(f"reports {block.kind}"):
             # It would have been reported, so it is still running or was never reached.
-            if block.label == _CONDITIONAL and "session_id" not in said:
+            if block.label == _CONDITIONAL and "session_id" not in printed:
                 block.effects = []
                 self._draft.put(block)
             return
@@ -200,14 +208,14 @@ def full_result(block: Block, records: Sequence[Json]) -> Result:
     if block.call_id is None:
         found = (outputs.images_in(payload.get("content") or payload.get("images")) for payload in payloads)
         return Result(images=next(filter(None, found), []))
-    result, told = Result(), [payload for payload in payloads if payload.get("type") in outputs.OUTPUTS]
+    result, logged = Result(), [payload for payload in payloads if payload.get("type") in outputs.OUTPUTS]
     if reports := [payload for payload in payloads if payload.get("type") in outputs.REPORTS]:
         result = outputs.report_result(reports[-1])
-    elif told and block.request:
-        result = scripts.share_of(told[-1], *map(int, block.request.split(" of ")))[0]
-    elif told:
-        result = outputs.output_result(told[-1])
-    result.diffs = result.diffs or tools.asked_edits(tools.patch_in(block.tool or "", block.args or {}))
+    elif logged and block.request:
+        result = scripts.result_of_call(logged[-1], *map(int, block.request.split(" of ")))[0]
+    elif logged:
+        result = outputs.output_result(logged[-1])
+    result.diffs = result.diffs or tools.requested_edits(tools.patch_in(block.tool or "", block.args or {}))
     return result
 
 
@@ -223,8 +231,8 @@ def _reported_call(report: Json) -> tuple[str, Json]:
     return "apply_patch", {"patch": "".join(f"*** {actions[path]} File: {path}\n" for path in sorted(actions))}
 
 
-def _agrees(written: Block, told: Block) -> bool:
-    if told.kind != "write":
-        return written.target == told.target if told.kind == "shell" else written.args == told.args
+def _matches(written: Block, reported: Block) -> bool:
+    if reported.kind != "write":
+        return written.target == reported.target if reported.kind == "shell" else written.args == reported.args
     # A patch may give relative paths, and its report gives full ones.
-    return any(full.target.endswith(one.target) for one in written.effects or [] for full in told.effects or [])
+    return any(full.target.endswith(one.target) for one in written.effects or [] for full in reported.effects or [])

@@ -1,4 +1,4 @@
-"""Where the history that a rollout copied or took over ends, and its own begins."""
+"""Finding where the history that a log copied or continues ends, and its own records begin."""
 
 from datetime import datetime, timedelta
 
@@ -8,7 +8,7 @@ from viewer.agents.records import Json, integer, mapping, text
 from viewer.model.blocks import Block
 from viewer.model.ids import UUID
 
-# A copy is written in one go. Where nothing better marks its end, a pause does.
+# Copied history is written all at once. If nothing else marks its end, a pause of this length does.
 _PAUSE = timedelta(milliseconds=500)
 
 
@@ -22,13 +22,13 @@ class History(Struct):
     by_turn_ids: bool = False
     turn: str = ""
     last_time: datetime | None = None
-    # A record's position in the source, less its ordinal.
+    # A record's position in the source, minus its ordinal.
     shift: int | None = None
 
     def begin(self, header: Json) -> None:
         self.forked = bool(header.get("forked_from_id"))
         self.own_from_ordinal = integer(header.get("subagent_history_start_ordinal"))
-        self.created_ms = _made_at(text(header.get("id")))
+        self.created_ms = _created_ms(text(header.get("id")))
 
     def another_header(self) -> None:
         """A fork's second line is its parent's header."""
@@ -40,11 +40,11 @@ class History(Struct):
         self.turn = text(payload.get("turn_id")) if starts_turn else self.turn
         self.shift = self.shift if ordinal is None else position - ordinal
         if self.forked and not self.settled:
-            self._judge(ordinal, _made_at(self.turn) if starts_turn else None, time)
+            self._detect_copying(ordinal, _created_ms(self.turn) if starts_turn else None, time)
         self.last_time = time
 
     def is_past(self, base: Json, block: Block) -> bool:
-        """Whether the block lies beyond the point at which the next file takes the thread up."""
+        """Whether the block comes after the point from which the next file continues the thread."""
         ordinal, offset = integer(base.get("end_ordinal_exclusive")), integer(base.get("end_byte_offset"))
         place = block.records[0]
         if place.file != self.file:
@@ -53,7 +53,7 @@ class History(Struct):
             return block.appeared >= ordinal + self.shift
         return offset is not None and place.offset >= offset
 
-    def _judge(self, ordinal: int | None, turn_ms: int | None, time: datetime | None) -> None:
+    def _detect_copying(self, ordinal: int | None, turn_ms: int | None, time: datetime | None) -> None:
         if self.own_from_ordinal is not None and ordinal is not None:
             self.copying = ordinal < self.own_from_ordinal
         elif turn_ms and self.created_ms:
@@ -66,6 +66,6 @@ class History(Struct):
         self.settled = not self.copying
 
 
-def _made_at(uuid: str) -> int | None:
+def _created_ms(uuid: str) -> int | None:
     """A version 7 UUID starts with its time in milliseconds."""
     return int(uuid[:8] + uuid[9:13], 16) if UUID.fullmatch(uuid) and uuid[14] == "7" else None

@@ -1,5 +1,5 @@
-"""The tool calls in a script, found by reading it. Nothing is run: only literals, constants and loops over them
-are worked out, and any other value stays as `${source}`."""
+"""The tool calls in a script, found by static analysis. Nothing is run: only literals, constants and loops over them
+are evaluated, and any other value stays as `${source}`."""
 
 import re
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
 
-from viewer.shell.parse_budget import affordable
+from viewer.shell.parse_budget import within_budget
 
 _JAVASCRIPT = Language(tree_sitter_javascript.language())
 _ESCAPE = re.compile(r"\\(u\{[0-9a-fA-F]{1,5}\}|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)", re.DOTALL)
@@ -17,33 +17,33 @@ _LOOPS = ("map", "forEach", "flatMap")
 _BRANCHES = ("if_statement", "ternary_expression", "switch_case", "catch_clause", "function_declaration")
 MOST_CALLS = 200
 # Work allowed for one script, counted in nodes and in kilobytes of the values that it builds.
-_MOST_STEPS = 50_000
+_MAX_STEPS = 50_000
 _DEEPEST = 60
 
 Scope = dict[str, Any]
 
 
-class Written(NamedTuple):
+class ScriptCall(NamedTuple):
     tool: str
     argument: Any
-    # It stands in a branch or a function, so the script may end without reaching it.
+    # The call is in a branch or a function, so the script may end without reaching it.
     conditional: bool
 
 
-def calls_in(source: str) -> tuple[list[Written], bool]:
+def calls_in(source: str) -> tuple[list[ScriptCall], bool]:
     """The calls, and whether the script was too long or too deep to be read to its end."""
-    reader, part = _Reader(), affordable(_JAVASCRIPT, source)
+    reader, part = _Reader(), within_budget(_JAVASCRIPT, source)
     reader.visit(Parser(_JAVASCRIPT).parse(part.encode()).root_node, {}, 0)
     return reader.calls[:MOST_CALLS], reader.gave_up or part != source or len(reader.calls) > MOST_CALLS
 
 
 class _Reader:
     def __init__(self) -> None:
-        self.calls: list[Written] = []
+        self.calls: list[ScriptCall] = []
         self.gave_up, self._steps = False, 0
 
     def visit(self, node: Node, scope: Scope, depth: int) -> None:
-        if not self._may_go_on(depth):
+        if not self._has_budget(depth):
             return
         field = node.child_by_field_name
         if node.type == "for_in_statement" and self._loop(field("right"), field("left"), field("body"), scope, depth):
@@ -59,7 +59,7 @@ class _Reader:
                     return
             elif _source(owner) == "tools":
                 self.calls.append(
-                    Written(name, self._value(first, scope, depth) if first else {}, _is_conditional(node))
+                    ScriptCall(name, self._value(first, scope, depth) if first else {}, _is_conditional(node))
                 )
         for child in node.named_children:
             if child.named_child_count and child.type != "string":
@@ -67,9 +67,9 @@ class _Reader:
         if node.type == "variable_declarator":
             _bind(field("name"), self._value(field("value"), scope, depth), scope)
 
-    def _may_go_on(self, depth: int) -> bool:
+    def _has_budget(self, depth: int) -> bool:
         self._steps += 1
-        may = depth < _DEEPEST and self._steps < _MOST_STEPS
+        may = depth < _DEEPEST and self._steps < _MAX_STEPS
         self.gave_up |= not may
         return may
 
@@ -86,7 +86,7 @@ class _Reader:
         return True
 
     def _value(self, node: Node | None, scope: Scope, depth: int) -> Any:
-        if node is None or not self._may_go_on(depth):
+        if node is None or not self._has_budget(depth):
             return "${…}"
         source, parts = _source(node), _parts(node)
 

@@ -36,7 +36,7 @@ def recognise(path: Path, record: Json | None) -> Claim | None:
         thread = named["thread"] if named else printable(path.name)
     if not thread:
         return None
-    # A thread can go on in further files, each of which names the point where it leaves the one before.
+    # A thread can continue in further files. Each names the point in the previous file that it continues from.
     base, more = mapping(header.get("history_base")), named["more"] if named else None
     part = f"{text(record.get('timestamp'))} {count(base.get('end_ordinal_exclusive')):012}" if base else ""
     part = part or (f"{text(record.get('timestamp'))} {more}" if more else "")
@@ -47,7 +47,7 @@ def recognise(path: Path, record: Json | None) -> Claim | None:
 def header_of(record: Json) -> Json | None:
     if record.get("type") == "session_meta":
         return mapping(record.get("payload"))
-    # The first generation has no envelope.
+    # The oldest format has no envelope.
     bare = "type" not in record and {"id", "timestamp"} <= record.keys() and record.keys() & {"instructions", "git"}
     return record if bare else None
 

@@ -19,48 +19,48 @@ _INJECTED = re.compile(
 _IMAGE_FRAME = re.compile(r"</?image\b[^>]*>")
 _REQUEST = "## My request for Codex:"
 _CWD = re.compile(r"<cwd>((?:(?!<cwd>).)*?)</cwd>|Current working directory: (.*)")
-_HELD_CHARS = 2_000
+_PENDING_CHARS = 2_000
 
 
-class Spoken(Struct):
+class MessageState(Struct):
     is_child: bool = False
     in_review: bool = False
     answered: bool = False
-    # Until a log has shown that it has prompt events, a user item is taken for a prompt, which an event may correct.
+    # Until the first prompt event, a user item is treated as a prompt. An event may correct that later.
     has_prompt_events: bool = False
     unconfirmed: str | None = None
-    # Afterwards, the item waits for its event. If none comes, it was injected.
-    held: tuple[Place, str] | None = None
-    pictured: tuple[Place, int] | None = None
-    # The latest reply, and whether it came as an event, while its twin may still follow.
+    # After the first prompt event, a user item waits here for its event. If none comes, it was injected text.
+    pending: tuple[Place, str] | None = None
+    pending_images: tuple[Place, int] | None = None
+    # The latest reply, and whether it came as an event, while its duplicate may still follow.
     unpaired: tuple[str, bool] | None = None
 
 
-class Speech:
-    def __init__(self, adapter: Adapter[Any], state: Spoken) -> None:
+class Messages:
+    def __init__(self, adapter: Adapter[Any], state: MessageState) -> None:
         self._adapter, self._draft, self._state = adapter, adapter.main, state
 
     def model_acts(self) -> None:
         state = self._state
-        if state.held:
+        if state.pending:
             block = self._adapter.new(f"i{self._adapter.state.position}", "system", label="Injected text", level="info")
-            block.text, block.records = state.held[1], (state.held[0],)
+            block.text, block.records = state.pending[1], (state.pending[0],)
             self._adapter.add(block)
-        state.unconfirmed, state.held, state.answered = None, None, state.answered or not self._adapter.copying
+        state.unconfirmed, state.pending, state.answered = None, None, state.answered or not self._adapter.copying
 
     def thought(self, native: str, texts: list[str]) -> None:
         self.model_acts()
-        self._say(native, "thinking", "\n\n".join(texts))
+        self._add_text(native, "thinking", "\n\n".join(texts))
 
     def reply(self, native: str, texts: list[str], *, event: bool) -> None:
         self.model_acts()
         words = "\n\n".join(texts).removeprefix("<proposed_plan>").removesuffix("</proposed_plan>")
         (earlier, was_event), self._state.unpaired = self._state.unpaired or ("", event), None
-        twin = self._draft.get(earlier) if was_event != event else None
-        if twin and (twin.order == self._draft.session.last_order or twin.text == words):
-            twin.text = twin.text if event or not words.strip() else words
-            self._draft.put(twin)
-        elif block_id := self._say(native, "assistant", words):
+        duplicate = self._draft.get(earlier) if was_event != event else None
+        if duplicate and (duplicate.order == self._draft.session.last_order or duplicate.text == words):
+            duplicate.text = duplicate.text if event or not words.strip() else words
+            self._draft.put(duplicate)
+        elif block_id := self._add_text(native, "assistant", words):
             self._state.unpaired = (block_id, event)
 
     def user_item(self, payload: Json) -> None:
@@ -68,43 +68,43 @@ class Speech:
         texts, images = outputs.texts_in(payload.get("content")), len(outputs.images_in(payload.get("content")))
         injected = [part for part in texts if _INJECTED.match(part)]
         typed = _typed_in([part for part in texts if not _INJECTED.match(part)])
-        state.pictured = (adapter.place, images) if images else None
+        state.pending_images = (adapter.place, images) if images else None
         for found in (_CWD.search(part) for part in injected if part.startswith("<environment_context>")):
             session.logged_cwd = session.logged_cwd or (found[1] or found[2] if found else None)
         if injected and not injected[0].startswith("<turn_aborted>"):
             label = "Notification" if injected[0].startswith("<subagent_notification>") else "Injected text"
             adapter.note(f"i{adapter.state.position}", label, "\n\n".join(injected))
         if typed and state.has_prompt_events:
-            state.held = (adapter.place, typed if len(typed) <= _HELD_CHARS else f"{typed[:_HELD_CHARS]} […]")
+            state.pending = (adapter.place, typed if len(typed) <= _PENDING_CHARS else f"{typed[:_PENDING_CHARS]} […]")
         elif (typed or images) and not state.has_prompt_events:
             state.unconfirmed = self._prompt(typed, images, None)
 
     def prompt_event(self, payload: Json, turn: str) -> None:
         state, typed = self._state, _typed_in(outputs.texts_in(payload.get("message") or payload.get("content")))
         if state.in_review:
-            # Codex writes this one, twice.
+            # Codex generates this prompt itself and logs it twice, so the id comes from its text.
             self._adapter.note(f"review-{digest(typed, turn)}", "Review request", typed)
             return
         if state.unconfirmed and not state.answered:
-            self._demote_others(state.unconfirmed)
+            self._mark_others_injected(state.unconfirmed)
         self._prompt(typed, len(outputs.images_in(payload.get("images") or payload.get("content"))), state.unconfirmed)
-        state.has_prompt_events, state.unconfirmed, state.held, state.pictured = True, None, None, None
+        state.has_prompt_events, state.unconfirmed, state.pending, state.pending_images = True, None, None, None
 
-    def mail(self, native: str, payload: Json) -> None:
+    def agent_message(self, native: str, payload: Json) -> None:
         words = "\n".join(outputs.texts_in(payload.get("content")))
         body = words.partition("Payload:\n")[2] if words.startswith("Message Type:") else words
         label = "Brief" if words.startswith("Message Type: NEW_TASK") else f"From {text(payload.get('author'))}"
         self._adapter.note(native, label, body.strip() or "The log holds this only in encrypted form.")
 
-    def _say(self, native: str, type: Literal["assistant", "thinking"], words: str) -> str | None:
+    def _add_text(self, native: str, type: Literal["assistant", "thinking"], words: str) -> str | None:
         if not words.strip():
             return None
         block = self._adapter.new(native, type, text=words)
         self._adapter.add(block)
         return block.id
 
-    def _demote_others(self, confirmed: str) -> None:
-        """The first event shows which of the items before it was typed."""
+    def _mark_others_injected(self, confirmed: str) -> None:
+        """Turn earlier user items into injected text, as the first prompt event shows which one was typed."""
         for block in self._draft.blocks_from(0):
             if block.type == "user" and block.id != confirmed:
                 block.type, block.label, block.level = "system", "Injected text", "info"
@@ -115,21 +115,21 @@ class Speech:
     def _prompt(self, typed: str, images: int, replacing: str | None) -> str:
         adapter, state, session = self._adapter, self._state, self._draft.session
         block = self._draft.get(replacing or "") or adapter.new("", "user")
-        place, pictured = state.pictured or (adapter.place, 0)
-        block.text, block.images = typed, pictured or images or None
+        place, item_images = state.pending_images or (adapter.place, 0)
+        block.text, block.images = typed, item_images or images or None
         block.records = tuple(sorted({*block.records, place, adapter.place}))
         if state.is_child and not adapter.copying:
             block.type, block.label, block.level = "system", "Brief", "info"
             session.links = session.links if state.answered else [*session.links, f"prompt {digest(typed.strip())}"]
         self._draft.put(block)
         if not (state.is_child and adapter.copying):
-            self._draft.offer_title(typed, Title.BORROWED if adapter.copying else Title.PROMPT)
+            self._draft.offer_title(typed, Title.INHERITED if adapter.copying else Title.PROMPT)
         adapter.active("working")
         return block.id
 
 
 def _typed_in(texts: list[str]) -> str:
-    """An editor puts what it knows of the open files before the words that were typed."""
+    """The typed text, without the list of open files that an editor puts before it."""
     whole = "\n\n".join(part for part in texts if not _IMAGE_FRAME.fullmatch(part))
     _, found, request = whole.partition(_REQUEST)
     return request.strip() if found and whole.lstrip().startswith("#") else whole

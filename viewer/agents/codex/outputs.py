@@ -50,7 +50,7 @@ def images_in(content: object) -> list[Image]:
     return [Image(match[1], url[match.end() :]) for url in urls if (match := _DATA_URL.match(url))]
 
 
-def said_in(payload: Json) -> str:
+def output_text(payload: Json) -> str:
     output = payload.get("output")
     parts = texts_in(mapping(output).get("content") or output)
     return "".join(part if part.endswith("\n") or part is parts[-1] else f"{part}\n" for part in parts)
@@ -58,13 +58,13 @@ def said_in(payload: Json) -> str:
 
 def handle_of(payload: Json) -> str | None:
     """The id under which a process or script that is still running can be waited for."""
-    head, _ = _split(said_in(payload))
+    head, _ = _split(output_text(payload))
     found = _STILL_RUNNING.search(head)
     return found[1] if found else None
 
 
 def output_result(payload: Json) -> Result:
-    said = said_in(payload)
+    said = output_text(payload)
     head, body = _split(said)
     exited = _EXIT_CODE.search(head)
     result = Result(body, exit_code=int(exited[1]) if exited else None, images=images_in(payload.get("output")))
@@ -76,7 +76,7 @@ def output_result(payload: Json) -> Result:
     failed = head.startswith("Script failed") or mapping(payload.get("output")).get("success") is False
     cause = cause_in(result.output) if failed else result.output
     result.output = result.output.removeprefix(_SCRIPT_ERROR) if failed else result.output
-    # A program's own output may say anything, so words count only where Codex itself is speaking.
+    # A program's own output may say anything, so only Codex's own messages are searched for a cause.
     own_words = failed or (not head and result.exit_code is None)
     if own_words and _REFUSED.match(cause):
         result.outcome = "denied"

@@ -10,7 +10,7 @@ from viewer.model.blocks import Block
 _PRINTED_EXIT = re.compile(r"[^\n]{0,80}?\bexit(?:[_ ]code)?[=:] ?(-?\d{1,9})$", re.MULTILINE)
 
 
-def share_of(payload: Json, index: int, calls: int) -> tuple[Result, str | None]:
+def result_of_call(payload: Json, index: int, calls: int) -> tuple[Result, str | None]:
     """One call's result, and its handle if it is still running. Scripts tend to print one part for each call."""
     script, parts = outputs.output_result(payload), outputs.texts_in(payload.get("output"))[1:]
     if script.outcome != "ok":
@@ -26,7 +26,7 @@ def share_of(payload: Json, index: int, calls: int) -> tuple[Result, str | None]
     return result, str(printed["session_id"]) if result.exit_code is None and "session_id" in printed else None
 
 
-def culprit(waiting: list[Block], error: str) -> Block | None:
+def failed_call(waiting: list[Block], error: str) -> Block | None:
     """The call at which a script stopped. Tools that only take notes neither fail nor are refused."""
     acting = [block for block in waiting if block.kind in ("shell", "write")]
     named = [block for block in waiting if (block.target and block.target in error) or (block.tool or "") in error]

@@ -88,7 +88,7 @@ def patch_in(name: str, args: Json) -> str:
     return found[1] if found else ""
 
 
-def asked_edits(patch: str) -> list[Diff]:
+def requested_edits(patch: str) -> list[Diff]:
     """A patch names its hunks by a line of context, not by number."""
     _, *fields = _PATCHED_FILE.split(patch.replace("\r\n", "\n").partition("\n*** End Patch")[0])
     edits = []
@@ -108,4 +108,4 @@ def _describe_patch(block: Block, name: str, args: Json, patch: str) -> None:
         effects.append(Effect(kind="delete" if action == "Delete" or moved else "write", target=path))
         effects += [Effect(kind="write", target=moved)] if moved else []
     describe(block, name, writing(), args, ", ".join(dict.fromkeys(effect.target for effect in effects)))
-    block.effects, block.diffs = with_memories(effects), shortened(asked_edits(patch))
+    block.effects, block.diffs = with_memories(effects), shortened(requested_edits(patch))

@@ -1,4 +1,4 @@
-"""Gemini CLI's logs: a change log in which a message may come again, or one document that is written anew."""
+"""Gemini CLI's logs: lines in which a message may be repeated with changes, or one document that is rewritten."""
 
 from datetime import datetime, timedelta
 
@@ -22,7 +22,7 @@ _NOTICES: dict[str, tuple[str, Level]] = {
 }
 # In a document a block's order comes from its message's index, and its slot in the message.
 _SLOTS = 10_000
-_COMPRESSION_TAKES = timedelta(seconds=1)
+_COMPRESSION_WINDOW = timedelta(seconds=1)
 # Fields that say where a block is, and not what it holds.
 _PLACEMENT = {"revisions", "records", "order", "appeared", "added", "changed"}
 
@@ -47,7 +47,7 @@ class Gemini(Adapter[State]):
     label = "Gemini CLI"
     state_type = State
     resume = "gemini --resume"
-    document_marks = (b'"projectHash"', b'"messages"')
+    document_markers = (b'"projectHash"', b'"messages"')
 
     default_roots = staticmethod(layout.default_roots)
     recognise = staticmethod(layout.recognise)
@@ -92,7 +92,7 @@ class Gemini(Adapter[State]):
         self._set(header)
 
     def _document(self, messages: list[Json]) -> None:
-        """Messages are compared by id, so only what changed is sent. One that is gone or moved starts a new reading."""
+        """Compare messages by id, so that only changes are stored. Raises `Rewritten` if one is gone or has moved."""
         self._present: set[str] = set()
         latest = {text(message.get("id")) or index: message for index, message in enumerate(messages)}
         for self.state.position, message in enumerate(latest.values(), 1):
@@ -137,7 +137,7 @@ class Gemini(Adapter[State]):
         block.request = native
         if self.claim.whole:
             block.order = self.state.position * _SLOTS + slot
-            # An id that is used twice would look like a block that has moved, at every reading.
+            # Make a repeated id unique, or each read would take it for a block that has moved.
             while block.id in self._present:
                 block.id = f"{block.id}-{block.order}"
             self._present.add(block.id)
@@ -146,7 +146,7 @@ class Gemini(Adapter[State]):
         elif known := self.main.get(block.id):
             block.time = known.time
             block.state, block.completed = known.state, block.completed and (known.completed or block.completed)
-            # A repeat that changes nothing is no event. One that does is the block's second record.
+            # An unchanged repeat causes no event. A changed one becomes the block's second record.
             unchanged = _PLACEMENT.issuperset(block.differences(known))
             block.records = known.records if unchanged else (known.records[0], self.place)
         self.main.put(block)
@@ -236,7 +236,7 @@ class Gemini(Adapter[State]):
             return True
         if running is None:
             return False
-        late = self.time and running.time and self.time - running.time > _COMPRESSION_TAKES
+        late = self.time and running.time and self.time - running.time > _COMPRESSION_WINDOW
         if late or message.get("tokens") or message.get("type") not in ("user", "gemini"):
             self._end_compression()
             return False
@@ -247,25 +247,25 @@ class Gemini(Adapter[State]):
         running, self.state.compression = self.state.compression, None
         if running is None:
             return
-        held = [block for block in self.main.blocks_from(0) if block.state == "current"]
-        kept = [block for block in held if block.type == "user"][::-1][: running.kept_prompts]
+        current = [block for block in self.main.blocks_from(0) if block.state == "current"]
+        kept = [block for block in current if block.type == "user"][::-1][: running.kept_prompts]
         kept_from = kept[-1].order if kept else self.main.session.last_order + 1
         now, (self.time, self.place) = (self.time, self.place), (running.time, running.place)
-        facts = Gap(tokens_before=self.main.session.context_tokens)
+        sizes = Gap(tokens_before=self.main.session.context_tokens)
         summary = running.summary.strip().removeprefix("<state_snapshot>").removesuffix("</state_snapshot>")
-        self.compacted(running.id, "Context compressed", facts, kept_from, summary)
+        self.compacted(running.id, "Context compressed", sizes, kept_from, summary)
         if self.main.session.may_be_done:
             self.active("idle")
         self.time, self.place = now
-        self._mark_compacted([block for block in held if block.order < kept_from and block.type != "gap"])
+        self._mark_compacted([block for block in current if block.order < kept_from and block.type != "gap"])
 
     def _drop(self, messages: set[str]) -> None:
         if self.state.compression:
             # The list also has the first ids of the turns that were kept.
             self._end_compression()
         else:
-            held = self.main.blocks_from(0)
-            self._mark_compacted([block for block in held if block.state == "current" and block.request in messages])
+            current = self.main.blocks_from(0)
+            self._mark_compacted([block for block in current if block.state == "current" and block.request in messages])
 
     def _mark_compacted(self, blocks: list[Block]) -> None:
         for block in blocks:

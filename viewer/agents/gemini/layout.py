@@ -44,7 +44,7 @@ def output_path(log: Path, native_id: str, name: str) -> Path | None:
 
 
 def side_folder(log: Path, native_id: str) -> Path | None:
-    # The log chooses its id, which need not be fit for a file name.
+    # The id comes from the log's text, so it is checked before it becomes part of a path.
     return _project(log) / "tool-outputs" / f"session-{native_id}" if _NAME.fullmatch(native_id) else None
 
 

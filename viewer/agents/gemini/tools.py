@@ -61,7 +61,7 @@ def describe_call(block: Block, name: str, args: Json) -> None:
     block.cwd = (text(args.get("dir_path") or args.get("directory")) or None) if block.kind == "shell" else None
     if name == "read_many_files":
         block.effects = [Effect(kind="read", target=path) for path in paths]
-    block.diffs = shortened(_asked_edits(name, args))
+    block.diffs = shortened(_requested_edits(name, args))
 
 
 def result_of(call: Json) -> Result | None:
@@ -83,7 +83,7 @@ def result_of(call: Json) -> Result | None:
     result.outcome = _outcome(text(status), result)
     args, patch = mapping(call.get("args")), text(mapping(call.get("resultDisplay")).get("fileDiff"))
     made = [diffs.from_unified(text(args.get("file_path")), patch)] if "\n@@" in patch else []
-    result.diffs = made or _asked_edits(text(call.get("name")), args)
+    result.diffs = made or _requested_edits(text(call.get("name")), args)
     return result
 
 
@@ -98,7 +98,7 @@ def full_result(block: Block, records: Sequence[Json]) -> Result | None:
             return Result(images=images_in(message.get("content")))
         for call in mappings(message.get("toolCalls")):
             if call.get("id") == block.call_id:
-                return result_of(call) or Result(diffs=_asked_edits(block.tool or "", block.args or {}))
+                return result_of(call) or Result(diffs=_requested_edits(block.tool or "", block.args or {}))
     return None
 
 
@@ -144,7 +144,7 @@ def _outcome(status: str, result: Result) -> Outcome:
     return "error" if status == "error" or result.exit_code else "ok"
 
 
-def _asked_edits(name: str, args: Json) -> list[Diff]:
+def _requested_edits(name: str, args: Json) -> list[Diff]:
     path = text(args.get("file_path"))
     if name == "replace":
         return [diffs.from_replacements(path, [(text(args.get("old_string")), text(args.get("new_string")))])]

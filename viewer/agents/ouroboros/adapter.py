@@ -11,7 +11,7 @@ from viewer.agents.adapter import Rewritten
 from viewer.agents.draft import Title
 from viewer.agents.interleaved import Interleaved, InterleavedState
 from viewer.agents.ouroboros import layout, tools
-from viewer.agents.ouroboros.timeline import Turn, task_of, timeline_of, turn_of
+from viewer.agents.ouroboros.timeline import TaskEvent, task_event_of, task_of, timeline_of
 from viewer.agents.records import Json, canonical, count, integer, mapping, moment, text
 from viewer.agents.vocabulary import action_of
 from viewer.model.blocks import Block, Level
@@ -24,14 +24,14 @@ NO_TASK = "Outside any task"
 # These repeat a tool row or a round.
 _BOOKKEEPING = ("tool_error", "tool_timeout", "llm_usage")
 _TASK = block_id("task")
-# It sorts after the name of every archive.
+# A name that sorts after the name of every archive.
 _LIVE_FILE = "~"
 # Within one millisecond: what was asked, commentary, calls, the answer, the end.
 _ASKED, _PROGRESS, _CALL, _ANSWER, _END = range(5)
 
 
 class State(InterleavedState):
-    # The time of the latest row whose task was told by the timeline.
+    # The time of the latest row whose task was inferred from the timeline.
     inferred_until: datetime | None = None
 
 
@@ -57,10 +57,10 @@ class Ouroboros(Interleaved[State]):
         # An empty id says that there was no task, and an incoming message may be meant for a new one.
         if time and not native and "task_id" not in record and (is_call or record.get("direction") == "out"):
             native = self._running_at(time)
-        elif self._is_late(turn_of(record)):
+        elif self._is_late(task_event_of(record)):
             raise Rewritten
         self.enter(native or NO_TASK)
-        self._introduce(text(task.get("parent_task_id") or record.get("parent_task_id")))
+        self._describe_session(text(task.get("parent_task_id") or record.get("parent_task_id")))
         if time is None:
             self.problem("the row has no readable ts")
             return
@@ -73,11 +73,11 @@ class Ouroboros(Interleaved[State]):
             self._event(kind, record, time)
 
     @cached_property
-    def _timeline(self) -> dict[Turn, str]:
+    def _timeline(self) -> dict[TaskEvent, str]:
         return timeline_of(self.claim.native_id)
 
     @cached_property
-    def _turns(self) -> list[Turn]:
+    def _task_events(self) -> list[TaskEvent]:
         return list(self._timeline)
 
     @cached_property
@@ -85,23 +85,23 @@ class Ouroboros(Interleaved[State]):
         return layout.archives_in(self.claim.native_id)
 
     def _running_at(self, time: datetime) -> str:
-        turns, until = self._turns, self.state.inferred_until
-        start = bisect_right(turns, until, key=lambda turn: turn.time) if until else 0
-        for turn in turns[start : bisect_right(turns, time, key=lambda turn: turn.time)]:
-            self.batch.remember(_turn_key(turn), "seen")
+        events, until = self._task_events, self.state.inferred_until
+        start = bisect_right(events, until, key=lambda event: event.time) if until else 0
+        for event in events[start : bisect_right(events, time, key=lambda event: event.time)]:
+            self.batch.remember(_event_key(event), "seen")
         self.state.inferred_until = max(until or time, time)
         # A task still runs at the instant of its end.
-        passed = bisect_left(turns, Turn(time, True, ""))
-        return self._timeline[turns[passed - 1]] if passed else ""
+        passed = bisect_left(events, TaskEvent(time, True, ""))
+        return self._timeline[events[passed - 1]] if passed else ""
 
-    def _is_late(self, turn: Turn | None) -> bool:
-        """Whether rows after this turn were given their task without it."""
+    def _is_late(self, event: TaskEvent | None) -> bool:
+        """Whether later rows had their task inferred before this start or end was in the log."""
         until = self.state.inferred_until
-        if not (turn and until and turn.time <= until):
+        if not (event and until and event.time <= until):
             return False
-        return not self.batch.recall(_turn_key(turn)) and turn in self._timeline
+        return not self.batch.recall(_event_key(event)) and event in self._timeline
 
-    def _introduce(self, parent: str) -> None:
+    def _describe_session(self, parent: str) -> None:
         session = self.draft.session
         session.memory = self.claim.native_id
         session.logged_title = session.logged_title or (
@@ -118,8 +118,8 @@ class Ouroboros(Interleaved[State]):
         elif kind == "llm_api_error":
             self._note(record, time, "API error", text(record.get("error")), "warning")
         elif kind == "task_error":
-            told = "\n".join(text(record.get(key)) for key in ("error", "traceback"))
-            self._note(record, time, "Task failed", told, "error")
+            details = "\n".join(text(record.get(key)) for key in ("error", "traceback"))
+            self._note(record, time, "Task failed", details, "error")
             self._end("failed")
         elif kind == "task_done":
             status = text(record.get("status")) or "done"
@@ -130,7 +130,7 @@ class Ouroboros(Interleaved[State]):
             self.unknown(kind)
 
     def _task(self, task: Json) -> None:
-        words, stand_in = text(task.get("text")), self.draft.get(_TASK)
+        words, placeholder = text(task.get("text")), self.draft.get(_TASK)
         block = self.new("task", "user", order=1, text=words)
         if task.get("parent_task_id") or text(task.get("type")) not in ("", "task"):
             block.type, block.label, block.level = "system", "Brief", "info"
@@ -138,18 +138,18 @@ class Ouroboros(Interleaved[State]):
             block.text = f"{words}\n[… the log holds only the start of this text]"
         self.draft.put(block)
         self.draft.offer_title(words, Title.NAME)
-        if stand_in and stand_in.time and not self._recall("received"):
-            if _same_words(stand_in.text, words):
+        if placeholder and placeholder.time and not self._recall("received"):
+            if _same_text(placeholder.text, words):
                 self._remember("repeated", "yes")
             else:
-                stand_in.id = block_id(stand_in.request or "")
-                self.draft.put(self.place_by_time(stand_in, stand_in.time, _ASKED))
+                placeholder.id = block_id(placeholder.request or "")
+                self.draft.put(self.place_by_time(placeholder, placeholder.time, _ASKED))
         self._remember("received", "yes")
-        self._worked()
+        self._mark_active()
 
     def _message(self, row: Json, time: datetime) -> None:
         words, direction = text(row.get("text")), row.get("direction")
-        # The database holds the rows of the old files too, so a row is named after what it says.
+        # The database holds the rows of the old files too, so a row's id comes from its content.
         native = digest(time.isoformat(), text(direction), words)
         if self._recall(native) or not words.strip():
             return
@@ -157,25 +157,25 @@ class Ouroboros(Interleaved[State]):
         block, rank = self.new(native, "assistant", text=words), _PROGRESS if row.get("is_progress") else _ANSWER
         if direction == "in":
             block.type, block.request, rank = "user", native, _ASKED
-            if self.draft.session.native_id != NO_TASK and self._stands_for_task(block):
+            if self.draft.session.native_id != NO_TASK and self._merge_with_task(block):
                 return
         elif direction != "out":
             block.type, block.level, rank = "system", "info", _END
             block.label = "Summary" if row.get("type") == "task_summary" else "Notice"
         self.draft.put(self.place_by_time(block, time, rank))
-        self._worked()
+        self._mark_active()
 
-    def _stands_for_task(self, message: Block) -> bool:
-        """The message that starts a task is in the chat and in the events, and either may be read first."""
+    def _merge_with_task(self, message: Block) -> bool:
+        """Merge the message that starts a task with the task's event, in either order. Returns whether it did."""
         task = self.draft.get(_TASK)
         if task is None:
             self.draft.put(replace(message, id=_TASK, order=1))
             self.draft.offer_title(message.text or "", Title.PROMPT)
-        elif self._recall("received") and not self._recall("repeated") and _same_words(task.text, message.text):
+        elif self._recall("received") and not self._recall("repeated") and _same_text(task.text, message.text):
             self._remember("repeated", "yes")
         else:
             return False
-        self._worked()
+        self._mark_active()
         return True
 
     def _call(self, kind: str, row: Json, time: datetime) -> None:
@@ -205,7 +205,7 @@ class Ouroboros(Interleaved[State]):
             self.time = time
         for word in re.findall(r"[\w-]{6,}", block.output or "")[:50] if block.kind == "agent" else []:
             self.draft.link(f"agent {word}", block.id)
-        self._worked(action_of(block) if block.outcome == "unfinished" else None)
+        self._mark_active(action_of(block) if block.outcome == "unfinished" else None)
 
     def _is_late_archive(self, file: str, call: str) -> bool:
         """Whether the file is older than the one that the call was first read from, which put it in the wrong place."""
@@ -222,19 +222,19 @@ class Ouroboros(Interleaved[State]):
         if time.isoformat() < latest:
             session.model, session.context_tokens = before
         self._remember("last round", max(latest, time.isoformat()))
-        self._worked()
+        self._mark_active()
 
     def _note(self, row: Json, time: datetime, label: str, words: str, level: Level) -> None:
         block = self.new(
             self.unique(digest(canonical(row))), "system", label=label, level=level, text=words.strip() or None
         )
         self.draft.put(self.place_by_time(block, time, _END))
-        self._worked()
+        self._mark_active()
 
-    def _worked(self, action: str | None = None) -> None:
+    def _mark_active(self, action: str | None = None) -> None:
         session = self.draft.session
         latest = bool(self.time and self.time >= (session.updated or self.time))
-        # Nothing would ever end the work of the rows that have no task.
+        # The session of rows with no task has no end event, so it is never marked as working.
         running = session.native_id != NO_TASK and session.logged_status not in ("ended", "failed")
         self.active("working" if latest and running else None, action)
 
@@ -249,9 +249,9 @@ class Ouroboros(Interleaved[State]):
         self.batch.remember(f"{self.draft.session.id} {key}", value)
 
 
-def _turn_key(turn: Turn) -> str:
-    return f"turn {turn.time.timestamp()} {turn.ends} {turn.task}"
+def _event_key(event: TaskEvent) -> str:
+    return f"turn {event.time.timestamp()} {event.ends} {event.task}"
 
 
-def _same_words(one: str | None, other: str | None) -> bool:
+def _same_text(one: str | None, other: str | None) -> bool:
     return (one or "").strip()[:1_000] == (other or "").strip()[:1_000]
