@@ -1,8 +1,5 @@
 """The parts of a block that load on demand."""
 
-import base64
-import json
-
 from starlette.exceptions import HTTPException
 from starlette.responses import PlainTextResponse, Response
 
@@ -10,7 +7,9 @@ from viewer.limits import IMAGE_TYPES, WHOLE_CHARS
 from viewer.model.blocks import Block
 from viewer.queries.compaction import compacted_by
 from viewer.render.secrets import masked, revealed
+from viewer.sources.block_content import decoded_image, indented_records, plain_text
 from viewer.sources.raw_records import Unavailable
+from viewer.web.chunked import chunked_response
 from viewer.web.context import Context, fragment
 from viewer.web.endpoint import Endpoint
 from viewer.web.schemas.blocks import (
@@ -35,28 +34,23 @@ def body(context: Context, params: BlockBodyParams) -> Response:
 
 
 def text(context: Context, params: BlockTextParams) -> Response:
-    context.records.restore(block := _block(context, params))
-    called = f"{block.tool} {block.target}" if block.type == "tool_call" else None
-    whole = "\n".join(filter(None, [called, block.text, *(diff.text for diff in block.diffs or []), block.output]))
-    return PlainTextResponse(masked(whole) if params.masked else whole)
+    whole = plain_text(context.records, _block(context, params), masked if params.masked else None)
+    return chunked_response(whole, "text/plain")
 
 
 def raw(context: Context, params: MomentParams) -> Response:
-    block = _block(context, params)
-    records = [json.dumps(record, indent=2, ensure_ascii=False) for record in context.records.records(block)]
-    places = [*block.records, *block.records[-1:] * len(records)]
-    return fragment("raw", session=context.session, records=list(zip(places, records, strict=False)), most=RAW_CHARS)
+    records = indented_records(context.records, _block(context, params), RAW_CHARS)
+    return fragment("raw", session=context.session, records=records)
 
 
 def image(context: Context, params: MomentParams) -> Response:
     try:
-        media_type, encoded = context.records.result(_block(context, params)).images[context.path["number"]]
-        data = base64.b64decode(encoded)
+        media_type, data = decoded_image(context.records, _block(context, params), context.path["number"])
     except (IndexError, ValueError):
         raise HTTPException(404, "The log holds no such image.") from None
     if media_type not in IMAGE_TYPES or not data:
         raise HTTPException(415, "Only PNG, JPEG, GIF and WebP images are shown.")
-    return Response(data, media_type=media_type)
+    return chunked_response(data, media_type)
 
 
 def compacted(context: Context) -> Response:

@@ -1,6 +1,6 @@
 """A session's log, line by line."""
 
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response, StreamingResponse
 
 from viewer.web.context import Context
 from viewer.web.endpoint import Endpoint
@@ -26,7 +26,7 @@ def raw_log(context: Context, params: RawLogParams) -> Response:
 
 
 def record(context: Context, params: RecordParams) -> Response:
-    return PlainTextResponse(context.records.raw(params.place))
+    return StreamingResponse(context.records.chunks(params.place), media_type="text/plain")
 
 
 ROUTES = [Endpoint("/sessions/{session}/raw", raw_log), Endpoint("/sessions/{session}/record", record)]
