@@ -35,11 +35,14 @@ def growth_mb(server, paths):
 def test_the_images_of_one_line_share_one_copy_of_it(serve, log):
     images = [random.Random(number).randbytes(MB * 3 // 4) for number in range(LINE_MB)]
     sources = [{"media_type": "image/png", "data": base64.b64encode(image).decode()} for image in images]
-    log.prompt([{"type": "text", "text": "Look"}, *({"type": "image", "source": source} for source in sources)])
+    log.prompt([{"type": "text", "text": "<image-url>"}, *({"type": "image", "source": source} for source in sources)])
     server = serve(log.path).searchable(1)
     (block,) = server.get(f"/api/sessions/{log.id}/blocks")["blocks"]
     bodies, grown = growth_mb(server, [f"/sessions/{log.id}/blocks/{block['id']}/images/{n}" for n in range(LINE_MB)])
     assert bodies == images
+    assert grown < 4 * LINE_MB
+    exports, grown = growth_mb(server, [f"/api/sessions/{log.id}/export"] * 3)
+    assert all(f'src="data:image/png;base64,{sources[-1]["data"]}"'.encode() in export for export in exports)
     assert grown < 4 * LINE_MB
 
 

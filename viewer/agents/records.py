@@ -81,7 +81,7 @@ def document_of(tail: Tail) -> Record | None:
     return Record(data, Place(0, 1, 0, 0))
 
 
-def first_object(data: bytes | bytearray) -> tuple[Json, int]:
+def first_object(data: bytes) -> tuple[Json, int]:
     """The JSON object that `data` starts with, and its length in bytes."""
     try:
         value, length = from_json(data), len(data)
@@ -92,7 +92,7 @@ def first_object(data: bytes | bytearray) -> tuple[Json, int]:
     return value, length
 
 
-def _repaired(data: bytes | bytearray) -> tuple[Any, int]:
+def _repaired(data: bytes) -> tuple[Any, int]:
     """Invalid bytes and lone surrogates, which real logs hold, become U+FFFD."""
     source = data.decode(errors="surrogateescape")
     try:

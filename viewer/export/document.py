@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from types import ModuleType
+from typing import TypeVar
 
 from viewer.errors import InputError
 from viewer.export import html, markdown
 from viewer.export.selection import Selection
 from viewer.render.secrets import masking
+
+T = TypeVar("T")
 
 
 def format_for(ending: str) -> ModuleType:
@@ -17,7 +20,7 @@ def format_for(ending: str) -> ModuleType:
 
 
 def pieces(selection: Selection, format: ModuleType, *, masked: bool) -> Iterator[str]:
-    def rendered(render: Callable[..., str], *arguments: object) -> str:
+    def rendered(render: Callable[..., T], *arguments: object) -> T:
         # Masking is set for each piece, because a streamed response may ask for each from a different thread.
         with masking(masked):
             return render(*arguments)
@@ -26,5 +29,8 @@ def pieces(selection: Selection, format: ModuleType, *, masked: bool) -> Iterato
     for part in selection.parts:
         yield rendered(format.heading, selection, part)
         for entry in selection.entries(part):
-            yield format.left_out(entry) if isinstance(entry, int) else rendered(format.entry, selection, part, entry)
+            if isinstance(entry, int):
+                yield format.left_out(entry)
+            else:
+                yield from rendered(format.entry, selection, part, entry)
     yield format.closing()

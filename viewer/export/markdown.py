@@ -40,7 +40,7 @@ def left_out(count: int) -> str:
     return f"*[{counted(count, 'block')} not in this export]*\n\n"
 
 
-def entry(selection: Selection, part: Part, entry: Entry) -> str:
+def entry(selection: Selection, part: Part, entry: Entry) -> list[str]:
     block = entry.block
     name = _span(block.tool or block.label or "") if block.tool or block.label else speaker(block)
     facts = [
@@ -53,7 +53,7 @@ def entry(selection: Selection, part: Part, entry: Entry) -> str:
     ]
     images = f"*[{counted(block.images, 'image')}, only in the HTML export]*" if block.images else ""
     trouble = _span(entry.trouble) if entry.trouble else ""
-    return _paragraphs([f"### {' · '.join(filter(None, facts))}", *_content(block), images, trouble])
+    return [_paragraphs([f"### {' · '.join(filter(None, facts))}", *_content(block), images, trouble])]
 
 
 def closing() -> str:

@@ -1,5 +1,6 @@
 """The interface for reading one file of a source, whatever its format."""
 
+import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -73,10 +74,10 @@ class Reader(ABC):
 
     def record(self, place: Place) -> Json:
         """Raises `ValueError` if the place no longer holds a record."""
-        data = bytearray()
-        for chunk in self.raw(place):
-            data += chunk
-        return first_object(data)[0]
+        # Unlike joining the chunks, this never holds the bytes twice.
+        data = io.BytesIO()
+        data.writelines(self.raw(place))
+        return first_object(data.getvalue())[0]
 
     def size(self, place: Place) -> int:
         """How many bytes `record` has to parse."""
