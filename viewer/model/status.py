@@ -12,6 +12,8 @@ class StatusReport(NamedTuple):
     status: Status
     reason: str
     since: datetime | None
+    # False if the status rests on inference.
+    certain: bool = True
 
 
 class Presence(Struct, frozen=True):

@@ -3,38 +3,31 @@
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from viewer.model.blocks import PlanStep
-from viewer.model.calls import Call
-from viewer.model.hits import Hit
 from viewer.model.sessions import Session
+from viewer.status.causes import Cause, causes_of, hit_cause
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
 
-# How long a serious hit counts as new, and a failure as news if its process is not known to be there.
-HIT_IS_NEW = timedelta(hours=24)
-FAILURE_IS_NEWS = timedelta(hours=1)
-LOOP_FAILURES, LOOP_AMONG = 3, 12
+# How long a high or critical hit needs the user.
+HIT_IS_RECENT = timedelta(hours=24)
 CANDIDATES = 200
 FRESH_FOR_S = 1.0
 
 
-class Cause(NamedTuple):
-    # The same for as long as the cause lasts.
-    id: str
-    kind: Literal["waiting", "failed", "hit", "loop"]
-    text: str
-    session: str
-    block: str | None
-    since: datetime | None
+class Turn(NamedTuple):
+    """A finished turn."""
 
-    @property
-    def url(self) -> str:
-        return f"/sessions/{self.session}{f'?block={self.block}' if self.block else ''}"
+    # The same for as long as the turn is the session's latest.
+    id: str
+    # The agent's closing words.
+    text: str
+    url: str
 
 
 class Entry(NamedTuple):
@@ -42,6 +35,7 @@ class Entry(NamedTuple):
     causes: list[Cause]
     plan: list[PlanStep] | None
     hits: int
+    turn: Turn | None = None
 
 
 class Queue(NamedTuple):
@@ -49,6 +43,7 @@ class Queue(NamedTuple):
     working: list[Entry]
     # There were more candidates than were looked at.
     capped: bool = False
+    finished: Sequence[Entry] = ()
 
     @property
     def entries(self) -> list[Entry]:
@@ -56,7 +51,7 @@ class Queue(NamedTuple):
 
 
 class QueueCache:
-    """One board serves all tabs until something changes or a moment has passed."""
+    """All tabs share one queue, which is built again after any change, and at least every second."""
 
     def __init__(self, snapshot: Callable[[], AbstractContextManager[Store]], revision: Callable[[], int]) -> None:
         self._snapshot, self._revision, self._lock = snapshot, revision, threading.Lock()
@@ -73,17 +68,17 @@ class QueueCache:
 
 def queue_of(store: Store) -> Queue:
     now = datetime.now(UTC)
-    serious = HitFilter(severities=["high", "critical"], since=(now - HIT_IS_NEW).timestamp(), dismissed=False)
+    serious = HitFilter(severities=["high", "critical"], since=(now - HIT_IS_RECENT).timestamp(), dismissed=False)
     # By the session at the top of each family. One that only works is here with none.
     causes: dict[str, list[Cause]] = defaultdict(list)
     active, hits = store.sessions.active(CANDIDATES), store.hits.latest(serious, CANDIDATES)
     for session in active:
-        own = _causes(store, session, now)
+        own = causes_of(store, session, now)
         if own or session.status == "working":
             causes[_top(store, session.id)] += own
     tops = {session: _top(store, session) for session in {hit.session for hit in hits}}
     for hit in hits:
-        causes[tops[hit.session]].append(_hit_cause(hit))
+        causes[tops[hit.session]].append(hit_cause(hit))
     entries = [entry_of(store, session, causes[session.id]) for session in store.sessions.several(causes)]
     # Whoever has waited longest comes first. Working sessions keep their places, so that rows do not jump about.
     needing = sorted((entry for entry in entries if entry.causes), key=_urgency)
@@ -96,40 +91,6 @@ def entry_of(store: Store, session: Session, causes: list[Cause] | None = None) 
     plans = store.blocks.notes(session.id, "plan", session.last_order, 1)
     hits = store.hits.totals(store.sessions.with_descendants(session.id)).open
     return Entry(session, causes or [], plans[0].plan if plans else None, hits)
-
-
-def _causes(store: Store, session: Session, now: datetime) -> list[Cause]:
-    status, reason, since = session.status_report
-    if status == "waiting":
-        return [Cause(f"{session.id} waiting", "waiting", f"Waiting {reason}", session.id, None, since)]
-    if status == "failed" and not session.parent and _failure_is_news(session, since, now):
-        return [Cause(f"{session.id} failed", "failed", f"Failed: {reason}", session.id, None, since)]
-    if status == "working" and session.failure_count >= LOOP_FAILURES:
-        return _loop(store.calls.last(session.id, LOOP_AMONG))
-    return []
-
-
-def _failure_is_news(session: Session, since: datetime | None, now: datetime) -> bool:
-    alive = session.presence is not None and session.presence.alive
-    return alive or (since is not None and now - since < FAILURE_IS_NEWS)
-
-
-def _loop(calls: list[Call]) -> list[Cause]:
-    """The latest failure is a loop if the same call has failed again and again, with no success between."""
-    acting = [call for call in calls if call.kind != "other" and call.outcome in ("ok", "error")]
-    latest = next((call for call in reversed(acting) if call.outcome == "error"), None)
-    if latest is None:
-        return []
-    outcomes = [call.outcome for call in acting if (call.tool, call.target) == (latest.tool, latest.target)]
-    if outcomes[-LOOP_FAILURES:] != ["error"] * LOOP_FAILURES:
-        return []
-    told = f"Keeps failing: {latest.tool} {latest.summary}"
-    return [Cause(f"{latest.session} loop", "loop", told, latest.session, latest.block, latest.time)]
-
-
-def _hit_cause(hit: Hit) -> Cause:
-    told = f"{hit.severity.capitalize()} hit {hit.rule}: {hit.tool} {hit.summary}"
-    return Cause(f"{hit.session} {hit.block} {hit.rule}", "hit", told, hit.session, hit.block, hit.time)
 
 
 def _top(store: Store, session: str) -> str:

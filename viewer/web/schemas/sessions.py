@@ -102,7 +102,7 @@ class SessionJson(Answer):
     @classmethod
     def of_session(cls, session: Session, problems: list[Skipped], **fields: object) -> Self:
         # The status depends on the clock, so its three fields come from one report.
-        status, reason, since = session.status_report
+        status, reason, since, _ = session.status_report
         return cls.of(session, status=status, status_reason=reason, status_since=since, problems=problems, **fields)
 
 
