@@ -14,6 +14,7 @@ from viewer.web.stream.feeds import Feed, advance
 
 # A client this many events behind takes about a tenth of a second to catch up.
 FAR_BEHIND = 100
+DRAIN_S = 0.02
 
 
 class Channel:
@@ -69,8 +70,8 @@ class BlockRenderer:
         return await asyncio.shield(self._jobs[feed, version])
 
     async def drain(self) -> None:
-        """Waits for the jobs that are queued now."""
-        await asyncio.wrap_future(self._thread.submit(tuple))
+        """Waits for the jobs that are queued now, but briefly, so that a long queue does not starve the panes."""
+        await asyncio.wait([asyncio.wrap_future(self._thread.submit(tuple))], timeout=DRAIN_S)
 
     async def _run(self, feed: Feed, version: int) -> tuple[str, Feed]:
         try:
