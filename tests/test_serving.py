@@ -75,6 +75,8 @@ def test_lists_and_blocks_come_in_pages(serve, logs):
     newest = server.get(f"/api/sessions/{log.id}/blocks", limit=2)["blocks"]
     earlier = server.get(f"/api/sessions/{log.id}/blocks", before=newest[0]["id"])["blocks"]
     assert [block["text"] for block in earlier + newest] == ["a", "b", "c"]
+    for paging, left in [({"limit": 1}, 2), ({"limit": 1, "before": newest[-1]["id"]}, 1), ({}, 0)]:
+        assert server.get(f"/api/sessions/{log.id}/blocks", **paging)["earlier"] == left
 
 
 def test_every_route_answers_and_bad_requests_say_why(serve, logs):

@@ -72,6 +72,10 @@ class Blocks(Table):
     def count_before(self, session: str, order: int) -> int:
         return int(self._value("SELECT count(*) FROM blocks WHERE session = ? AND ord < ?", session, order))
 
+    def count_from(self, session: str, order: int) -> int:
+        """Near the end of a long session, this visits far fewer rows than `count_before`."""
+        return int(self._value("SELECT count(*) FROM blocks WHERE session = ? AND ord >= ?", session, order))
+
     def changed_since(self, session: str, event: int, most: int) -> list[Block] | None:
         """The blocks that changed after an event, or None if there are more than `most`."""
         query = "SELECT 1 FROM blocks WHERE session = ? AND changed > ? LIMIT 1 OFFSET ?"

@@ -72,7 +72,7 @@ def blocks(context: Context, params: BlockListParams) -> BlockList:
     store, session = context.store, context.session
     order = context.block(params.before).order if params.before else None
     page = Pager.of(store, session, "", context.moment(params.at)).before(order, params.limit)
-    earlier = store.blocks.count_before(session.id, page[0].order) if page else 0
+    earlier = session.block_count - store.blocks.count_from(session.id, page[0].order) if page else 0
     return BlockList.of(blocks=page, event_id=str(session.cursor), earlier=earlier)
 
 
