@@ -34,31 +34,31 @@ class DryRun:
 
 
 def try_rules(store: Store, evaluator: Evaluator) -> DryRun:
-    trial, began = DryRun(), time.monotonic()
+    dry_run, began = DryRun(), time.monotonic()
     # A heap, by time, then by the order of judging, with a call's best hit last.
     newest: list[tuple[float, int, int, Match]] = []
     chained = [rule for rule in evaluator.rules.best_first if rule.when.chain and rule.verdict != "allow"]
     for family in store.sessions.families():
         matcher = Matcher(evaluator.rules, evaluator.history_size)
         for call in store.calls.between(family, 0, math.inf, arguments=evaluator.rules.reads_arguments):
-            trial.calls += 1
-            if not trial.calls % 64 and time.monotonic() - began > DRY_RUN_SECONDS:
-                trial.cut_short = True
+            dry_run.calls += 1
+            if not dry_run.calls % 64 and time.monotonic() - began > DRY_RUN_SECONDS:
+                dry_run.cut_short = True
                 break
             matches = matcher.hits(call)
             for rank, match in enumerate(matches):
-                trial.counts[match.rule.id] += 1
+                dry_run.counts[match.rule.id] += 1
                 keep = heapq.heappush if len(newest) < LISTED_HITS else heapq.heappushpop
-                keep(newest, (call.at, trial.calls, -rank, match))
-            if not matches and len(trial.near_misses) < LISTED_MISSES:
-                trial.near_misses += _near_miss(matcher, chained, call)
+                keep(newest, (call.at, dry_run.calls, -rank, match))
+            if not matches and len(dry_run.near_misses) < LISTED_MISSES:
+                dry_run.near_misses += _near_miss(matcher, chained, call)
             matcher.remember(call)
-        if trial.cut_short:
+        if dry_run.cut_short:
             break
-        trial.sessions += len(family)
-    trial.hits = [match.hit() for *_, match in sorted(newest, reverse=True)]
-    trial.seconds = time.monotonic() - began
-    return trial
+        dry_run.sessions += len(family)
+    dry_run.hits = [match.hit() for *_, match in sorted(newest, reverse=True)]
+    dry_run.seconds = time.monotonic() - began
+    return dry_run
 
 
 def _near_miss(matcher: Matcher, chained: list[Rule], call: Call) -> list[tuple[Call, Explanation]]:

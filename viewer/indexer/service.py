@@ -112,7 +112,6 @@ class IndexerService:
                     self._send(Update(everything=True))
                 viewed = {session: _source_of(session, pipeline) for session in self._viewed}
                 self._poll(pipeline, scheduler, viewed.values())
-                self._report_state(pipeline, viewed)
                 worked = scheduler.step()
                 self._trouble = None
                 self._report_state(pipeline, viewed)
