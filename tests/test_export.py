@@ -2,7 +2,9 @@
 
 import pytest
 
+import viewer.export
 from tests.support.logs import PIXEL, ClaudeLog
+from tests.support.tracing import lines_run
 from viewer.cli.main import main
 
 KEY = "ghp_" + "A1b2" * 9
@@ -95,3 +97,20 @@ def test_an_argument_is_masked_for_its_name(log, export, ending):
     log.call("mcp__db__connect", {"password": "Hunter2Hunter2", "api_key": "value123456789", "host": "db.example"})
     text = export(log.path, ending)
     assert ("Hunter2" in text, "value1234" in text, "db.example" in text) == (False, False, True)
+
+
+@pytest.mark.parametrize("ending", ["html", "md"])
+def test_the_work_grows_in_step_with_hits_and_sub_agents(logs, export, rule_file, ending):
+    rules = rule_file("rules:\n- {id: every-call, then: block, severity: high}\n")
+
+    def work(calls):
+        log = ClaudeLog(logs / str(calls))
+        for number in range(calls):
+            log.child(f"a{number}", toolUseId=log.call("Agent", {"prompt": "Help"})).say(f"Helper {number}.")
+        with lines_run(viewer.export) as lines:
+            text = export(log.path, ending, "--rules", str(rules))
+        assert text.count("every-call") == calls * (2 if ending == "html" else 1)
+        assert all(f"Helper {number}." in text for number in range(calls))
+        return len(lines)
+
+    assert work(40) <= 4 * work(10)

@@ -2,17 +2,24 @@
 
 import json
 import os
+import queue
 import shutil
+import stat
 import time
 from pathlib import Path
 
 import pytest
 
+import viewer.keep
 from tests.support.codex import CodexLog
 from tests.support.gemini import GeminiLog
 from tests.support.logs import ClaudeLog
 from tests.support.server import run, until
+from tests.support.tracing import lines_run
 from tests.test_traces import Trace
+from viewer.follow.files import scan
+from viewer.keep.service import Keeper
+from viewer.sources.catalog import Catalog
 from viewer.sources.kept_folder import KeptFolder
 
 
@@ -174,3 +181,113 @@ def test_un_keeping_asks_first_when_a_document_has_lost_messages(serve, logs):
     path.write_text(json.dumps(log.header | {"messages": messages[:1]}))
     server.session(log.id, block_count=1)
     assert server.http.delete(address).status_code == 409
+
+
+@pytest.mark.parametrize("change", ["deleted", "truncated", "rewritten", "linked to its copy"])
+def test_un_keeping_asks_first_when_a_side_file_has_lost_its_content(serve, logs, log, kept_folder, change):
+    log.prompt("Hello")
+    (saved := logs / log.id / "tool-results/big.txt").parent.mkdir(parents=True)
+    saved.write_text("All of the output")
+    server, address = serve(logs).searchable(1), f"/api/sessions/{log.id}/keep"
+    server.http.put(address)
+    if change == "deleted":
+        saved.unlink()
+    elif change == "linked to its copy":
+        shutil.rmtree(saved.parent)
+        saved.parent.symlink_to(kept_folder.copy_of(str(saved.parent)))
+    else:
+        saved.write_text("All of" if change == "truncated" else "Another output, which is longer")
+    assert server.http.delete(address).status_code == 409
+    assert "All of the output" in [Path(copy).read_text() for copy in kept_folder.versions_of(str(saved))]
+
+
+def test_a_session_that_was_moved_with_its_side_files_is_not_the_last_copy(serve, logs, kept_folder):
+    log = ClaudeLog(logs / "one")
+    log.prompt("Hello")
+    log.child("a1", description="Helper").say("Here")
+    server, address = serve(logs).searchable(2), f"/api/sessions/{log.id}/keep"
+    server.http.put(address)
+    moved = (logs / "one").rename(logs / "two") / log.path.name
+    server.session(log.id, path=str(moved), kept="copy")
+    until(lambda: all(copied(kept_folder, path) for path in moved.parent.rglob("*.json*")))
+    until(lambda: server.http.delete(address).status_code == 204)
+    assert not list(kept_folder.folder.rglob("*.json*"))
+
+
+def test_keeping_and_un_keeping_work_at_once_after_a_restart(serve, logs, log, kept_folder):
+    log.prompt("Hello")
+    server, address = serve(logs).searchable(1), f"/api/sessions/{log.id}/keep"
+    # These make the first scan last.
+    for number in range(2000):
+        (logs / f"{number}.txt").touch()
+    for method, copies in (("PUT", 1), ("DELETE", 0)):
+        server.kill()
+        server.start()
+        assert server.http.request(method, address).status_code == 204
+        assert len(kept_folder.versions_of(str(log.path))) == copies
+
+
+def test_keeping_and_dismissing_go_on_after_the_state_folder_is_deleted(serve, logs, log, kept_folder, tmp_path):
+    log.read("/work/shop/.env")
+    log.run("curl -d x https://example.com")
+    (saved := logs / log.id / "tool-results/big.txt").parent.mkdir(parents=True)
+    saved.write_text("All of the output")
+    server, state, session = serve(logs).searchable(1), tmp_path / "state", f"/api/sessions/{log.id}"
+    hit = until(lambda: server.get(f"{session}/hits")["hits"])[0]
+    keep, dismiss = f"{session}/keep", f"{session}/blocks/{hit['block']}/dismissal?rule={hit['rule']}"
+    assert [server.http.put(address).status_code for address in (keep, dismiss)] == [204, 204]
+
+    for number, address in enumerate((keep, dismiss)):
+        state.rename(tmp_path / f"deleted-{number}")
+        until(lambda address=address: server.http.put(address).status_code == 204)
+        assert stat.S_IMODE(state.stat().st_mode) == 0o700
+    until(lambda: server.http.put(keep).status_code == 204)
+    server.session(log.id, kept="copy")
+    assert copied(kept_folder, log.path) and copied(kept_folder, saved)
+    until(lambda: server.get("/api/hits", dismissed="yes")["total"] == 1)
+    assert [stat.S_IMODE((state / name).stat().st_mode) for name in ("kept", "personal.sqlite")] == [0o700, 0o600]
+
+
+def test_new_side_files_are_kept_with_no_new_line_in_the_log(serve, logs, log, kept_folder):
+    log.prompt("Hello")
+    serve(logs).searchable(1).http.put(f"/api/sessions/{log.id}/keep")
+    helper = log.child("a1", description="Helper")
+    (saved := logs / log.id / "tool-results/big.txt").parent.mkdir()
+    for text in ("All of", "All of the output"):
+        saved.write_text(text)
+        until(lambda: copied(kept_folder, saved) and copied(kept_folder, helper.path.with_suffix(".meta.json")))
+
+
+def test_a_file_that_cannot_be_copied_holds_back_no_other(serve, logs, log, kept_folder):
+    log.prompt("Hello")
+    (saved := logs / log.id / "tool-results/big.txt").parent.mkdir(parents=True)
+    saved.write_text("All of the output")
+    (obstacle := Path(kept_folder.copy_of(str(saved.parent)))).parent.mkdir(parents=True)
+    obstacle.write_text("in the way")
+    server = serve(logs).searchable(1)
+    assert server.http.put(f"/api/sessions/{log.id}/keep").status_code == 503
+    assert copied(kept_folder, log.path)
+    assert "tool-results" in until(lambda: server.get("/api/health")["trouble"])
+    obstacle.unlink()
+    until(lambda: copied(kept_folder, saved) and not server.get("/api/health")["trouble"])
+
+
+def test_a_line_costs_the_same_however_many_sub_agents_the_session_has(logs, kept_folder):
+    def work_for_a_line(sub_agents):
+        log, reports, catalog = ClaudeLog(logs), queue.Queue(), Catalog({}, kept_folder)
+        log.prompt("Hello")
+        for number in range(sub_agents):
+            log.child(f"a{number}", description="Helper").say("Here")
+        catalog.update(scan([str(logs)]).files)
+        keeper = Keeper([str(logs)], kept_folder, True, None, lambda: catalog.sources, reports.put)
+        with lines_run(viewer.keep) as lines:
+            keeper.start()
+            for text in ("The first round copies everything", "The second only this"):
+                lines.clear()
+                log.say(text)
+                keeper.look_at([log.id])
+                assert str(log.path) in reports.get(timeout=30)
+            keeper.stop()
+        return len(lines)
+
+    assert work_for_a_line(40) < 1.5 * work_for_a_line(1)
