@@ -13,7 +13,8 @@ import pytest
 from tests.support.server import until
 from viewer.errors import InputError
 from viewer.hits.dismissals import Dismissals
-from viewer.store.index import temporary_store
+from viewer.store.connections import open_writer
+from viewer.store.index import Index
 from viewer.store.user_data import MIGRATIONS, Dismissal, UserData
 
 OLD, NEW = Dismissal("session", "b-1", "rule"), Dismissal("session", "b-2", "rule")
@@ -37,10 +38,11 @@ def db(tmp_path):
 
 
 @pytest.fixture
-def store():
-    store = temporary_store()
-    with closing(store.db):
-        yield store
+def store(tmp_path):
+    with closing(Index(tmp_path, [])) as index:
+        store = open_writer(index.path)
+        with closing(store.db):
+            yield store
 
 
 def format_of(db):
