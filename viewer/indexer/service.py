@@ -119,7 +119,8 @@ class IndexerService:
                     self._wake.wait(VIEWED_EVERY_S if viewed else ACTIVE_EVERY_S)
 
     def _begin(self, pipeline: Pipeline) -> None:
-        pipeline.begin(scan(self._places).files)
+        files = scan(self._places).files
+        pipeline.begin(files)
         sources = self._catalog_sources = pipeline.catalog.sources
         self._has_catalog.set()
         self._poller.begin(pipeline.catalog)
@@ -127,6 +128,8 @@ class IndexerService:
         self._presence.look()
         pipeline.set_presence(self._presence.present, set())
         self._keeper.look_at(sources)
+        # After a failure, this scan takes in side files that no poll will report as changed.
+        self._keeper.look_at_files(files)
         self._send(Update(everything=True))
 
     def _poll(self, pipeline: Pipeline, scheduler: Scheduler, viewed: Collection[str]) -> None:
