@@ -111,8 +111,8 @@ class Indexer:
     def _start(self) -> "subprocess.Popen[bytes]":
         """On the writer's thread, so that no request comes before the first message."""
         env, pipe = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, subprocess.PIPE
-        # In a session of its own it gets no Ctrl-C from the terminal. It ends when its input does.
-        self._process = subprocess.Popen(_COMMAND, stdin=pipe, stdout=pipe, env=env, start_new_session=True)
+        # In a process group of its own it gets no Ctrl-C from the terminal. It ends when its input does.
+        self._process = subprocess.Popen(_COMMAND, stdin=pipe, stdout=pipe, env=env, process_group=0)
         self._write((self._options, self._index.inodes, self._rules.loader))
         self.viewed_changed()
         return self._process

@@ -19,7 +19,7 @@ import anyio
 
 from viewer.model.buffer import ReplayBuffer
 from viewer.sources.batch import Batch, Task, read
-from viewer.store.connections import open_shared
+from viewer.store.connections import Readers
 from viewer.store.search_index import index_next_blocks
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # More would only wait for the one process that writes.
-MOST_WORKERS = 7
+MOST_WORKERS = 8
 NICENESS = 10
 RETRY_S = 30.0
 
@@ -44,8 +44,7 @@ class WorkerPool:
 
     def __init__(self, index: Path, on_done: Callable[[], None]) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        # The caller keeps one core busy itself.
-        self.size = min(max(1, (cores or 1) - 1), MOST_WORKERS)
+        self.size = min(cores or 1, MOST_WORKERS)
         self._index, self._on_done, self._failed_at = index, on_done, -RETRY_S
         self._portal: BlockingPortal | None = None
         self._exits = ExitStack()
@@ -105,16 +104,16 @@ def collect_garbage_rarely() -> None:
 
 
 @cache
-def _prepare_worker() -> None:
+def _prepare_worker(index: Path) -> Readers:
+    """Runs once in each worker."""
     if hasattr(os, "nice"):
         os.nice(NICENESS)
     collect_garbage_rarely()
+    return Readers(index)
 
 
 def _read(index: Path, task: Task) -> Batch:
-    _prepare_worker()
-    with open_shared(index) as store:
-        store.db.execute("BEGIN")
+    with _prepare_worker(index).snapshot() as store:
         batch = read(task, store)
     for changes, _ in batch.sessions:
         # The rows hold the blocks already, so sending them twice would only cost time.
@@ -123,6 +122,5 @@ def _read(index: Path, task: Task) -> Batch:
 
 
 def _index_blocks(index: Path, most_chars: int) -> int:
-    _prepare_worker()
-    with open_shared(index) as store:
+    with _prepare_worker(index).connection() as store:
         return index_next_blocks(store.db, most_chars)

@@ -105,10 +105,10 @@ class Scheduler:
         return True
 
     def _read_backlog(self) -> bool:
-        """Store what workers have read or, if they have nothing yet, read the next sources here."""
+        """Store what workers have read or, if they have no job, read the next sources here."""
         pipeline, taken = self._pipeline, []
         finished = [key for key, (_, future) in self._jobs.items() if _has_result(future)]
-        if not (finished or self._has_backlog()):
+        if not (finished or (not self._jobs and self._has_backlog())):
             return False
         with pipeline.transaction(backlog=True) as commit:
             for key in _for_a_transaction(finished[::-1] or self._backlog):
@@ -118,7 +118,8 @@ class Scheduler:
                 elif self._is_waiting(key):
                     pipeline.read_next(commit, key)
                 taken.append(key)
-        # After the commit, because a worker sees nothing of an open transaction.
+        # After the commit, because a worker sees nothing of an open transaction. A long log that is the last one left
+        # goes back into the backlog afterwards, and so is read here, which saves sending its batches between processes.
         self._submit_jobs()
         self._backlog += filter(self._is_waiting, taken)
         return True

@@ -98,6 +98,7 @@ class IndexerService:
     def _follow(self, pipeline: Pipeline) -> None:
         """Begin at the checkpoints, and work until the service is stopped."""
         self._begin(pipeline)
+        self._report_state(pipeline, {})
         presence_poll, index_poll = Interval(ACTIVE_EVERY_S), Interval(RECENT_EVERY_S)
         with closing(Scheduler(pipeline, self._index, self._wake)) as scheduler:
             while not self._stopped.is_set():

@@ -103,7 +103,9 @@ class Index(Readers):
             # SQLite gives its -wal and -shm files the mode of this one.
             path.touch(0o600)
             # Small pages, because a new line changes a dozen of them and each is written whole.
-            with closing(connect(path, "PRAGMA page_size = 4096; PRAGMA journal_mode = WAL;")) as db:
+            # An empty index is not worth waiting for the disk: if a crash damages it, it is made again.
+            pragmas = "PRAGMA page_size = 4096; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;"
+            with closing(connect(path, pragmas)) as db:
                 db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;")
 
 
