@@ -8,6 +8,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from tests.support.logs import ClaudeLog
 from tests.support.processes import Agent
 from tests.support.server import Server
+from tests.support.webhook import Webhook
 
 # Even with no example database, Hypothesis writes caches, by default to .hypothesis in the checkout.
 set_hypothesis_home_dir(Path(__file__).parent.parent / ".pytest_cache/hypothesis")
@@ -67,3 +68,13 @@ def rule_file(tmp_path):
 def agent():
     with closing(Agent()) as running:
         yield running
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    """Starts one. A proxy of whoever runs the tests must not get its requests."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    hooks = []
+    yield lambda status=200: hooks.append(Webhook(status)) or hooks[-1]
+    for hook in hooks:
+        hook.close()

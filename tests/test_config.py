@@ -58,7 +58,8 @@ def test_flags_beat_variables_which_beat_the_file(config_file, monkeypatch):
 @pytest.mark.parametrize("name", OPTIONS)
 def test_each_setting_has_a_flag_a_variable_and_a_key(name, config_file, monkeypatch):
     key, is_switch = name.replace("_", "-"), OPTIONS[name].default is False
-    value = "/" if name in ("state_dir", "rules") else "1"
+    alerts = {"notify": "json://127.0.0.1/a,b", "notify_kinds": "hit,finished", "notify_severity": "critical"}
+    value = ({"state_dir": "/", "rules": "/"} | alerts).get(name, "1")
     by_flag = loaded(f"--{key}", *[value] * (not is_switch))
     assert by_flag != loaded()
     with monkeypatch.context() as patch:

@@ -3,12 +3,24 @@
 They are a plain dataclass, so that code which only reads them does not import pydantic.
 """
 
-from dataclasses import dataclass
+import socket
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from viewer import limits
 from viewer.sources.kept_folder import KeptFolder
+
+
+@dataclass(frozen=True)
+class AlertSettings:
+    # Apprise's URLs, which hold tokens.
+    addresses: tuple[str, ...] = field(default=(), repr=False)
+    kinds: tuple[str, ...] = limits.ALERT_KINDS
+    # The lowest severity of a hit that is sent.
+    severity: str = limits.ALERT_SEVERITIES[0]
+    # Whether messages hold commands and the agent's words.
+    details: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,13 @@ class Settings:
     # None stands for the first free port.
     port: int | None = None
     open_browser: bool = True
+    alerts: AlertSettings = AlertSettings()
+
+    @property
+    def base_url(self) -> str:
+        """For links that may be opened on another device. It never holds the token."""
+        host = socket.gethostname() if self.host in ("", "0.0.0.0", "::") else self.host
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
 
     @cached_property
     def kept_folder(self) -> KeptFolder:

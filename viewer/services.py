@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
+from viewer.alerts.service import Alerts
 from viewer.config import Settings
 from viewer.events.hub import EventHub
 from viewer.hits.reload import LoadedRules
@@ -23,19 +24,28 @@ class Services:
     rules: LoadedRules
     queue: QueueCache
     user_data: UserData
+    alerts: Alerts
 
 
 @contextmanager
 def open_services(settings: Settings) -> Iterator[Services]:
-    """Start them, and stop them afterwards. Raises `InputError` if the rules or the state folder cannot be used."""
+    """Start them, and stop them afterwards. Raises `InputError` if a rule, an address or the state is unusable."""
     rules, events = LoadedRules(settings.rules, settings.history), EventHub(settings.replay_events)
     options = Options(*(getattr(settings, name) for name in Options._fields))
+    alerts = Alerts(settings)
     with (
         closing(Index(settings.state_dir, settings.roots)) as index,
         closing(Indexer(options, index, events, rules)) as indexer,
         closing(rules),
+        closing(alerts),
     ):
+
+        def rules_changed() -> None:
+            alerts.rules_changed()
+            indexer.rules_changed()
+
         events.on_viewed_change = indexer.viewed_changed
-        rules.watch(indexer.rules_changed)
+        rules.watch(rules_changed)
         queue = QueueCache(index.snapshot, lambda: events.revision)
-        yield Services(settings, index, indexer, events, rules, queue, UserData(settings.state_dir))
+        alerts.start(queue, events, indexer)
+        yield Services(settings, index, indexer, events, rules, queue, UserData(settings.state_dir), alerts)

@@ -75,7 +75,8 @@ def _setting_flags(parser: ArgumentParser, command: str, *names: str) -> None:
         notes += [f"${variable_of(name)}"] if name in FROM_ENVIRONMENT[command] else []
         help = f"{option.help} ({'; '.join(notes)})" if notes else option.help
         if not isinstance(default, bool):
-            parser.add_argument(f"--{key}", type=_argument_type(option.check), metavar=option.metavar, help=help)
+            action, check = "append" if isinstance(default, list) else "store", _argument_type(option.check)
+            parser.add_argument(f"--{key}", action=action, type=check, metavar=option.metavar, help=help)
         else:
             opposite = key.removeprefix("no-") if key.startswith("no-") else f"no-{key}"
             parser.add_argument(f"--{key}", action="store_true", default=None, help=help)

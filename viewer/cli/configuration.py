@@ -26,7 +26,7 @@ _PATH_FIELDS = {"paths", "state_dir", "rules"}
 # What to tell the user for each of pydantic's type errors.
 _EXPECTED = {
     "string_type": "expected text in quotes",
-    "list_type": 'expected a list, such as ["~/logs"]',
+    "list_type": 'expected a list, such as ["first", "second"]',
     "bool_type": "expected true or false",
     "bool_parsing": "expected true or false",
 }
@@ -47,6 +47,14 @@ class Config(BaseSettings):
     budget: Annotated[int, BeforeValidator(OPTIONS["budget"].check)]
     keep_all: bool
     poll: bool
+    # An empty address is dropped, so `--notify ""` overrides those of the environment and the file with none.
+    notify: Annotated[
+        list[Annotated[str, AfterValidator(OPTIONS["notify"].check)]],
+        AfterValidator(lambda urls: [*filter(None, urls)]),
+    ]
+    notify_kinds: Annotated[tuple[str, ...], BeforeValidator(OPTIONS["notify_kinds"].check)]
+    notify_severity: Annotated[str, BeforeValidator(OPTIONS["notify_severity"].check)]
+    notify_details: bool
 
     @classmethod
     def settings_customise_sources(
@@ -75,6 +83,9 @@ class _Environment(EnvSettingsSource):
         return super().get_field_value(field, field_name.upper())[0], field_name, False
 
     def prepare_field_value(self, field_name: str, field: FieldInfo, value: Any, value_is_complex: bool) -> Any:
+        if value and field_name == "notify":
+            # Spaces separate the addresses, since one may hold a comma.
+            return value.split()
         return value.lower() in ("1", "true", "yes", "on") if value and field.annotation is bool else value
 
 
@@ -151,5 +162,6 @@ def _check_file_entries(config: Config, file: Path, used: set[str]) -> None:
             raise InputError(f"{file}: paths: {error}") from None
     if "rules" in used and config.rules and not os.path.exists(config.rules):
         raise InputError(f"{file}: rules: {config.rules}: no such file or folder")
-    if "token" in used and os.name == "posix" and file.stat().st_mode & 0o044:
-        warn(f"warning: {file} holds the token and other users may read it; `chmod 600` makes it private")
+    has_secret = "token" in used or ("notify" in used and config.notify)
+    if has_secret and os.name == "posix" and file.stat().st_mode & 0o044:
+        warn(f"warning: {file} holds a token and other users may read it; `chmod 600` makes it private")

@@ -14,7 +14,7 @@ VARIABLE_PREFIX = "SESSION_VIEWER_"
 
 
 class Option:
-    """An option whose default is False is a switch: its flag takes no value."""
+    """With a default of False it is a switch, whose flag takes no value. With a list, its flag is repeatable."""
 
     def __init__(self, help: str, default: Any, check: Callable[[Any], Any] = bool, metavar: str = "N") -> None:
         self.help, self.default, self.check, self.metavar = help, default, check, metavar
@@ -34,12 +34,27 @@ OPTIONS = {
     "budget": Option("scratchpad budget in characters", limits.SCRATCHPAD_BUDGET, values.whole_number(0, 10**9)),
     "keep_all": Option("keep a copy of every log, which outlives the original", False),
     "poll": Option("follow logs by polling alone, with no file notifications", False),
+    "notify": Option("send alerts to this Apprise address; repeatable", [], values.address, "URL"),
+    "notify_kinds": Option(
+        "what to send alerts for; add `finished` for finished turns",
+        ",".join(limits.ALERT_KINDS),
+        values.some_of((*limits.ALERT_KINDS, "finished")),
+        "KINDS",
+    ),
+    "notify_severity": Option(
+        "lowest severity of a hit that is sent: high or critical",
+        limits.ALERT_SEVERITIES[0],
+        values.one_of(limits.ALERT_SEVERITIES),
+        "SEVERITY",
+    ),
+    "notify_details": Option("put commands and the agent's words in alerts", False),
 }
 
 # The settings that each command takes from the environment, and those that it takes from the config file.
 FROM_ENVIRONMENT: Mapping[str, tuple[str, ...]] = {
     "serve": (*OPTIONS,),
-    "demo": (*OPTIONS,),
+    # The demo's made-up alerts go only to an address on its command line.
+    "demo": tuple(name for name in OPTIONS if name != "notify"),
     "search": ("state_dir",),
     "export": ("state_dir",),
     "check": (),

@@ -7,13 +7,14 @@ import threading
 import time
 import webbrowser
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlencode
 
 from viewer.agents.recognition import recognise
 from viewer.cli.configuration import Config, load_config
 from viewer.cli.terminal import say, warn
-from viewer.config import Settings
+from viewer.config import AlertSettings, Settings
 from viewer.errors import InputError
 from viewer.follow.files import printable
 from viewer.render.templating import warm_up
@@ -59,7 +60,7 @@ def serve(settings: Settings, landing: str = "/") -> int:
         threading.Thread(target=_warm_up, args=[services], daemon=True).start()
 
     with listen(settings.host, settings.port) as listener:
-        Server(create_app(settings), on_started).run([listener])
+        Server(create_app(replace(settings, port=listener.getsockname()[1])), on_started).run([listener])
     return 0
 
 
@@ -86,6 +87,7 @@ def settings_from(config: Config, roots: list[str], state_dir: Path) -> Settings
         port=config.port,
         token=config.token or (None if is_loopback(config.host) else secrets.token_urlsafe(24)),
         open_browser=not config.no_open,
+        alerts=AlertSettings(tuple(config.notify), config.notify_kinds, config.notify_severity, config.notify_details),
     )
 
 

@@ -6,7 +6,7 @@ Each returns the value in the form that the program uses, or raises `ValueError`
 import errno
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 
 def whole_number(least: int, most: int) -> Callable[[object], int]:
@@ -57,3 +57,28 @@ def token(value: str) -> str:
     if not re.fullmatch(r"[!-~]+", value):
         raise ValueError("a token must be ASCII text with no spaces")
     return value
+
+
+def address(value: str) -> str:
+    """Apprise checks the rest when the viewer starts. The message does not repeat the value, which holds a secret."""
+    if value and not re.fullmatch(r"[A-Za-z0-9]+://.*", text(value)):
+        raise ValueError("an address must start with a scheme, as in ntfy://topic")
+    return value
+
+
+def one_of(choices: Sequence[str]) -> Callable[[object], str]:
+    def check(value: object) -> str:
+        if (word := str(value).strip().lower()) not in choices:
+            raise ValueError(f"{value!r} is not one of {', '.join(choices)}")
+        return word
+
+    return check
+
+
+def some_of(choices: Sequence[str]) -> Callable[[object], tuple[str, ...]]:
+    """Takes a list, or words with commas between them."""
+
+    def check(value: object) -> tuple[str, ...]:
+        return tuple(map(one_of(choices), value if isinstance(value, list | tuple) else str(value).split(",")))
+
+    return check

@@ -21,6 +21,7 @@ from viewer.web.context import Context, NoSession
 from viewer.web.endpoint import json_response
 from viewer.web.guard import Guard
 from viewer.web.routes import (
+    alerts,
     block_parts,
     export,
     hits,
@@ -42,7 +43,7 @@ from viewer.web.stream.connections import Connections
 
 _ROUTE_MODULES = (
     *(sessions, transcript, block_parts, raw_log, summary, scratchpad, export, keep),
-    *(search, hits, rules, status, streams, static, openapi),
+    *(search, hits, rules, status, alerts, streams, static, openapi),
 )
 ROUTES = [route for module in _ROUTE_MODULES for route in module.ROUTES]
 _EXPECTED_ERRORS = (HTTPException, InputError, ClientDisconnect, Unavailable, sqlite3.DatabaseError)

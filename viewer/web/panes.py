@@ -119,6 +119,7 @@ def home_pane(services: Services, store: Store, before: tuple[float, str] | None
         trouble=services.indexer.state.trouble,
         roots=[(printable(root), os.path.exists(root)) for root in services.settings.roots],
         expiring=store.history.count_expiring(),
+        alerts=services.alerts,
         passed_over=services.indexer.state.passed_over,
     )
     callers = store.sessions.by_id({call.session for call in calls})

@@ -22,10 +22,13 @@ from viewer.web.stream.pane_renderer import PaneGroup
 
 
 def home(context: Context, params: CursorParams) -> Response:
-    services = context.services
-    return page_stream(
-        context.request, PaneGroup(services, lambda store: panes.home_pane(services, store, params.before))
+    services, alerts = context.services, context.services.alerts
+    group = PaneGroup(
+        services,
+        lambda store: panes.home_pane(services, store, params.before),
+        watch=lambda: (alerts.addresses, alerts.trouble),
     )
+    return page_stream(context.request, group)
 
 
 def rules(context: Context, params: RulesPageParams) -> Response:
