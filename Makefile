@@ -1,6 +1,9 @@
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet -c constraints.txt
 
+# Many containers set this. Every server that the tests start would then compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run demo test lint bench FORCE
 
 run: .venv/run.done

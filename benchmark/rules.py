@@ -81,13 +81,13 @@ def measure(server: Server, live: ClaudeLog, began: float) -> dict[str, object]:
         while len(quiet) < APPENDS:
             time.sleep(0.1)
     with appending(server, live) as busy:
-        trials = [server.http.post("/api/rules/try", content=DRAFT) for _ in range(5)]
+        dry_runs = [server.http.post("/api/rules/try", content=DRAFT) for _ in range(5)]
     return figures | {
         "append_to_stream_ms": spread(quiet),
-        "calls_tried": trials[0].json()["calls"],
-        "trial_hits": sum(trials[0].json()["counts"].values()),
-        "trial_s": round(statistics.median(trial.elapsed.total_seconds() for trial in trials), 2),
-        "append_during_trials_ms": spread(busy),
+        "calls_tried": dry_runs[0].json()["calls"],
+        "dry_run_hits": sum(dry_runs[0].json()["counts"].values()),
+        "dry_run_s": round(statistics.median(dry_run.elapsed.total_seconds() for dry_run in dry_runs), 2),
+        "append_during_dry_runs_ms": spread(busy),
         "memory_mb": round(memory_mb(server)),
     }
 

@@ -10,7 +10,7 @@ from viewer.cli.arguments import COMMANDS, parse
 from viewer.model.blocks import EFFECTS
 from viewer.rules.conditions import STEP_KEYS, WHEN_KEYS
 from viewer.rules.loader import load_rules
-from viewer.web.app import ROUTES
+from viewer.web.routes.table import ROUTES
 
 ROOT = Path(__file__).parent.parent
 

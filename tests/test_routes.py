@@ -11,7 +11,7 @@ from tests.support.logs import eventful
 from tests.support.server import until
 from viewer.api import add_to_scratchpad
 from viewer.limits import RULE_FILE_BYTES
-from viewer.web.app import ROUTES
+from viewer.web.routes.table import ROUTES
 
 DRAFT = "{id: any-shell, when: {tool: Bash}, then: warn}"
 BAD_VALUES = ["9" * 5000, str(2**53), "-1", "1e999", "\0", b"\xed\xa0\x80\xff", " ", "9999-12-31", "a/\0", "1_\0"]
@@ -78,7 +78,7 @@ def test_answers_fit_the_document(served, log, tmp_path):
                 media_type = response.headers.get("content-type", "").partition(";")[0]
                 if media_type and (schema := described["content"][media_type].get("schema")):
                     assert_fits(document, schema, response.json())
-    assert statuses == {200, 204, 404}
+    assert statuses == {200, 204, 404, 409}
 
     events = document["paths"]["/api/sessions/{session}/events"]["get"]["responses"]["200"]["content"]
     messages = server.replay(path["session"], "evt_001.other")

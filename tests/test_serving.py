@@ -19,6 +19,7 @@ from viewer.cli.configuration import load_config
 from viewer.cli.serve import settings_from
 from viewer.config import Settings
 from viewer.web.app import create_app
+from viewer.web.routes.table import ROUTES
 
 
 @pytest.mark.parametrize("flags", [[], ["--poll"]])
@@ -145,10 +146,9 @@ def test_the_server_is_private(serve, logs, log, tmp_path):
     assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in state)
 
 
-def test_a_token_covers_every_route(serve, logs, tmp_path):
+def test_a_token_covers_every_route(serve, logs):
     server = serve(logs, "--token", "s3cret")
-    app = create_app(Settings([], tmp_path))
-    routes = [(method, route.path) for route in app.routes for method in route.methods]
+    routes = [(method, route.path) for route in ROUTES for method in route.methods]
     for method, path in [*routes, ("GET", "/static/x/js/theme.js"), ("GET", "/?token=wrong")]:
         path = re.sub(r"\{.*?\}", "1", path)
         assert server.http.request(method, path).status_code == 401

@@ -20,32 +20,9 @@ from viewer.store.connections import is_damage
 from viewer.web.context import Context, NoSession
 from viewer.web.endpoint import json_response
 from viewer.web.guard import Guard
-from viewer.web.routes import (
-    alerts,
-    block_parts,
-    export,
-    hits,
-    keep,
-    openapi,
-    raw_log,
-    rules,
-    scratchpad,
-    search,
-    sessions,
-    static,
-    status,
-    streams,
-    summary,
-    transcript,
-)
 from viewer.web.schemas.base import ErrorJson
 from viewer.web.stream.connections import Connections
 
-_ROUTE_MODULES = (
-    *(sessions, transcript, block_parts, raw_log, summary, scratchpad, export, keep),
-    *(search, hits, rules, status, alerts, streams, static, openapi),
-)
-ROUTES = [route for module in _ROUTE_MODULES for route in module.ROUTES]
 _EXPECTED_ERRORS = (HTTPException, InputError, ClientDisconnect, Unavailable, sqlite3.DatabaseError)
 
 
@@ -53,13 +30,16 @@ def create_app(settings: Settings) -> Starlette:
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         with open_services(settings) as services:
+            # Imported while the indexer's process starts, so that the two do not wait for each other.
+            from viewer.web.routes.table import ROUTES
+
+            app.router.routes = [*ROUTES]
             app.state.services, app.state.connections = services, Connections(services)
             async with app.state.connections.running():
                 yield
 
     return Starlette(
         lifespan=lifespan,
-        routes=ROUTES,
         middleware=[Middleware(Guard, host=settings.host, token=settings.token)],
         exception_handlers=dict.fromkeys(_EXPECTED_ERRORS, _error_response),
     )

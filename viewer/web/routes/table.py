@@ -1,0 +1,26 @@
+"""All routes, in the order in which they are tried."""
+
+from viewer.web.routes import (
+    alerts,
+    block_parts,
+    export,
+    hits,
+    keep,
+    openapi,
+    raw_log,
+    rules,
+    scratchpad,
+    search,
+    sessions,
+    static,
+    status,
+    streams,
+    summary,
+    transcript,
+)
+
+_MODULES = (
+    *(sessions, transcript, block_parts, raw_log, summary, scratchpad, export, keep),
+    *(search, hits, rules, status, alerts, streams, static, openapi),
+)
+ROUTES = [route for module in _MODULES for route in module.ROUTES]
