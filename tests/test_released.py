@@ -26,6 +26,7 @@ from tests.support.logs import ClaudeLog
 from tests.support.server import COMMAND, PATIENCE_S, run, until
 from tests.support.showcase import SECRET, write_showcase
 from viewer import api
+from viewer.cli.arguments import parse
 
 DATA = Path(__file__).parent / "data/released"
 RECORDING = bool(os.environ.get("PIN_RELEASE"))
@@ -219,6 +220,26 @@ def test_help_lists_the_flags_and_variables():
         words = re.findall(r"(?<![\w-])--?[a-z][a-z-]*|SESSION_VIEWER_\w+", text)
         seen[f"session-viewer {command}".strip()] = " ".join(sorted(set(words)))
     assert_words_remain("flags", seen)
+
+
+def test_abbreviated_flags_keep_their_meaning(capsys):
+    def outcome(*words):
+        try:
+            return parse(list(words))
+        except SystemExit as stop:
+            return stop.code, capsys.readouterr()
+
+    operands = {"show": ["."], "check": ["."], "search": ["word"], "export": [".", "-o", "a.md"]}
+    for command, words in yaml.safe_load((DATA / "flags.yaml").read_text(encoding="utf-8")).items():
+        line, flags = command.split()[1:], [word for word in words.split() if word.startswith("--")]
+        line += operands.get(command.split()[-1], [])
+        for flag in flags if line else []:
+            expected = outcome(*line, flag, "1")
+            for short in (flag[:length] for length in range(3, len(flag))):
+                if sum(other.startswith(short) for other in flags) == 1:
+                    assert outcome(*line, short, "1") == expected, (command, short)
+    assert parse(["--n", "--hi=5", "--", "--n"]) == parse(["--no-open", "--history", "5", "--", "--n"])
+    assert parse(["--", "--n"]).paths == ["--n"]
 
 
 @pytest.mark.parametrize("given_as", ["flags", "variables"])

@@ -11,6 +11,17 @@ from viewer.version import __version__
 
 COMMANDS = ("serve", "demo", "show", "check", "search", "export", "scratchpad")
 _PATHS_HELP = "log files or folders (default: `paths` in the config file, or else the agents' usual folders)"
+# The flags of the first release. An abbreviation of just one of them means that one, even if a later flag starts alike.
+_SERVE_FLAGS = "budget help history host keep-all no-open poll port replay-events rules state-dir token"
+_FIRST_FLAGS = {
+    "serve": _SERVE_FLAGS,
+    "demo": _SERVE_FLAGS,
+    "show": "help json",
+    "check": "fail-on help history json rules",
+    "search": "agent help json limit outcome project session since state-dir tool until",
+    "export": "from help hit output reveal-secrets rules session state-dir to",
+    "scratchpad": "budget dir help source",
+}
 
 
 class _Parser(ArgumentParser):
@@ -37,12 +48,20 @@ _text, _path = _argument_type(values.text), _argument_type(values.path)
 def parse(argv: list[str]) -> Namespace:
     if not argv or argv[0] not in (*COMMANDS, "-h", "--help", "--version"):
         argv = ["serve", *argv]
+    flags_end = argv.index("--") if "--" in argv else len(argv)
+    argv = [*(_unabbreviated(word, argv[0]) for word in argv[:flags_end]), *argv[flags_end:]]
     arguments, rest = parser().parse_known_args(argv)
     # argparse leaves over any paths that come after a flag, as in `show a --json b`.
     if "paths" in arguments and not any(word.startswith("-") for word in rest):
         arguments.paths += rest
         return arguments
     return parser().parse_args(argv)
+
+
+def _unabbreviated(word: str, command: str) -> str:
+    start, equals, value = word.partition("=")
+    flags = [f"--{name}" for name in _FIRST_FLAGS.get(command, "").split() if f"--{name}".startswith(start)]
+    return f"{flags[0]}{equals}{value}" if start.startswith("--") and len(flags) == 1 else word
 
 
 def parser() -> ArgumentParser:
