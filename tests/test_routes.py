@@ -145,6 +145,14 @@ def test_bad_bodies_give_no_server_error(served):
                 assert response.status_code in (200, 400), (route.path, media_type, body)
 
 
+def test_a_form_is_read_as_utf8_whatever_its_media_type(served):
+    server, *_ = served
+    body = f"draft={DRAFT.replace('any-shell', 'règle')}&draft=second"
+    for media_type in ("", "text/plain", "application/x-www-form-urlencoded"):
+        response = server.http.post("/rules/try", content=body, headers={"Content-Type": media_type})
+        assert 'data-rule="règle"' in response.text
+
+
 def test_a_draft_may_be_as_large_as_a_rule_file(served):
     server, *_ = served
     draft = f"{DRAFT}\n".ljust(RULE_FILE_BYTES // 2, "#")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from typing import Any
+from urllib.parse import parse_qs
 
 from starlette.concurrency import run_in_threadpool
 from starlette.convertors import IntegerConvertor, register_url_convertor
@@ -9,7 +10,6 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import Message
 
 from viewer.web.context import Context
 from viewer.web.schemas.base import Answer, Body, Params
@@ -63,19 +63,14 @@ def json_response(answer: Answer, status: int = 200) -> Response:
 
 
 async def _read_body(request: Request, model: type[Body]) -> dict[str, Any]:
-    size = 0
-
+    """The model says how the body is read. The request's own media type is ignored, as scripts often omit it."""
+    data = bytearray()
     # Starlette's `max_body_size` would answer in plain text, and without naming the limit.
-    async def receive() -> Message:
-        nonlocal size
-        message = await request.receive()
-        if (size := size + len(message.get("body", b""))) > model.MAX_BYTES:
+    async for chunk in request.stream():
+        data += chunk
+        if len(data) > model.MAX_BYTES:
             raise HTTPException(413, f"The request is larger than the limit of {model.MAX_BYTES // 1024:,} KB.")
-        return message
-
-    limited = Request(request.scope, receive)
-    # Read first, so that the limit also holds for a media type that `form` would not read.
-    data = await limited.body()
+    text = data.decode("utf-8-sig", errors="replace")
     if model.MEDIA_TYPE == Body.MEDIA_TYPE:
-        return dict(await limited.form(max_files=0, max_part_size=model.MAX_BYTES))
-    return {"text": data.decode("utf-8-sig", errors="replace")}
+        return {name: values[0] for name, values in parse_qs(text).items()}
+    return {"text": text}
