@@ -86,6 +86,16 @@ def test_a_command_ignores_variables_that_are_not_its_own(monkeypatch):
     assert (loaded("--history", 5).paths, loaded("check", ".").rules, loaded("search", "x").history) == ([], None, 100)
 
 
+@pytest.mark.parametrize("line", ["check .", "export . -o a.md"])
+def test_a_variable_of_serve_overrides_the_file_or_is_reported_as_unused(line, config_file, monkeypatch, capsys):
+    monkeypatch.setenv("SESSION_VIEWER_RULES", "/")
+    assert (loaded(*line.split(), "--rules", ".").rules, capsys.readouterr().err) == (".", "")
+    assert loaded(*line.split()).rules is None
+    assert "SESSION_VIEWER_RULES is for `serve`" in capsys.readouterr().err
+    config_file("rules = '.'")
+    assert (loaded(*line.split()).rules, loaded().rules, capsys.readouterr().err) == ("/", "/", "")
+
+
 def test_paths_in_a_file_start_at_its_folder_or_at_home(tmp_path, home, logs, monkeypatch):
     (tmp_path / "my.toml").write_bytes('\ufeffpaths = ["logs", "~"]\r\nstate-dir = "état"\r\n'.encode())
     monkeypatch.chdir(logs)

@@ -93,8 +93,8 @@ def load_config(arguments: Namespace) -> Config:
     """The configuration of the command in `arguments`. Only the values that it uses are validated."""
     command, file = arguments.command, _config_file(arguments.config)
     flags = {name: value for name in Config.model_fields if (value := getattr(arguments, name, None)) not in (None, [])}
-    variables = {name: value for name, value in _Environment()().items() if name in FROM_ENVIRONMENT[command]}
     entries = {name: value for name, value in _read(file).items() if name in FROM_FILE[command]} if file else {}
+    variables = _variables(command, flags, entries)
     defaults: dict[str, Any] = {"paths": []} | {name: default_of(name, command) for name in OPTIONS}
     try:
         config = Config(**ChainMap(flags, variables, entries, defaults))
@@ -108,6 +108,16 @@ def load_config(arguments: Namespace) -> Config:
     if file:
         _check_file_entries(config, file, entries.keys() - flags.keys() - variables.keys())
     return config
+
+
+def _variables(command: str, flags: dict[str, Any], entries: dict[str, Any]) -> dict[str, Any]:
+    """The command's own variables, and any that overrides a key of the file, as it does for `serve`."""
+    given = {name: value for name, value in _Environment()().items() if name in OPTIONS}
+    used = {name: value for name, value in given.items() if name in FROM_ENVIRONMENT[command] or name in entries}
+    for name in FROM_FILE[command]:
+        if name in given and name not in used and name not in flags:
+            warn(f"warning: {variable_of(name)} is for `serve`, and `{command}` does not use it")
+    return used
 
 
 def _config_file(flag: str | None) -> Path | None:

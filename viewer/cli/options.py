@@ -56,6 +56,7 @@ FROM_ENVIRONMENT: Mapping[str, tuple[str, ...]] = {
     # The demo's made-up alerts go only to an address on its command line.
     "demo": tuple(name for name in OPTIONS if name != "notify"),
     "search": ("state_dir",),
+    # These two were released ignoring the variables of `rules` and `history`, and scripts rely on the hits they find.
     "export": ("state_dir",),
     "check": (),
 }
