@@ -24,6 +24,8 @@ class Channel:
         self.clients: set[asyncio.Event] = set()
         # Counts the notifications that the session may have changed.
         self.version = 0
+        # The running jobs, by feed and version. They belong to the channel, as the next one counts from 0 again.
+        self.jobs: dict[tuple[Feed, int], asyncio.Task[tuple[str, Feed]]] = {}
         self.cleanup = ExitStack()
         self._loop = asyncio.get_running_loop()
 
@@ -44,7 +46,6 @@ class BlockRenderer:
         self.jobs_started = 0
         self._services, self._thread = services, ThreadPoolExecutor(1, "blocks")
         self._channels: dict[str, Channel] = {}
-        self._jobs: dict[tuple[Feed, int], asyncio.Task[tuple[str, Feed]]] = {}
 
     @contextmanager
     def subscribe(self, session_id: str, wake: asyncio.Event) -> Iterator[Channel]:
@@ -60,26 +61,24 @@ class BlockRenderer:
             if not channel.clients:
                 self._channels.pop(session_id).cleanup.close()
 
-    async def render(self, feed: Feed, version: int) -> tuple[str, Feed]:
+    async def render(self, feed: Feed, channel: Channel) -> tuple[str, Feed]:
         """Joins a running job only if it began at the same version of the channel, as an older one may miss a line."""
-        if (feed, version) not in self._jobs:
+        if (key := (feed, channel.version)) not in channel.jobs:
             self.jobs_started += 1
-            job = self._jobs[feed, version] = asyncio.create_task(self._run(feed, version))
+            job = channel.jobs[key] = asyncio.create_task(self._run(feed))
+            job.add_done_callback(lambda _: channel.jobs.pop(key))
             # All its clients may have left when it fails, and asyncio would then log the error.
             job.add_done_callback(lambda job: job.cancelled() or job.exception())
-        return await asyncio.shield(self._jobs[feed, version])
+        return await asyncio.shield(channel.jobs[key])
 
     async def drain(self) -> None:
         """Waits for the jobs that are queued now, but briefly, so that a long queue does not starve the panes."""
         await asyncio.wait([asyncio.wrap_future(self._thread.submit(tuple))], timeout=DRAIN_S)
 
-    async def _run(self, feed: Feed, version: int) -> tuple[str, Feed]:
-        try:
-            result = await asyncio.wrap_future(self._thread.submit(self._advance_if_near, feed))
-            # A client that is far behind catches up on another thread, so that the others do not wait for it.
-            return result or await run_in_threadpool(self._advance, feed)
-        finally:
-            del self._jobs[feed, version]
+    async def _run(self, feed: Feed) -> tuple[str, Feed]:
+        result = await asyncio.wrap_future(self._thread.submit(self._advance_if_near, feed))
+        # A client that is far behind catches up on another thread, so that the others do not wait for it.
+        return result or await run_in_threadpool(self._advance, feed)
 
     def _advance_if_near(self, feed: Feed) -> tuple[str, Feed] | None:
         with self._services.index.snapshot() as store:

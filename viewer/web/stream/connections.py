@@ -57,7 +57,7 @@ class Connections:
                 text = ""
                 if feed and channel and version != channel.version:
                     version = channel.version
-                    text, feed = await self._blocks.render(feed, version)
+                    text, feed = await self._blocks.render(feed, channel)
                 text += _pane_message(groups, sent_panes, feed)
                 is_up_to_date = all(group.html for group in groups)
                 if heartbeats != self._heartbeats:
