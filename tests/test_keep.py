@@ -291,3 +291,22 @@ def test_a_line_costs_the_same_however_many_sub_agents_the_session_has(logs, kep
         return len(lines)
 
     assert work_for_a_line(40) < 1.5 * work_for_a_line(1)
+
+
+def test_an_unforeseen_error_is_reported_and_copying_goes_on(log, logs, kept_folder):
+    errors, catalog = [MemoryError()], Catalog({}, kept_folder)
+
+    def report(paths):
+        if paths and errors:
+            raise errors.pop()
+
+    log.prompt("Hello")
+    catalog.update(scan([str(logs)]).files)
+    keeper = Keeper([str(logs)], kept_folder, True, None, lambda: catalog.sources, report)
+    keeper.start()
+    keeper.look_at([log.id])
+    assert "MemoryError" in until(lambda: keeper.trouble)
+    log.say("More")
+    keeper.look_at([log.id])
+    until(lambda: copied(kept_folder, log.path) and not keeper.trouble)
+    keeper.stop()

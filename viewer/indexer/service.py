@@ -93,6 +93,7 @@ class IndexerService:
                     raise
                 self._report_failure(error)
                 self._stopped.wait(RETRY_S)
+        self._keeper.stop()
         self._index.disconnect()
 
     def _follow(self, pipeline: Pipeline) -> None:

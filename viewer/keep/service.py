@@ -158,6 +158,9 @@ class Keeper:
                         self._copy(source, side_files)
         except (InputError, sqlite3.Error) as error:
             return str(error).rstrip(".")
+        except Exception as error:
+            # If this thread ended, every copy would fall behind and no page would say so.
+            return f"A copy could not be changed (the viewer failed with {type(error).__name__})"
         return None
 
     def _set_failure(self, key: str, failure: str | None) -> None:
