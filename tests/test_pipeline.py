@@ -12,6 +12,8 @@ from tests.support.reading import (
     read_whole,
     tailing,
 )
+from viewer.agents.registry import ADAPTERS
+from viewer.cli.main import main
 from viewer.follow import tail as tail_module
 
 
@@ -201,3 +203,41 @@ def test_a_file_name_need_not_be_utf8(logs, tail):
     tail.restart()
     assert not tail.pipeline.pending
     assert header(tail, log).path.endswith("caf\ufffd.jsonl")
+
+
+def fail_on(monkeypatch, words):
+    """Have the adapter run out of memory on any record with these words."""
+    feed = ADAPTERS["claude"].feed
+
+    def failing(adapter, record):
+        if words in repr(record):
+            raise MemoryError
+        feed(adapter, record)
+
+    monkeypatch.setattr(ADAPTERS["claude"], "feed", failing)
+
+
+def test_a_failure_of_the_viewer_is_shown_until_the_log_is_read(logs, tail, monkeypatch):
+    known, new = ClaudeLog(logs), ClaudeLog(logs)
+    known.prompt("Hello")
+    tail.look()
+    with monkeypatch.context() as patch:
+        fail_on(patch, "Huge")
+        known.say("Huge")
+        new.prompt("Huge")
+        assert "MemoryError" in header(tail, known).notes[0]
+        assert [*tail.pipeline.catalog.passed_over] == [str(new.path)]
+    known.say("More")
+    new.say("More")
+    assert tail.contents() == read_whole(logs)
+    assert not tail.pipeline.catalog.passed_over
+
+
+def test_check_does_not_pass_a_log_on_which_the_viewer_failed(logs, monkeypatch, capsys):
+    ClaudeLog(logs).prompt("Huge")
+    ClaudeLog(logs).run("git push --force")
+    fail_on(monkeypatch, "Huge")
+    assert main(["check", str(logs)]) == 2
+    printed = capsys.readouterr()
+    assert "1 hit" in printed.out
+    assert "the result is incomplete" in printed.err

@@ -23,19 +23,23 @@ def run(arguments: Namespace) -> int:
     with read_once(arguments.paths, Evaluator(rules, config.history)) as store:
         sessions = {session.id: session for session in store.sessions.latest()}
         hits, incomplete = store.hits.in_order(list(sessions)), store.hits.incomplete()
+        _warn_of_problems(sessions)
+        if arguments.json:
+            say(as_json(HitList.of(hits=hits).as_dict()))
+        else:
+            _print_hits(hits, sessions)
+    if incomplete:
+        raise InputError("; ".join(incomplete))
+    failing = SEVERITIES[SEVERITIES.index(arguments.fail_on) :] if arguments.fail_on else ()
+    return int(any(hit.severity in failing for hit in hits))
+
+
+def _warn_of_problems(sessions: dict[str, Session]) -> None:
     for session in sessions.values():
         if session.problem_count:
             warn(f"{session.path}: {counted(session.problem_count, 'line')} could not be read or checked")
     for note in dict.fromkeys(note for session in sessions.values() for note in session.notes):
         warn(note)
-    if arguments.json:
-        say(as_json(HitList.of(hits=hits).as_dict()))
-    else:
-        _print_hits(hits, sessions)
-    if incomplete:
-        raise InputError("; ".join(incomplete))
-    failing = SEVERITIES[SEVERITIES.index(arguments.fail_on) :] if arguments.fail_on else ()
-    return int(any(hit.severity in failing for hit in hits))
 
 
 def _print_hits(hits: list[Hit], sessions: dict[str, Session]) -> None:

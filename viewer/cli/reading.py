@@ -23,7 +23,10 @@ _NAMED_FILES = 10
 def read_once(
     paths: Sequence[str], evaluator: Evaluator | None, kept_folder: KeptFolder | None = None
 ) -> Iterator[Store]:
-    """A temporary index of the paths. With a kept folder, it includes the logs' kept copies and their sub-agents."""
+    """A temporary index of the paths. With a kept folder, it includes the logs' kept copies and their sub-agents.
+
+    If our code failed on a log, this raises on leaving, so that a command gives what it has and still does not succeed.
+    """
     roots, store = roots_for(paths, kept_folder, families=bool(kept_folder)), temporary_store()
     with closing(store.db):
         pipeline = Pipeline(store, evaluator, kept_folder=kept_folder)
@@ -33,6 +36,8 @@ def read_once(
         presence.look()
         pipeline.set_presence(presence.present, set())
         yield store
+    if pipeline.has_failed:
+        raise InputError("the viewer failed on a log, so the result is incomplete")
 
 
 def catch_up(pipeline: Pipeline, index: Readers | None, roots: list[str], kept_folder: KeptFolder | None) -> None:

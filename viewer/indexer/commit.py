@@ -27,12 +27,17 @@ class Commit:
         self.update = Update()
         # The sessions whose families now need `check_family`, each with the key of the source that caused it.
         self.to_check: dict[str, str] = {}
+        # The keys of the sources on which our code failed, each with the type of the error.
+        self.failures: dict[str, str] = {}
         self._store, self._replay_events = store, replay_events
 
     def save(self, source: Source, batch: Batch, rewrite: Rewrite | None, *, was_missing: bool) -> None:
         """Store a batch with the checkpoint that follows it. After a rewrite it replaces all that the source had."""
         store, openings = self._store, self._remove(source.key) if rewrite else set()
         saved = [changes for changes, _ in batch.sessions]
+        # A note of an earlier failure is removed below. What failed may have been the check, so that is run again.
+        noted = {changes.session.id: source.key for changes in saved if changes.session.file_notes}
+        self.to_check |= noted
         for changes, rows in batch.sessions:
             session, old = changes.session, store.sessions.get(changes.session.id)
             session.rewrite = rewrite or session.rewrite
@@ -42,7 +47,7 @@ class Commit:
             openings.update(opening for opening in shared if may_change_forks(store, opening, old, changes, rows))
         saved += self._mark_forks(openings)
         has_notes = bool(batch.notes or source.kept)
-        if has_notes or batch.checkpoint.has_notes or was_missing:
+        if has_notes or batch.checkpoint.has_notes or was_missing or noted:
             self.annotate(source.key, batch.notes, source.kept)
         batch.checkpoint.has_notes, signature = has_notes, source.signature if batch.last else ""
         store.sources.save(source.key, signature, store.blocks.last_doc(), batch.checkpoint.to_json(), batch.memos)
@@ -82,6 +87,7 @@ class Commit:
             raise
         except Exception as error:
             log.error("Reading the log of session %s failed", source, exc_info=not isinstance(error, MemoryError))
+            self.failures[source] = type(error).__name__
             note = f"The viewer failed while reading this log ({type(error).__name__})."
             for session in self._store.sessions.of_source(source):
                 session.file_notes, session.read_share = [note], 1.0

@@ -59,6 +59,8 @@ class Pipeline:
         # Sources that we have followed since they were last read. Others may have been edited anywhere.
         self._followed: set[str] = set()
         self._missing: set[str] = set()
+        # Whether our code has failed on any log.
+        self.has_failed = False
         # An estimate, for progress meters.
         self.bytes_read = 0
 
@@ -115,6 +117,11 @@ class Pipeline:
             self._check_families(commit, backlog=backlog)
             self.store.sources.save_files(self.catalog.unsaved)
         self.catalog.unsaved.clear()
+        for key, error in commit.failures.items():
+            self.has_failed = True
+            # A log with no session to carry a note is listed among the files that were not read.
+            if (source := self.catalog.sources.get(key)) and not sessions.of_source(key):
+                self.catalog.passed_over[source.files[-1]] = f"the viewer failed while reading it ({error})"
         # A session's page also shows the state and the hits of its sub-agents.
         commit.update.changed.update(*[sessions.ancestors(session) for session in commit.update.changed])
         if backlog:
