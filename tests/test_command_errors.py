@@ -1,11 +1,15 @@
 """Bad arguments and unwritable output give a message and a status other than 1, never a traceback."""
 
 import os
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
+from tests.support.reading import command_json
 from tests.support.server import COMMAND, PATIENCE_S, run
+from viewer.store.index import path_for
 
 NOT_UTF8 = os.fsdecode(b"\xff")
 SERVE = "serve LOGS --no-open --port 0"
@@ -76,3 +80,24 @@ def test_an_internal_error_is_not_taken_for_a_hit(logs, tmp_path):
     result = run("check", logs, "--fail-on", "low", cwd=tmp_path)
     assert result.returncode == 70
     assert "a broken installation" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["check", "search needle"])
+def test_a_full_disk_under_the_index_is_one_message(command, log, logs):
+    resource = pytest.importorskip("resource")
+    # More than SQLite's cache holds, so that a temporary index is written to disk too.
+    for _ in range(6):
+        log.say(os.urandom(500_000).hex())
+    result = run(*command.split(), logs, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400_000,) * 2))
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "cannot use the" in result.stderr
+
+
+def test_search_rebuilds_a_damaged_index(log, logs, tmp_path):
+    log.prompt("needle")
+    arguments = ("search", "needle", logs, "--state-dir", tmp_path / "state")
+    found = command_json(*arguments)
+    with closing(sqlite3.connect(path_for(tmp_path / "state", [str(logs)]))) as db, db:
+        db.execute("UPDATE files SET entry = 'damaged'")
+    assert found["results"]
+    assert command_json(*arguments) == found

@@ -1,5 +1,6 @@
 """Running the pipeline once over some paths, for the commands that print."""
 
+import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
@@ -13,7 +14,7 @@ from viewer.sources.catalog import Catalog
 from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.roots import roots_for, usual_roots
 from viewer.status.presence import PresenceMonitor
-from viewer.store.connections import Readers, temporary_store
+from viewer.store.connections import Readers, is_damage, temporary_store
 from viewer.store.store import Store
 
 _NAMED_FILES = 10
@@ -28,7 +29,7 @@ def read_once(
     If our code failed on a log, this raises on leaving, so that a command gives what it has and still does not succeed.
     """
     roots, store = roots_for(paths, kept_folder, families=bool(kept_folder)), temporary_store()
-    with closing(store.db):
+    with closing(store.db), index_errors("the temporary index"):
         pipeline = Pipeline(store, evaluator, kept_folder=kept_folder)
         catch_up(pipeline, None, roots, kept_folder)
         presence = PresenceMonitor(roots)
@@ -38,6 +39,17 @@ def read_once(
         yield store
     if pipeline.has_failed:
         raise InputError("the viewer failed on a log, so the result is incomplete")
+
+
+@contextmanager
+def index_errors(name: str) -> Iterator[None]:
+    """Report a full disk, a lock or damage as an `InputError`."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if isinstance(error, sqlite3.OperationalError) or is_damage(error):
+            raise InputError(f"cannot use {name}: {error}") from None
+        raise
 
 
 def catch_up(pipeline: Pipeline, index: Readers | None, roots: list[str], kept_folder: KeptFolder | None) -> None:

@@ -1,20 +1,21 @@
 """`session-viewer search`. It uses the index that `serve` keeps of the same paths, so only a first search is slow."""
 
+import sqlite3
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 from viewer.cli.configuration import load_config
-from viewer.cli.reading import catch_up
+from viewer.cli.reading import catch_up, index_errors
 from viewer.cli.terminal import as_json, say, warn, when
 from viewer.indexer.pipeline import Pipeline
 from viewer.model.search import Query
-from viewer.queries.search import NOT_INDEXED, Result, search
+from viewer.queries.search import NOT_INDEXED, Result, Results, search
 from viewer.render.phrases import counted
 from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.roots import roots_for
-from viewer.store.connections import open_shared, open_writer
+from viewer.store.connections import is_damage, open_shared, open_writer
 from viewer.store.index import Index, InUse, path_for
 from viewer.store.store import Store
 from viewer.web.schemas.search import FILTER_NAMES, ResultList, SearchParams
@@ -25,8 +26,12 @@ def run(arguments: Namespace) -> int:
     # Refuse a query that is too long now, before the slow work of indexing.
     Query.parse(arguments.query)
     filters = SearchParams.parse({name: getattr(arguments, name) for name in FILTER_NAMES})
-    with _indexed(config.paths, config.state_folder) as store:
-        found = search(store, arguments.query, filters.scope(store), arguments.limit)
+
+    def find(store: Store) -> Results:
+        return search(store, arguments.query, filters.scope(store), arguments.limit)
+
+    with index_errors(f"the index in {config.state_folder}"):
+        found = _in_index(config.paths, config.state_folder, find)
     if found.wordless:
         warn("only words and numbers are indexed, and the query has none")
     if arguments.json:
@@ -46,8 +51,7 @@ def _print(result: Result) -> None:
     say(f"  {result.snippet_text}\n  /sessions/{session.id}?block={block.id}\n")
 
 
-@contextmanager
-def _indexed(paths: list[str], state_dir: Path) -> Iterator[Store]:
+def _in_index(paths: list[str], state_dir: Path, find: Callable[[Store], Results]) -> Results:
     kept_folder = KeptFolder(state_dir)
     roots = roots_for(paths, kept_folder)
     try:
@@ -57,10 +61,21 @@ def _indexed(paths: list[str], state_dir: Path) -> Iterator[Store]:
             store.db.execute("BEGIN")
             if behind := store.sources.count_unsearchable(store.search.last_indexed_doc()):
                 warn(f"the viewer that is running has {counted(behind, 'log')} still to index, which may hold more")
-            yield store
-        return
-    with closing(index), closing((writer := open_writer(index.path)).db):
-        # The new calls are left unchecked, because the viewer may run with other rules than we know of.
-        catch_up(Pipeline(writer, None, kept_folder=kept_folder), index, roots, kept_folder)
+            return find(store)
+
+    def update_and_find() -> Results:
+        with closing((writer := open_writer(index.path)).db):
+            # The new calls are left unchecked, because the viewer may run with other rules than we know of.
+            catch_up(Pipeline(writer, None, kept_folder=kept_folder), index, roots, kept_folder)
         with index.snapshot() as store:
-            yield store
+            return find(store)
+
+    with closing(index):
+        try:
+            return update_and_find()
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error):
+                raise
+        warn("The index is damaged and will be rebuilt from the logs.")
+        index.rebuild()
+        return update_and_find()
