@@ -126,7 +126,7 @@ def _search_flags(command: ArgumentParser) -> None:
     )
     command.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
     for name, metavar, help in (
-        ("--project", "NAME", "a project's folder name or path"),
+        ("--project", "NAME", "a project's label, or a folder's name or path"),
         ("--agent", "NAME", "claude, codex, gemini, ouroboros or policyshield"),
         ("--tool", "NAME", "a tool's name, or a kind such as shell"),
         ("--outcome", "OUTCOME", "ok, error, denied, interrupted or unfinished"),

@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> int:
 def _print(result: Result) -> None:
     session, block = result.session, result.block
     what = f"{block.tool} [{block.outcome}]" if block.is_call else block.type
-    say(" · ".join(filter(None, [when(block.time), session.title, session.project, what])))
+    say(" · ".join(filter(None, [when(block.time), session.title, session.project_and_folder, what])))
     say(f"  {result.snippet_text}\n  /sessions/{session.id}?block={block.id}\n")
 
 

@@ -25,6 +25,9 @@ BATCH_BYTES = 1_000_000
 # Checking a family costs as much as the family is large. While the backlog is read, a family with more sessions than
 # this is therefore checked once, at the end, and not after each of its logs.
 LARGE_FAMILY = 20
+# Grouping sessions into projects looks at all of them. While many sources are pending, it therefore waits until their
+# number has grown by this share, which keeps the total work linear.
+MANY_PENDING, REGROUP_SHARE = 10, 0.25
 # Stored in place of the signature of a source whose files are gone.
 _MISSING = "missing"
 
@@ -115,6 +118,7 @@ class Pipeline:
         with self.store.transaction():
             yield commit
             self._check_families(commit, backlog=backlog)
+            self._regroup_projects(commit)
             self.store.sources.save_files(self.catalog.unsaved)
         self.catalog.unsaved.clear()
         for key, error in commit.failures.items():
@@ -208,6 +212,13 @@ class Pipeline:
                 checked.update(self._check(commit, session, source))
         if not self.unchecked:
             self._postponed.clear()
+
+    def _regroup_projects(self, commit: Commit) -> None:
+        changed, grouped = self.store.projects.changes()
+        if changed > (REGROUP_SHARE * grouped if len(self.pending) > MANY_PENDING else 0):
+            self.store.projects.regroup()
+            # One new folder can change the project or the label of any session.
+            commit.update.everything = True
 
     def _check(self, commit: Commit, session: str, source: str) -> list[str]:
         family = []

@@ -15,6 +15,8 @@ WAITING_FOR = timedelta(hours=24)
 DONE_AFTER = timedelta(minutes=1)
 # Warn from 7 days before an agent may delete a log until 30 days after. By then it is evidently not deleting logs.
 EXPIRING = (timedelta(days=-30), timedelta(days=7))
+# No system has longer paths. A log may, and the rest is ignored when sessions are grouped into projects.
+PATH_CHARS = 4096
 
 Kept = Literal["copy", "only"]
 
@@ -65,6 +67,14 @@ class Hints(NamedTuple):
     link: str | None = None
 
 
+class Location(NamedTuple):
+    """What a log says about where its session ran. Projects are worked out from these."""
+
+    folder: str
+    in_repository: bool
+    remote: str
+
+
 class Rewrite(Struct, frozen=True, gc=False):
     how: Literal["truncated", "replaced"]
     time: datetime
@@ -107,6 +117,11 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     logged_title: str | None = None
     title_rank: int = 0
     logged_cwd: str | None = None
+    # The log shows that the folder is in a Git repository. `remote` is that one's address, as `host/owner/name`.
+    in_repository: bool = False
+    remote: str | None = None
+    # Depends on the other sessions too, and is stored separately.
+    project_label: str | None = None
     # The folder that holds `memory/`, for an agent that keeps a scratchpad of its own.
     memory: str | None = None
     logged_status: Status = "unknown"
@@ -146,8 +161,20 @@ class Session(Struct, kw_only=True, omit_defaults=True):
         return self.logged_cwd or self.hints.cwd
 
     @property
+    def location(self) -> Location | None:
+        return Location(self.cwd[:PATH_CHARS], self.in_repository, self.remote or "") if self.cwd else None
+
+    @property
     def project(self) -> str:
-        return folder_name(self.cwd or "")
+        """Its project's label. Until it has been grouped, its folder's name stands in."""
+        return self.project_label or folder_name(self.cwd or "")
+
+    @property
+    def project_and_folder(self) -> str:
+        """Its project, followed by the name of its worktree or sub-folder if it ran in one."""
+        name = folder_name(self.cwd or "")
+        is_same = name.casefold() in ("", folder_name(self.project).casefold())
+        return self.project if is_same else f"{self.project} ({name})"
 
     @property
     def is_expiring(self) -> bool:

@@ -15,6 +15,7 @@ from viewer.model.blocks import FILTERS
 from viewer.model.calls import one_line
 from viewer.model.ids import UUID
 from viewer.model.sessions import Session, folder_name
+from viewer.projects.labels import Project
 from viewer.render import ansi, chart, code, diff, phrases, rows, secrets
 from viewer.render.assets import HOME, static_prefix
 from viewer.render.markdown import markdown
@@ -48,6 +49,11 @@ def _resume_command(session: Session) -> str | None:
         return None
     move = f"cd -- {shlex.quote(cwd)} && " if cwd and cwd.isprintable() else ""
     return f"{move}{command} {session.native_id}"
+
+
+def _project_option(project: Project) -> tuple[str, str]:
+    """Its value and text in a filter. A value that `_finalize` would change would select nothing."""
+    return project.value if _is_plain(project.value) else project.id, project.label
 
 
 def _finalize(value: object) -> object:
@@ -90,6 +96,7 @@ environment.filters |= {
     "resume_command": _resume_command,
     "agent_label": lambda name: ADAPTERS[name].label,
     "folder_name": folder_name,
+    "project_option": _project_option,
     **{name: getattr(phrases, name) for name in ("counted", "duration", "compact", "context_use", "speaker")},
     **{name: getattr(phrases, name) for name in ("gap_summary", "verdict_phrase", "masking_note", "dollars")},
 }

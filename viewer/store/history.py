@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from viewer.model.sessions import EXPIRING
 from viewer.store.hits import DISMISSED
-from viewer.store.search import IN_PROJECT, Scope
-from viewer.store.sessions import IS_TOP
+from viewer.store.projects import IN_PROJECT, IS_TOP
+from viewer.store.search import Scope
 from viewer.store.table import Table, where_all
 
 # The columns to sort by, each with whether its default order is descending.
@@ -15,7 +15,7 @@ ONLY = ("failures", "hits", "kept", "expiring")
 
 _COLUMNS = {
     "date": "updated",
-    "project": "project COLLATE NOCASE",
+    "project": "coalesce((SELECT label FROM projects WHERE location = sessions.location), folder_name) COLLATE NOCASE",
     "agent": "agent",
     "failures": "family_failures",
     "hits": "family_hits",
@@ -38,7 +38,7 @@ class History(Table):
         """One page of rows, and the number of rows on all pages. A session matches a time span that it overlaps."""
         where, parameters = where_all(
             {
-                IN_PROJECT: scope.project,
+                f"id IN {IN_PROJECT}": scope.project,
                 "agent = ?": scope.agent,
                 "updated >= ?": scope.since,
                 "coalesce(started, updated) < ?": scope.until,
@@ -69,8 +69,9 @@ class History(Table):
     def count_expiring(self) -> int:
         return int(self._value(f"SELECT count(*) FROM sessions WHERE {_EXPIRES} AND {IS_TOP}", *_expiry_window()))
 
-    def projects(self) -> list[str]:
-        return self._column("SELECT DISTINCT project FROM sessions WHERE project != '' ORDER BY project COLLATE NOCASE")
+    def agents(self) -> list[str]:
+        """Those that have a session."""
+        return self._column("SELECT DISTINCT agent FROM sessions")
 
 
 def _expiry_window() -> list[float]:

@@ -13,8 +13,8 @@ CREATE TABLE memos (source TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (sou
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, source TEXT NOT NULL, owner TEXT, parent TEXT, opening TEXT,
     logged_status TEXT NOT NULL, words TEXT NOT NULL, updated REAL NOT NULL, agent TEXT NOT NULL,
-    project TEXT NOT NULL, cwd TEXT, started REAL, failures INTEGER NOT NULL, kept TEXT, expires REAL,
-    data BLOB NOT NULL
+    location BLOB, folder TEXT NOT NULL, folder_name TEXT NOT NULL, started REAL, failures INTEGER NOT NULL,
+    kept TEXT, expires REAL, data BLOB NOT NULL
 );
 CREATE INDEX sessions_by_source ON sessions (source);
 CREATE INDEX sessions_by_owner ON sessions (owner) WHERE owner IS NOT NULL;
@@ -23,6 +23,18 @@ CREATE INDEX sessions_by_opening ON sessions (opening) WHERE opening IS NOT NULL
 CREATE INDEX sessions_by_status ON sessions (logged_status, updated);
 CREATE INDEX sessions_by_expiry ON sessions (expires) WHERE expires IS NOT NULL;
 CREATE INDEX sessions_by_activity ON sessions (updated, id);
+CREATE INDEX sessions_by_location ON sessions (location, parent);
+
+-- The project of each location of a top-level session. `keys` is a JSON array of the filter values that select it.
+CREATE TABLE projects (
+    location BLOB PRIMARY KEY, label TEXT NOT NULL, path TEXT NOT NULL, value TEXT NOT NULL, keys TEXT NOT NULL
+) WITHOUT ROWID;
+-- How many sessions have changed in a way that may affect the projects, and how many there were before that.
+CREATE TABLE project_changes (changed INTEGER NOT NULL, grouped INTEGER NOT NULL);
+INSERT INTO project_changes VALUES (0, 0);
+CREATE TRIGGER session_placed BEFORE INSERT ON sessions
+WHEN NOT EXISTS (SELECT 1 FROM sessions WHERE id = new.id AND location IS new.location AND parent IS new.parent)
+BEGIN UPDATE project_changes SET changed = changed + 1; END;
 
 -- What agents' status files say about their sessions. It is replaced at each start.
 CREATE TABLE presence (session TEXT PRIMARY KEY, alive INTEGER NOT NULL, said BLOB NOT NULL) WITHOUT ROWID;

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from viewer.model.blocks import Block
 from viewer.model.search import Query
+from viewer.store.projects import IN_PROJECT
 from viewer.store.rows import block_from
 from viewer.store.table import IN_LIST, Table, listed, where_all
 
@@ -11,6 +12,7 @@ from viewer.store.table import IN_LIST, Table, listed, where_all
 class Scope(NamedTuple):
     """The filters of a search. A field that is None does not filter."""
 
+    # In the form that `comparable` gives.
     project: str | None = None
     agent: str | None = None
     since: float | None = None
@@ -18,10 +20,6 @@ class Scope(NamedTuple):
     tool: str | None = None
     outcome: str | None = None
     sessions: list[str] | None = None
-
-
-# A project can be given as its folder's name or as its whole path.
-IN_PROJECT = "? COLLATE NOCASE IN (project, cwd)"
 
 
 class Search(Table):
@@ -34,7 +32,7 @@ class Search(Table):
         where, parameters = where_all(
             {
                 "words MATCH ?": " ".join(f'"{" ".join(words)}"' for words in query.phrases) or None,
-                f"session IN (SELECT id FROM sessions WHERE {IN_PROJECT})": scope.project,
+                f"session IN {IN_PROJECT}": scope.project,
                 "session IN (SELECT id FROM sessions WHERE agent = ?)": scope.agent,
                 "at >= ?": scope.since,
                 "at < ?": scope.until,

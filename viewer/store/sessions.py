@@ -7,13 +7,14 @@ from msgspec import json, structs
 
 from viewer.limits import LISTED_PROBLEMS
 from viewer.model.blocks import Place
-from viewer.model.sessions import WAITING_FOR, Session, Skipped
+from viewer.model.sessions import WAITING_FOR, Session, Skipped, folder_name
 from viewer.model.status import Presence
+from viewer.projects.paths import comparable
+from viewer.store.projects import IN_PROJECT_CONTAINING, IS_TOP, PROJECT_LABEL
 from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed
 
-IS_TOP = "(parent IS NULL OR NOT EXISTS (SELECT 1 FROM sessions above WHERE above.id = sessions.parent))"
-_COPIED = ("id", "source", "owner", "parent", "opening", "logged_status", "agent", "project", "cwd", "kept")
+_COPIED = ("id", "source", "owner", "parent", "opening", "logged_status", "agent", "kept")
 _SESSIONS = json.Decoder(Session)
 
 
@@ -22,11 +23,14 @@ class Sessions(Table):
         words = " ".join(filter(None, [session.title, session.cwd, session.branch, session.agent, session.id]))
         row = {name: getattr(session, name) for name in _COPIED} | {
             "words": words.casefold(),
+            "location": session.location and json.encode(session.location),
+            "folder": comparable(session.cwd or ""),
+            "folder_name": comparable(folder_name(session.cwd or "")),
             "updated": session.activity,
             "started": session.started and session.started.timestamp(),
             "expires": session.expires and session.expires.timestamp(),
             "failures": session.failure_count,
-            "data": json.encode(structs.replace(session, presence=None)),
+            "data": json.encode(structs.replace(session, presence=None, project_label=None)),
         }
         self._db.execute(f"REPLACE INTO sessions ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
 
@@ -49,9 +53,10 @@ class Sessions(Table):
         return self._select(f"id IN ({wanted})", *parameters)
 
     def matching(self, words: list[str], limit: int) -> list[Session]:
-        """The latest with all the words in their title, folder, branch, agent or id."""
-        having = " AND ".join(["instr(words, ?)"] * len(words)) or "parent IS NULL"
-        return self._select(f"{having} ORDER BY updated DESC, id DESC LIMIT ?", *words, limit)
+        """The latest with all the words in their title, project, folder, branch, agent or id."""
+        having = " AND ".join([f"(instr(words, ?) OR id IN {IN_PROJECT_CONTAINING})"] * len(words)) or "parent IS NULL"
+        twice = [word for word in words for _ in range(2)]
+        return self._select(f"{having} ORDER BY updated DESC, id DESC LIMIT ?", *twice, limit)
 
     def get(self, session: str) -> Session | None:
         return next(iter(self._select("id = ?", session)), None)
@@ -134,9 +139,10 @@ class Sessions(Table):
     def _select(self, where: str, *parameters: object) -> list[Session]:
         # A sub-agent runs in its owner's process.
         said = "(SELECT said FROM presence WHERE session = coalesce(owner, id))"
-        sessions = []
-        for row in self._db.execute(f"SELECT data, {said} AS presence FROM sessions WHERE {where}", parameters):
+        sessions, columns = [], f"data, {said} AS presence, {PROJECT_LABEL} AS project"
+        for row in self._db.execute(f"SELECT {columns} FROM sessions WHERE {where}", parameters):
             sessions.append(decoded(row["data"], _SESSIONS))
+            sessions[-1].project_label = row["project"]
             if row["presence"]:
                 sessions[-1].presence = json.decode(row["presence"], type=Presence)
         return sessions

@@ -13,6 +13,7 @@ from viewer.store.checks import Checks
 from viewer.store.history import History
 from viewer.store.hits import Hits
 from viewer.store.outline import Outline
+from viewer.store.projects import Projects
 from viewer.store.relations import Relations
 from viewer.store.rows import Rows
 from viewer.store.search import Search
@@ -29,6 +30,7 @@ class Store:
         self.db = db
         self.sources = Sources(db)
         self.sessions = Sessions(db)
+        self.projects = Projects(db)
         self.relations = Relations(db)
         self.checks = Checks(db)
         self.blocks = Blocks(db)
@@ -78,6 +80,7 @@ class Store:
                 f"DELETE FROM {table} WHERE session IN (SELECT id FROM sessions WHERE source = ?)", [source]
             )
         self.db.execute("DELETE FROM sessions WHERE source = ?", [source])
+        self.projects.note_removal()
         self.sources.remove(source)
 
     # The `Committed` protocol: what adapters may ask about earlier batches.

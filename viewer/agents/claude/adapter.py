@@ -50,6 +50,9 @@ class ClaudeCode(Adapter[State]):
         session = self.draft.session
         session.logged_cwd = session.logged_cwd or text(record.get("cwd")) or None
         session.branch = text(record.get("gitBranch")) or session.branch
+        # Outside a repository, the branch is logged as "HEAD" or as empty.
+        if not session.in_repository and record.get("cwd") == session.logged_cwd:
+            session.in_repository = text(record.get("gitBranch")) not in ("", "HEAD")
         if uuid in self.state.summaries:
             self.main.offer_title(self.state.summaries.pop(uuid), Title.SUMMARY)
         if kind in ("user", "assistant"):

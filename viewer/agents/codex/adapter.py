@@ -14,6 +14,7 @@ from viewer.agents.records import Json, count, integer, mapping, moment, text
 from viewer.model.blocks import Gap
 from viewer.model.ids import session_id
 from viewer.model.sessions import Tokens, Usage
+from viewer.projects.paths import remote_path
 
 _BOOKKEEPING = {
     *("world_state", "inter_agent_communication_metadata", "state", "ghost_snapshot", "additional_tools"),
@@ -91,7 +92,9 @@ class Codex(Adapter[State]):
             text(header.get("parent_thread_id") or spawn.get("parent_thread_id")),
             header.get("forked_from_id"),
         )
-        session.branch = text(mapping(header.get("git")).get("branch")) or None
+        git = mapping(header.get("git"))
+        session.branch = text(git.get("branch")) or None
+        session.in_repository, session.remote = any(git.values()), remote_path(text(git.get("repository_url")))
         session.logged_origin = session_id(self.name, origin) if text(origin) and origin and origin != parent else None
         self.state.messages.is_child = bool(parent or "subagent" in source)
         if parent:

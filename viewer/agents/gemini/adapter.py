@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from viewer.agents.adapter import Adapter, BaseState, Rewritten
 from viewer.agents.draft import Title
-from viewer.agents.gemini import layout, tools
+from viewer.agents.gemini import context, layout, tools
 from viewer.agents.records import Json, count, mapping, mappings, moment, sequence, text
 from viewer.agents.results import complete
 from viewer.agents.vocabulary import action_of
@@ -14,7 +14,8 @@ from viewer.model.blocks import Block, Gap, Level, Place
 from viewer.model.ids import digest, session_id
 from viewer.model.sessions import Tokens, Usage
 
-_INJECTED = ("<session_context>", "This is the Gemini CLI. We are setting up", "System: Please continue")
+_CONTEXT = ("<session_context>", "This is the Gemini CLI. We are setting up")
+_INJECTED = (*_CONTEXT, "System: Please continue")
 _NOTICES: dict[str, tuple[str, Level]] = {
     "info": ("Notice", "info"),
     "warning": ("Warning", "warning"),
@@ -79,7 +80,7 @@ class Gemini(Adapter[State]):
     def _header(self, header: Json) -> None:
         session = self.main.session
         self.time, self.state.is_child = moment(header.get("startTime")), header.get("kind") == "subagent"
-        session.logged_cwd = text(next(iter(sequence(header.get("directories"))), None)) or None
+        session.logged_cwd = text(next(iter(sequence(header.get("directories"))), None)) or session.logged_cwd
         if self.claim.folder:
             session.owner, session.links = session_id(self.name, self.claim.folder), [f"agent {self.claim.native_id}"]
         if self.claim.whole:
@@ -161,6 +162,8 @@ class Gemini(Adapter[State]):
         block = self.new(native, "user", text=shown, images=images or None)
         if _is_injected(message, words):
             block.type, block.label, block.level = "system", "Injected text", "info"
+            if words.lstrip().startswith(_CONTEXT):
+                context.note_folder(self.main.session, words)
             return [(0, block)]
         if self.state.is_child:
             block.type, block.label, block.level = "system", "Brief", "info"

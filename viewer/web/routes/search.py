@@ -32,7 +32,8 @@ def search_page(context: Context, params: SearchParams) -> Response:
         more_files=files[FILES_BESIDE_RESULTS:],
         indexing=context.indexing(),
         not_indexed=NOT_INDEXED,
-        projects=store.history.projects(),
+        projects=store.projects.all(),
+        used_agents=store.history.agents(),
         outcomes=OUTCOMES,
         **_form(context, params),
     )

@@ -49,7 +49,8 @@ def session(context: Context) -> SessionJson:
 
 def history_page(context: Context, params: HistoryParams) -> Response:
     rows, total, found = _history(context.store, params)
-    form = {"params": params, "query": params.given, "projects": context.store.history.projects(), "sorts": SORTS}
+    choices = {"projects": context.store.projects.all(), "used_agents": context.store.history.agents()}
+    form = {"params": params, "query": params.given, "sorts": SORTS, **choices}
     return context.page("history.html", lines=rows, total=total, sessions=found, progress=context.progress, **form)
 
 

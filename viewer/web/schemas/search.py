@@ -9,6 +9,7 @@ from pydantic import AfterValidator, AliasPath, Field, ValidationInfo, field_val
 from viewer.agents.registry import ADAPTERS
 from viewer.limits import QUERY_CHARS
 from viewer.model.blocks import BlockType, Outcome, State
+from viewer.projects.paths import comparable
 from viewer.store.history import ONLY, SORTS
 from viewer.store.search import Scope
 from viewer.store.store import Store
@@ -65,7 +66,7 @@ class SessionFilters(Params):
 
     def scope(self, store: Store) -> Scope:
         return Scope(
-            project=self.project and (self.project.rstrip("/\\") or self.project),
+            project=self.project and comparable(self.project),
             agent=self.agent,
             since=_timestamp(self.since, self.zone, end_of_day=False) if self.since else None,
             until=_timestamp(self.until, self.zone, end_of_day=True) if self.until else None,

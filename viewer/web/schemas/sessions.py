@@ -73,6 +73,7 @@ class SessionJson(Answer):
     agent: str
     path: str
     title: str
+    project: str | None
     cwd: str | None
     branch: str | None
     model: str | None
@@ -98,6 +99,11 @@ class SessionJson(Answer):
     rewrite: RewriteJson | None
     waiting_bytes: int
     notes: list[str]
+
+    @field_validator("project")
+    @classmethod
+    def _null_if_unknown(cls, project: str) -> str | None:
+        return project or None
 
     @classmethod
     def of_session(cls, session: Session, problems: list[Skipped], **fields: object) -> Self:
