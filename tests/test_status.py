@@ -31,7 +31,10 @@ def test_every_recorded_moment(logs, agent, moment, just_now, monkeypatch):
         for limit in ("WORKING_FOR", "WAITING_FOR", "DONE_AFTER"):
             monkeypatch.setattr(f"viewer.model.sessions.{limit}", timedelta(days=100_000))
     tops = [session for session in sessions_in(logs).values() if not session["parent"]]
-    assert tops[0]["status"] in moment["expected"] if moment["expected"] else tops == []
+    # That log ends with an open question, and the recording has no lock file to show that Codex has gone.
+    is_open = just_now and (moment["cli"], moment["moment"]) == ("codex", "exited")
+    expected = ["waiting"] if is_open else moment["expected"]
+    assert tops[0]["status"] in expected if expected else tops == []
 
 
 def test_with_only_a_log_it_says_what_is_known_and_does_not_work_for_ever(logs):

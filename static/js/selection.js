@@ -82,10 +82,6 @@ onSelected("raw", ["r"], (block) => block.querySelector(":scope > .raw > summary
 onSelected("copy", ["c"], (block) => copy("the block, with secrets masked", textAt(`${address}/blocks/${block.id}/text?masked`)));
 onSelected("link", ["l"], (block) => copy("the link", location.origin + addressOf(block.id, false)));
 
-const resume = () => document.querySelector("#head [data-resume]")?.dataset.resume;
-document.getElementById("resume-item").hidden = !resume();
-command("resume", ["R"], () => (resume() ? copy("the command", resume()) : tell("This session cannot be resumed by a command")));
-
 command("end", ["e"], () => {
   deselect();
   history.replaceState(null, "", addressOf(null));

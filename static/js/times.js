@@ -11,6 +11,7 @@ const formats = {
   earlier: { format: (time) => (formats.day.format(time) === formats.day.format(Date.now()) ? "" : formats.day.format(time)) },
   for: { format: age },
   since: { format: (time) => (Date.now() - time < FORTNIGHT_MS ? `for ${age(time)}` : `since ${formats.day.format(time)}`) },
+  past: { format: (time) => (Date.now() - time < FORTNIGHT_MS ? `${age(time)} ago` : `on ${formats.day.format(time)}`) },
   dated: new Intl.DateTimeFormat(undefined, { ...day, ...clock, second: undefined }),
 };
 
@@ -38,6 +39,6 @@ document.addEventListener("pointerover", ({ target }) => {
   if (target.matches("time")) target.title = formats.full.format(new Date(target.dateTime));
 });
 document.addEventListener("htmx:after:swap", () => localise());
-setInterval(() => document.hidden || localise("time:is([data-form=ago], [data-form=earlier], [data-form=for], [data-form=since])"), 1000);
+setInterval(() => document.hidden || localise("time:is([data-form=ago], [data-form=earlier], [data-form=for], [data-form=since], [data-form=past])"), 1000);
 // A date in a filter is a day of the reader's.
 for (const field of document.querySelectorAll("input[name=zone]")) field.value = formats.day.resolvedOptions().timeZone;

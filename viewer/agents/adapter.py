@@ -21,6 +21,8 @@ from viewer.model.ids import block_id
 from viewer.model.sessions import Hints, Skipped, Usage
 from viewer.model.status import Presence, Status
 
+_POSTDATED = "Some records are dated after the log's last change. Their times are wrong, and are not shown."
+
 
 class Claim(NamedTuple):
     """An adapter's statement that a file belongs to its agent. Files with the same `id` form one source."""
@@ -70,6 +72,8 @@ class BaseState(Struct):
     context_from: dict[str, int] = {}
     # For each session, the compaction block whose `tokens_after` will come from the next request.
     unmeasured: dict[str, str] = {}
+    # The earliest of the times that were left out because they lay in the future.
+    first_postdated: datetime | None = None
 
 
 S = TypeVar("S", bound=BaseState)
@@ -89,13 +93,16 @@ class Adapter(ABC, Generic[S]):
     keepable: ClassVar[bool] = True
     # Whether several files of a source grow at the same time. If not, each is read to its end before the next.
     interleaved: ClassVar[bool] = False
+    # Whether a call is always in the log by the time that the agent asks for permission to make it.
+    logs_calls_before_asking: ClassVar[bool] = True
     # What to read from the agent's SQLite database, if it has one.
     database: ClassVar[Database | None] = None
     # A JSON file is parsed whole, and offered to `recognise`, only if its first bytes contain one of these.
     document_markers: ClassVar[tuple[bytes, ...]] = ()
 
-    def __init__(self, batch: BatchBuilder, claim: Claim, state: Json) -> None:
-        self.batch, self.claim = batch, claim
+    def __init__(self, batch: BatchBuilder, claim: Claim, state: Json, horizon: datetime) -> None:
+        """Logged times from `horizon` on are wrong, and their records count as having no time."""
+        self.batch, self.claim, self._horizon = batch, claim, horizon
         # Weak, so that a batch is freed as soon as it has been stored.
         batch.clock = partial(attrgetter("state.position", "time"), weakref.proxy(self))
         self.state = convert(state, self.state_type, str_keys=True)
@@ -103,7 +110,19 @@ class Adapter(ABC, Generic[S]):
             self.main = self.draft = home
         self.file = ""
         self.place = Place(0, 0, 0, 0)
-        self.time: datetime | None = None
+        self.time = None
+
+    @property
+    def time(self) -> datetime | None:
+        """The current record's time."""
+        return self._time
+
+    @time.setter
+    def time(self, logged: datetime | None) -> None:
+        self._time, self._postdated = logged, False
+        if logged and logged >= self._horizon:
+            self._time, self._postdated = None, True
+            self.state.first_postdated = min(logged, self.state.first_postdated or logged)
 
     @staticmethod
     @abstractmethod
@@ -240,6 +259,7 @@ class Adapter(ABC, Generic[S]):
     def rewound(self, order: int, native_id: str) -> None:
         """Mark the blocks from `order` on as rewound, and add a note that says so."""
         self.draft.set_state_from(order, "rewound")
+        self.draft.session.open_questions = []
         self.note(native_id or f"rewind{self.state.position}", "Rewound", "The turns marked above were taken back.")
 
     def finish(self, block: Block, result: Result) -> None:
@@ -277,11 +297,17 @@ class Adapter(ABC, Generic[S]):
         session = self.draft.session
         if self.copying:
             return
-        if time := self.time:
-            if session.started is None or time < session.started:
-                session.started = time
-            if session.updated is None or time > session.updated:
-                session.updated = time
+        if time := self._time:
+            if session.first_logged is None or time < session.first_logged:
+                session.first_logged = time
+            if session.last_logged is None or time > session.last_logged:
+                session.last_logged = time
+            session.ends_postdated = False
+        elif self._postdated:
+            # Files that many sessions share do not say when this one was last written.
+            session.ends_postdated = not self.interleaved
+            if _POSTDATED not in session.log_notes:
+                session.log_notes = sorted([*session.log_notes, _POSTDATED])
         if status:
             session.logged_status, session.action = status, action
-            session.may_be_done = False
+            session.may_be_done = session.calls_follow_at_once = False

@@ -125,7 +125,7 @@ class Draft:
             fields = [name for name in fields if name != "copied"] if old.copied else fields
             if position != old.appeared:
                 was = replace(Block("", old.type), **{name: getattr(old, name) for name in fields})
-                block.revisions += (Revision(position, time or self.session.updated, fields, was),)
+                block.revisions += (Revision(position, time or self.session.last_logged, fields, was),)
 
     def _count(self, block: Block, step: int) -> None:
         self.session.block_count += step

@@ -74,7 +74,7 @@ class PolicyShield(Interleaved[InterleavedState]):
             return
         self.draft.put(self.place_by_time(block, time))
         self.active()
-        if time >= (self.draft.session.updated or time):
+        if time >= (self.draft.session.last_logged or time):
             self.active("working", action_of(block) if block.is_call else None)
 
     def _block(self, native: str, record: Json, verdict: str) -> Block:
@@ -89,5 +89,5 @@ class PolicyShield(Interleaved[InterleavedState]):
         if "args_hash" in record:
             block.label = "arguments hashed"
             if _HASHED not in self.draft.session.log_notes:
-                self.draft.session.log_notes.append(_HASHED)
+                self.draft.session.log_notes = sorted([*self.draft.session.log_notes, _HASHED])
         return block

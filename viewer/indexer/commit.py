@@ -4,6 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 from viewer.events.update import Update
 from viewer.follow.tail import OutOfFiles
@@ -29,6 +30,8 @@ class Commit:
         self.to_check: dict[str, str] = {}
         # The keys of the sources on which our code failed, each with the type of the error.
         self.failures: dict[str, str] = {}
+        # The sessions whose turns will count as over unless more is logged, each with the time.
+        self.done_at: dict[str, datetime] = {}
         self._store, self._replay_events = store, replay_events
 
     def save(self, source: Source, batch: Batch, rewrite: Rewrite | None, *, was_missing: bool) -> None:
@@ -43,6 +46,8 @@ class Commit:
             session.rewrite = rewrite or session.rewrite
             self._note_relations(old, changes)
             self._apply(changes, rows)
+            if (done_at := session.done_at) and done_at > datetime.now(UTC):
+                self.done_at[session.id] = done_at
             shared = store.relations.shared_openings(session.id) if session.opening else []
             openings.update(opening for opening in shared if may_change_forks(store, opening, old, changes, rows))
         saved += self._mark_forks(openings)

@@ -64,6 +64,7 @@ class Pipeline:
         self._missing: set[str] = set()
         # Whether our code has failed on any log.
         self.has_failed = False
+        self._done_at: dict[str, datetime] = {}
         # An estimate, for progress meters.
         self.bytes_read = 0
 
@@ -108,6 +109,13 @@ class Pipeline:
             # Sub-agents run in their owner's process.
             commit.update.changed.update(*map(self.store.sessions.with_descendants, changed))
 
+    def announce_finished_turns(self) -> None:
+        """Publish the sessions whose turns now count as over. No new line would make their pages say so."""
+        now = datetime.now(UTC)
+        if due := {session for session, time in self._done_at.items() if time <= now}:
+            self._done_at = {session: time for session, time in self._done_at.items() if session not in due}
+            self._publish(Update(changed=due.union(*map(self.store.sessions.ancestors, due))))
+
     @contextmanager
     def transaction(self, *, backlog: bool = False) -> Iterator[Commit]:
         """Commit all that is done inside, with the links and hits that follow from it, and then publish it.
@@ -126,6 +134,7 @@ class Pipeline:
             # A log with no session to carry a note is listed among the files that were not read.
             if (source := self.catalog.sources.get(key)) and not sessions.of_source(key):
                 self.catalog.passed_over[source.files[-1]] = f"the viewer failed while reading it ({error})"
+        self._done_at |= commit.done_at
         # A session's page also shows the state and the hits of its sub-agents.
         commit.update.changed.update(*[sessions.ancestors(session) for session in commit.update.changed])
         if backlog:

@@ -21,6 +21,7 @@ from viewer.rules.loader import Loader
 from viewer.sources.catalog import Source
 from viewer.sources.kept_folder import KeptFolder
 from viewer.status.presence import PresenceMonitor
+from viewer.status.waits import WaitRecorder
 from viewer.store.connections import Readers, is_damage, open_writer
 from viewer.store.index import inodes_of, path_for
 from viewer.store.rows import Damaged
@@ -100,6 +101,7 @@ class IndexerService:
         """Begin at the checkpoints, and work until the service is stopped."""
         self._begin(pipeline)
         self._report_state(pipeline, {})
+        waits = WaitRecorder(pipeline.store)
         presence_poll, index_poll = Interval(ACTIVE_EVERY_S), Interval(RECENT_EVERY_S)
         with closing(Scheduler(pipeline, self._index, self._wake)) as scheduler:
             while not self._stopped.is_set():
@@ -108,6 +110,7 @@ class IndexerService:
                     self._check_index()
                 if presence_poll.has_passed() and (changed := self._presence.look()):
                     pipeline.set_presence(self._presence.present, changed)
+                waits.record(self._presence.present)
                 if pipeline.evaluator is not self._evaluator:
                     pipeline.use_rules(self._evaluator)
                 if self._dismissals.copy_into(pipeline.store):
@@ -115,6 +118,7 @@ class IndexerService:
                 viewed = {session: _source_of(session, pipeline) for session in self._viewed}
                 self._poll(pipeline, scheduler, viewed.values())
                 worked = scheduler.step()
+                pipeline.announce_finished_turns()
                 self._trouble = None
                 self._report_state(pipeline, viewed)
                 if not worked:

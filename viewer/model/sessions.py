@@ -7,12 +7,14 @@ from msgspec import Struct
 
 from viewer.model.blocks import Place
 from viewer.model.events import Cursor
-from viewer.model.status import Presence, Status, StatusReport
+from viewer.model.status import FOR_ANSWER, Presence, Status, StatusReport
 
 # How long a silent log keeps its status. There is a limit because a killed agent's log looks busy for ever.
 WORKING_FOR = timedelta(minutes=10)
 WAITING_FOR = timedelta(hours=24)
-DONE_AFTER = timedelta(minutes=1)
+# How long after a reply the turn counts as over, if no record marks its end. The shorter limit is for agents that
+# log a reply's calls at once, which takes Gemini CLI up to 0.14 s.
+DONE_AFTER, DONE_SOON_AFTER = timedelta(minutes=1), timedelta(seconds=2.5)
 # Warn from 7 days before an agent may delete a log until 30 days after. By then it is evidently not deleting logs.
 EXPIRING = (timedelta(days=-30), timedelta(days=7))
 # No system has longer paths. A log may, and the rest is ignored when sessions are grouped into projects.
@@ -88,8 +90,14 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     path: str = ""
     branch: str | None = None
     model: str | None = None
+    # The first and the last activity, which are never later than `written`, the last write to the log.
     started: datetime | None = None
     updated: datetime | None = None
+    written: datetime | None = None
+    # The same two as logged, and whether the latest activity was dated so far ahead that its time was left out.
+    first_logged: datetime | None = None
+    last_logged: datetime | None = None
+    ends_postdated: bool = False
     tokens: Tokens = Tokens()
     context_tokens: int | None = None
     context_window: int | None = None
@@ -127,6 +135,12 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     logged_status: Status = "unknown"
     # The last record is a reply, and the log does not say whether more follows.
     may_be_done: bool = False
+    # If that reply has calls, they are logged straight after it.
+    calls_follow_at_once: bool = False
+    # Block ids: the questions that were asked without pausing since the last prompt, and the latest calls that are
+    # known to have got past any permission prompt.
+    open_questions: list[str] = []
+    started_calls: list[str] = []
     action: str | None = None
     hints: Hints = Hints()
 
@@ -224,21 +238,35 @@ class Session(Struct, kw_only=True, omit_defaults=True):
         # Claude Code can report "idle" while a question is open, so the log's "waiting" wins.
         return logged if logged.status == "waiting" else StatusReport("idle", "its turn is over", presence.since)
 
+    @property
+    def done_at(self) -> datetime | None:
+        """When the turn will count as over unless more is logged, if the log ends in a reply."""
+        if not (self.may_be_done and self.updated and self.written):
+            return None
+        if not self.calls_follow_at_once or self.waiting_bytes or self.read_share < 1:
+            return self.updated + DONE_AFTER
+        # The file's time is used too, in case the agent's clock is behind ours.
+        return min(self.updated + DONE_AFTER, max(self.updated, self.written) + DONE_SOON_AFTER)
+
     def _logged_report(self) -> StatusReport:
         """The status from the log alone, where a slow command, a permission prompt and a killed agent look alike."""
-        status, since = self.logged_status, self.updated
-        quiet = datetime.now(UTC) - since if since else timedelta.max
-        if status == "idle" or (self.may_be_done and quiet > DONE_AFTER):
-            return StatusReport("ended" if self.parent else "idle", "its turn is over", since)
+        status, since, now = self.logged_status, self.updated, datetime.now(UTC)
+        quiet = now - since if since else timedelta.max
+        # A question that was asked without pausing stops being urgent, and its turn had ended.
+        if status == "waiting" and self.open_questions and quiet > WAITING_FOR:
+            status = "idle"
+        if status == "idle" or (self.may_be_done and now >= (self.done_at or now)):
+            certain = status == "idle" or quiet > WORKING_FOR
+            return StatusReport("ended" if self.parent else "idle", "its turn is over", since, certain)
         if quiet > {"working": WORKING_FOR, "waiting": WAITING_FOR}.get(status, timedelta.max):
             return StatusReport("unknown", "no result" if self.action else "nothing logged", since)
         reasons = {
             "working": f"no result from {self.action}" if self.action else "nothing logged",
-            "waiting": "for an answer",
+            "waiting": FOR_ANSWER,
             "failed": self.action or "its last request failed",
             "ended": "its task is over",
         }
-        return StatusReport(status, reasons.get(status, "nothing logged"), since)
+        return StatusReport(status, reasons.get(status, "nothing logged"), since, certain=status != "working")
 
 
 def folder_name(path: str) -> str:

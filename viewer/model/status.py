@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 Status = Literal["working", "waiting", "idle", "failed", "ended", "unknown"]
+# Reasons for waiting.
+FOR_ANSWER, IN_DIALOG = "for an answer", "in a dialog"
 
 
 class StatusReport(NamedTuple):

@@ -1,6 +1,9 @@
 """A session's totals, including those of its sub-agents."""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import NamedTuple
 
 from viewer.model.blocks import Block
@@ -9,6 +12,7 @@ from viewer.queries.prices import dollars_for
 from viewer.store.outline import Step
 from viewer.store.store import Store
 from viewer.store.touches import FileUse
+from viewer.store.waits import Interval
 
 SLOWEST_CALLS = 10
 LISTED_FAILURES = 100
@@ -61,11 +65,14 @@ def summary_of(store: Store, session: Session) -> Summary:
     def load(references: list[tuple[str, str]]) -> list[SessionBlock]:
         return [SessionBlock(family[one], block) for one, name in references if (block := store.blocks.get(one, name))]
 
+    def time_of(one: Session) -> TimeSpent:
+        return time_spent(store.outline.steps(one.id), store.waits.of(one.id))
+
     failures = store.outline.failures(ids)
     return Summary(
-        time=time_spent(store.outline.steps(session.id)),
+        time=time_of(session),
         sub_agents=sub_agents,
-        sub_agent_seconds=sum(time_spent(store.outline.steps(one.id)).working for one in sub_agents),
+        sub_agent_seconds=sum(time_of(one).working for one in sub_agents),
         calls=sum(one.call_count for one in family.values()),
         failure_count=len(failures),
         failures=load(failures[-LISTED_FAILURES:]),
@@ -75,27 +82,38 @@ def summary_of(store: Store, session: Session) -> Summary:
     )
 
 
-def time_spent(steps: list[Step]) -> TimeSpent:
+def time_spent(steps: list[Step], waits: Sequence[Interval] = ()) -> TimeSpent:
+    """`waits` are those that the viewer saw, by their start. They count as waiting, whatever the log suggests."""
+    seen = _merged(waits)
+    totals = {"working": 0.0, "waiting": sum(end - start for start, end in seen), "silent": 0.0}
+    for kind, start, end in _intervals(steps):
+        overlapping = seen[bisect_right(seen, start, key=itemgetter(1)) : bisect_left(seen, end, key=itemgetter(0))]
+        totals[kind] += end - start - sum(min(end, until) - max(start, since) for since, until in overlapping)
+    return TimeSpent(**{kind: round(max(0, seconds), 3) for kind, seconds in totals.items()})
+
+
+def _intervals(steps: list[Step]) -> Iterator[tuple[str, float, float]]:
     """Each interval between two blocks counts once: by the call that ran in it, or else by the block that ends it."""
-    working = waiting = silent = 0.0
     now = None
     for step in steps:
         if step.at is None or not step.own:
             continue
-        wait, now = max(0, step.at - (now or step.at)), max(now or step.at, step.at)
-        if " causes " in step.facets:
-            waiting += wait
-        elif wait > WORKING_FOR.total_seconds():
-            silent += wait
+        start, now = now or step.at, max(now or step.at, step.at)
+        is_long = now - start > WORKING_FOR.total_seconds()
+        yield "waiting" if " causes " in step.facets else "silent" if is_long else "working", start, now
+        if step.type in ("tool_call", "question"):
+            start, now = now, max(now, step.at + (step.seconds or 0))
+            yield "waiting" if step.type == "question" else "working", start, now
+
+
+def _merged(intervals: Sequence[Interval]) -> list[Interval]:
+    merged: list[Interval] = []
+    for start, end in intervals:
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
         else:
-            working += wait
-        ran = max(0, step.at + (step.seconds or 0) - now) if step.type in ("tool_call", "question") else 0
-        now += ran
-        if step.type == "question":
-            waiting += ran
-        else:
-            working += ran
-    return TimeSpent(*(round(seconds, 3) for seconds in (working, waiting, silent)))
+            merged.append((start, end))
+    return merged
 
 
 def _usage_by_model(store: Store, sessions: list[str]) -> list[ModelUsage]:

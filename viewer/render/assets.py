@@ -9,7 +9,10 @@ _PACKAGE = Path(__file__).parent.parent
 HOME = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 STATIC = HOME / "static"
 MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}
-SHEETS = ("tokens", "frame", "transcript", "code", "panes", "notes", "controls", "digging", "timeline", "home", "rules")
+SHEETS = (
+    *("tokens", "frame", "transcript", "code", "panes", "notes", "controls", "digging", "timeline", "home", "rules"),
+    "requests",
+)
 
 
 @cache

@@ -1,6 +1,5 @@
 """The Jinja environment, with the filters that turn log text into HTML."""
 
-import shlex
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
@@ -13,10 +12,9 @@ from viewer import limits
 from viewer.agents.registry import ADAPTERS
 from viewer.model.blocks import FILTERS
 from viewer.model.calls import one_line
-from viewer.model.ids import UUID
-from viewer.model.sessions import Session, folder_name
+from viewer.model.sessions import folder_name
 from viewer.projects.labels import Project
-from viewer.render import ansi, chart, code, diff, phrases, rows, secrets
+from viewer.render import ansi, chart, code, diff, phrases, resume, rows, secrets
 from viewer.render.assets import HOME, static_prefix
 from viewer.render.markdown import markdown
 from viewer.scratchpad import format as caps
@@ -40,15 +38,6 @@ def _clock(time: datetime | None, form: str = "clock") -> Markup:
         return Markup()
     shown = f"{time:%H:%M:%S}" if form == "clock" else f"{time:%Y-%m-%d %H:%M:%S}"
     return Markup(f'<time datetime="{time.isoformat()}" data-form="{form}">{shown} UTC</time>')
-
-
-def _resume_command(session: Session) -> str | None:
-    """The user pastes it into a shell, so text from the log must be quoted and printable."""
-    command, cwd = ADAPTERS[session.agent].resume, session.cwd
-    if not command or session.owner or not UUID.fullmatch(session.native_id):
-        return None
-    move = f"cd -- {shlex.quote(cwd)} && " if cwd and cwd.isprintable() else ""
-    return f"{move}{command} {session.native_id}"
 
 
 def _project_option(project: Project) -> tuple[str, str]:
@@ -93,7 +82,8 @@ environment.filters |= {
     "typed": lambda text: escape("".join(filter(str.isprintable, text))),
     "one_line": lambda text, most=limits.SUMMARY_CHARS: one_line(secrets.with_placeholders(text[: most * 8]), most),
     "last_lines": lambda output: phrases.last_lines(secrets.with_placeholders(output)),
-    "resume_command": _resume_command,
+    "resume": resume.resume_of,
+    "status_words": phrases.status_words,
     "agent_label": lambda name: ADAPTERS[name].label,
     "folder_name": folder_name,
     "project_option": _project_option,
@@ -106,6 +96,7 @@ environment.globals |= {
     "agents": [(name, adapter.label) for name, adapter in ADAPTERS.items()],
     "plain_text": ansi.plain,
     "caps": caps,
+    "shells": resume.SHELLS,
     "context_chart": chart.context_chart,
     "rows": rows,
     "limits": limits,

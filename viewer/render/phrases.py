@@ -3,6 +3,7 @@
 from viewer.model.blocks import Block, Gap
 from viewer.model.hits import Hit
 from viewer.model.sessions import Session
+from viewer.model.status import StatusReport
 
 PREVIEW_LINES = 6
 PREVIEW_CHARS = 900
@@ -27,6 +28,12 @@ def compact(number: int) -> str:
         if number >= size * 0.9995:
             return f"{number / size:.{1 if number < size * 100 else 0}f}".removesuffix(".0") + letter
     return str(number)
+
+
+def status_words(report: StatusReport) -> str:
+    if report.status == "unknown":
+        return "no recent activity"
+    return report.status if report.certain else f"probably {report.status}"
 
 
 def context_use(session: Session) -> str:

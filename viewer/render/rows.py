@@ -3,8 +3,10 @@
 import json
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from viewer.limits import SHOWN_ARGUMENT_CHARS
-from viewer.model.blocks import Block
+from viewer.model.blocks import Block, Diff
 from viewer.model.calls import one_line
 from viewer.model.sessions import Session
 from viewer.model.touches import touches_of
@@ -14,6 +16,8 @@ from viewer.render.secrets import value_with_placeholders, with_placeholders
 INLINE_CHARS = 1_500
 TARGET_CHARS = 300
 LINKED_FILES = 3
+# How much of a command or a diff is shown outside its call's fold.
+EXCERPT_LINES, EXCERPT_CHARS = 10, 1_000
 
 # Arguments that the diff already shows.
 _IN_DIFF = ("content", "old_string", "new_string", "edits", "patch")
@@ -29,6 +33,19 @@ def short_target(target: str, cwd: str | None) -> str:
     for separator in "/\\":
         target = target.removeprefix(cwd.rstrip(separator) + separator) if cwd else target
     return one_line(with_placeholders(target[: TARGET_CHARS * 8]), TARGET_CHARS)
+
+
+def first_lines(text: str) -> tuple[str, int]:
+    """The start of a text, and how many characters follow. Secrets are found first, as the cut could split one."""
+    whole = with_placeholders(text[: EXCERPT_CHARS * 8])
+    start = "\n".join(whole[:EXCERPT_CHARS].split("\n")[:EXCERPT_LINES])
+    return start, len(whole) - len(start) + len(text[EXCERPT_CHARS * 8 :])
+
+
+def diff_start(diff: Diff) -> Diff:
+    start, more = first_lines(diff.text)
+    omitted = diff.omitted_lines + diff.text.count("\n") - start.count("\n")
+    return replace(diff, text=f"{start}…" if more and len(start) == EXCERPT_CHARS else start, omitted_lines=omitted)
 
 
 def arguments_of(block: Block) -> list[Argument]:

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from msgspec import to_builtins
@@ -17,6 +16,7 @@ from viewer.follow.tail import READ_ERRORS, cause_of
 from viewer.model.changes import Changes, Committed
 from viewer.model.sessions import Skipped
 from viewer.sources.catalog import Source
+from viewer.sources.file_times import FileTimes, from_ns
 from viewer.sources.formats import has_reader, reader_for
 from viewer.sources.reader import FileCursor, Progress, ReadRequest
 from viewer.sources.reader import Truncated as Truncated
@@ -33,9 +33,11 @@ class Checkpoint:
     state: Json = field(default_factory=dict)
     # Whether the source's sessions have notes about its files, to be removed when their cause is gone.
     has_notes: bool = False
+    # The sessions whose activity was cut back to the files' last write, and so moves with it. By id, their native ids.
+    ahead: dict[str, str] = field(default_factory=dict)
 
     def to_json(self) -> Any:
-        return [self.agent, self.claim, self.cursors, self.state, self.has_notes]
+        return [self.agent, self.claim, self.cursors, self.state, self.has_notes, self.ahead]
 
     @classmethod
     def of(cls, store: Store, source: str) -> "Checkpoint | None":
@@ -96,7 +98,11 @@ class _SourceReader:
         builder = BatchBuilder(
             source.key, source.agent, source.suffix, committed if task.checkpoint else None, task.replay_events
         )
-        self._adapter = ADAPTERS[source.agent](builder, source.claim, self._checkpoint.state)
+        self._times = FileTimes.of(source.stamps)
+        self._adapter = ADAPTERS[source.agent](builder, source.claim, self._checkpoint.state, self._times.horizon)
+        # A fresh read would now accept a time that was left out.
+        if (postdated := self._adapter.state.first_postdated) and postdated < self._times.horizon:
+            raise Rewritten
 
     def read(self) -> Batch:
         paths, notes, waiting_bytes = self._paths(), [], 0
@@ -146,23 +152,28 @@ class _SourceReader:
     def _batch(self, share: float, waiting_bytes: int, notes: list[str]) -> Batch:
         source, adapter = self._source, self._adapter
         home, drafts = adapter.home(), adapter.batch.drafts.values()
+        self._set_activity()
         for draft in drafts:
             draft.session.path = printable(source.files[-1]) if home else source.claim.native_id
         if home:
             home.session.hints = source.hints
             home.session.read_share, home.session.waiting_bytes = share, waiting_bytes
             if adapter.retention:
-                home.session.expires = _modified(source) + adapter.retention
+                home.session.expires = from_ns(source.modified_ns) + adapter.retention
         self._checkpoint.claim, self._checkpoint.state = source.claim, to_builtins(adapter.state, str_keys=True)
         sessions = [(draft.changes, rows_of(draft.changes)) for draft in drafts]
         return Batch(sessions, adapter.batch.memos, self._checkpoint, share == 1, [*source.notes, *notes])
+
+    def _set_activity(self) -> None:
+        builder, suffix = self._adapter.batch, self._source.suffix
+        for session_id, native_id in self._checkpoint.ahead.items():
+            builder.draft(session_id.removesuffix(suffix), native_id)
+        sessions = [draft.session for draft in builder.drafts.values()]
+        for session in sessions:
+            self._times.set_activity(session)
+        self._checkpoint.ahead = {one.id: one.native_id for one in sessions if one.updated != one.last_logged}
 
 
 def _out_of_order(item: Record | Skipped) -> None:
     """A new record in an earlier file belongs before what was read from a later one, so the source is read again."""
     raise Rewritten
-
-
-def _modified(source: Source) -> datetime:
-    """Clamped, because a file's time can lie outside the range of `datetime`."""
-    return datetime.fromtimestamp(0, UTC) + timedelta(seconds=min(max(0, source.modified_ns // 10**9), 2**36))

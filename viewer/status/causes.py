@@ -3,15 +3,19 @@
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
+from viewer.agents.registry import ADAPTERS
 from viewer.model.calls import Call
 from viewer.model.hits import Hit, Severity
 from viewer.model.sessions import Session
+from viewer.model.status import FOR_ANSWER, IN_DIALOG, StatusReport
+from viewer.status.requests import Request, open_questions, pending_requests
 from viewer.store.store import Store
 
 # How long a failure needs the user if its process is not known to be running.
 FAILURE_IS_RECENT = timedelta(hours=1)
 # A loop is this many failures of one call among the latest calls.
 LOOP_FAILURES, LOOP_AMONG = 3, 12
+NOT_LOGGED = "The log does not say yet what it wants."
 
 
 class Cause(NamedTuple):
@@ -25,8 +29,10 @@ class Cause(NamedTuple):
     certain: bool = True
     # Of a hit.
     severity: Severity | None = None
-    # What a waiting agent wants to do or know, in its own words.
+    # What a waiting agent wants to do or know, in its own words. Like `text`, it is not yet masked.
     detail: str = ""
+    # The calls that `detail` describes.
+    requests: tuple[Request, ...] = ()
 
     @property
     def url(self) -> str:
@@ -34,14 +40,42 @@ class Cause(NamedTuple):
 
 
 def causes_of(store: Store, session: Session, now: datetime) -> list[Cause]:
-    status, reason, since, certain = session.status_report
-    if status == "waiting":
-        return [Cause(f"{session.id} waiting", "waiting", f"Waiting {reason}", session.id, None, since, certain)]
+    status, reason, since, _ = session.status_report
+    if waits := waits_of(store, session):
+        return waits
     if status == "failed" and not session.parent and _is_recent_failure(session, since, now):
         return [Cause(f"{session.id} failed", "failed", f"Failed: {reason}", session.id, None, since)]
     if status == "working" and session.failure_count >= LOOP_FAILURES:
         return _loop(store.calls.last(session.id, LOOP_AMONG))
     return []
+
+
+def waits_of(store: Store, session: Session) -> list[Cause]:
+    """The prompt that blocks a session, and the questions that it asked without pausing."""
+    report = session.status_report
+    if report.status not in ("waiting", "working"):
+        return []
+    questions = [
+        _wait(session, one.block.id, StatusReport("waiting", FOR_ANSWER, one.block.time or report.since), [one])
+        for one in open_questions(store, session)
+    ]
+    if report.status == "working" or (questions and session.logged_status == "waiting"):
+        return questions
+    requests = [] if report.reason == IN_DIALOG else pending_requests(store, session, report.since)
+    if report.reason == FOR_ANSWER:
+        requests = [one for one in requests if one.block.type == "question"]
+    # The id must not change when a call reaches the log late, so such an agent's prompt is known by its start.
+    by_call = requests and ADAPTERS[session.agent].logs_calls_before_asking
+    key = requests[0].block.id if by_call else f"{report.since.timestamp() if report.since else 0:.3f}"
+    return [_wait(session, key, report, requests), *questions]
+
+
+def _wait(session: Session, key: str, report: StatusReport, requests: list[Request]) -> Cause:
+    text = f"{'Waiting' if report.certain else 'Probably waiting'} {report.reason}"
+    detail = "; or ".join(one.text for one in requests) or ("" if report.reason == IN_DIALOG else NOT_LOGGED)
+    owner, block = (requests[0].session, requests[0].block.id) if requests else (session, None)
+    cause = Cause(f"{session.id} waiting {key}", "waiting", text, owner.id, block, report.since, report.certain)
+    return cause._replace(detail=detail, requests=tuple(requests))
 
 
 def _is_recent_failure(session: Session, since: datetime | None, now: datetime) -> bool:

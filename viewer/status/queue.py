@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from viewer.model.blocks import PlanStep
+from viewer.model.hits import Hit
 from viewer.model.sessions import Session
 from viewer.status.causes import Cause, causes_of, hit_cause
 from viewer.store.hits import HitFilter
@@ -68,10 +69,9 @@ class QueueCache:
 
 def queue_of(store: Store) -> Queue:
     now = datetime.now(UTC)
-    serious = HitFilter(severities=["high", "critical"], since=(now - HIT_IS_RECENT).timestamp(), dismissed=False)
     # By the session at the top of each family. One that only works is here with none.
     causes: dict[str, list[Cause]] = defaultdict(list)
-    active, hits = store.sessions.active(CANDIDATES), store.hits.latest(serious, CANDIDATES)
+    active, hits = store.sessions.active(CANDIDATES), _serious_hits(store, now)
     for session in active:
         own = causes_of(store, session, now)
         if own or session.status == "working":
@@ -91,6 +91,14 @@ def entry_of(store: Store, session: Session, causes: list[Cause] | None = None) 
     plans = store.blocks.notes(session.id, "plan", session.last_order, 1)
     hits = store.hits.totals(store.sessions.with_descendants(session.id)).open
     return Entry(session, causes or [], plans[0].plan if plans else None, hits)
+
+
+def _serious_hits(store: Store, now: datetime) -> list[Hit]:
+    """A call with no usable time is stored at time 0, and counts as recent while its session does."""
+    recent = (now - HIT_IS_RECENT).timestamp()
+    serious = HitFilter(severities=["high", "critical"], active_since=recent, dismissed=False)
+    dated, undated = serious._replace(since=recent), serious._replace(before=1)
+    return store.hits.latest(dated, CANDIDATES) + store.hits.latest(undated, CANDIDATES)
 
 
 def _top(store: Store, session: str) -> str:

@@ -40,6 +40,13 @@ class Blocks(Table):
         where = "instr(facets, ?) AND blocks.ord < ? ORDER BY blocks.ord DESC LIMIT ?"
         return self._select(session, where, _spaced(facet), _END if order is None else order, limit)[::-1]
 
+    def backwards(self, session: str) -> Iterator[Block]:
+        """From the newest block on. Only a few are loaded at a time, for callers that soon stop."""
+        order = None
+        while page := self.before(session, order, 4):
+            yield from reversed(page)
+            order = page[0].order
+
     def after(self, session: str, order: int, limit: int = -1, facet: str = "") -> list[Block]:
         where = "instr(facets, ?) AND blocks.ord > ? ORDER BY blocks.ord LIMIT ?"
         return self._select(session, where, _spaced(facet), order, limit)

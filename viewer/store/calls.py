@@ -1,5 +1,6 @@
 """Tool calls in the order of the log's time. A fork's inherited calls are stored, but never listed."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -54,8 +55,11 @@ class Calls(Table):
         return _FOREVER if at is None else float(at)
 
     def newest(self, limit: int) -> list[Call]:
-        """Of all sessions, newest first."""
-        return list(self._select("true ORDER BY at DESC, rowid DESC LIMIT ?", [limit], False))
+        """Of all sessions, newest first. A call that is dated ahead counts at its session's last activity."""
+        latest = "SELECT * FROM (SELECT rowid FROM calls WHERE own AND at {} ? ORDER BY at DESC, rowid DESC LIMIT ?)"
+        order = "min(at, (SELECT updated FROM sessions WHERE id = session)) DESC, at DESC, rowid DESC"
+        where = f"rowid IN ({latest.format('<=')} UNION ALL {latest.format('>')}) ORDER BY {order} LIMIT ?"
+        return list(self._select(where, [time.time(), limit] * 2 + [limit], False))
 
     def between(self, sessions: list[str], start: float, end: float, *, arguments: bool) -> Iterator[Call]:
         if len(sessions) == 1:

@@ -31,6 +31,8 @@ class HitFilter(NamedTuple):
     dismissed: bool | None = None
     before: float | None = None
     block: str | None = None
+    # Of the hit's session. Unlike a call's time, its activity cannot be dated ahead.
+    active_since: float | None = None
 
     def sql(self) -> tuple[str, list[object]]:
         # The plus keeps SQLite from choosing the index by severity over the one by session.
@@ -42,6 +44,7 @@ class HitFilter(NamedTuple):
             "session IN (SELECT id FROM sessions WHERE agent = ?)": self.agent,
             "at >= ?": self.since,
             "at < ?": self.before,
+            "(SELECT updated FROM sessions WHERE id = session) >= ?": self.active_since,
             "block = ?": self.block,
             f"{DISMISSED} = ?": self.dismissed,
         }

@@ -39,6 +39,13 @@ BEGIN UPDATE project_changes SET changed = changed + 1; END;
 -- What agents' status files say about their sessions. It is replaced at each start.
 CREATE TABLE presence (session TEXT PRIMARY KEY, alive INTEGER NOT NULL, said BLOB NOT NULL) WITHOUT ROWID;
 
+-- When agents' processes were seen to wait for the user. No log says this, so a rebuilt index does not have it.
+-- While a wait is `open`, `until` is when it was last seen.
+CREATE TABLE waits (
+    session TEXT, since REAL, until REAL NOT NULL, open INTEGER NOT NULL, PRIMARY KEY (session, since)
+) WITHOUT ROWID;
+CREATE INDEX waits_open ON waits (session) WHERE open;
+
 -- What lists and filters need of a block. Each version of it gets a new `doc`, by which the search index knows it.
 CREATE TABLE blocks (
     doc INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT, id TEXT, ord INTEGER NOT NULL, changed INTEGER NOT NULL,

@@ -21,6 +21,7 @@ from viewer.store.sessions import Sessions
 from viewer.store.sources import Sources
 from viewer.store.touches import Touches
 from viewer.store.usage import Requests
+from viewer.store.waits import Waits
 
 _PER_SESSION = ("blocks", "calls", "touches", "usage", "skipped", "links", "anchors", "hits", "incomplete")
 
@@ -41,6 +42,7 @@ class Store:
         self.search = Search(db)
         self.outline = Outline(db)
         self.history = History(db)
+        self.waits = Waits(db)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

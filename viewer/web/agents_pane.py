@@ -8,6 +8,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from viewer.model.sessions import Session
+from viewer.model.status import StatusReport
 from viewer.queries.moment import Moment
 from viewer.render.ansi import plain
 from viewer.render.templating import render, template
@@ -19,7 +20,7 @@ class _Row(NamedTuple):
     parent_block: str | None
     revision: str
     title: str
-    status: str
+    report: StatusReport
     missing: bool
     action: str
     calls: int
@@ -28,16 +29,22 @@ class _Row(NamedTuple):
 
 def agents_pane(store: Store, session: Session) -> Markup:
     below = store.sessions.descendants(session.id)
-    statuses = {one.id: one.status for one in below}
-    failures = _failures_by_child(session, below, lambda one: max(one.failure_count, statuses[one.id] == "failed"))
-    return _render([_row(one, statuses[one.id], failures[one.id]) for one in _children(session, below)])
+    reports = {one.id: one.status_report for one in below}
+    failures = _failures_by_child(
+        session, below, lambda one: max(one.failure_count, reports[one.id].status == "failed")
+    )
+    return _render([_row(one, reports[one.id], failures[one.id]) for one in _children(session, below)])
 
 
 def past_agents_pane(store: Store, moment: Moment) -> Markup:
     below = store.sessions.descendants(moment.session.id)
     failures = _failures_by_child(moment.session, below, lambda one: moment.of(one).session().failure_count)
     rows = [
-        _row(past.session(), "working" if past.changes_later else one.status, failures[one.id])
+        _row(
+            past.session(),
+            StatusReport("working", "", None) if past.changes_later else one.status_report,
+            failures[one.id],
+        )
         for one in _children(moment.session, below)
         if (past := moment.of(one)).cutoff.order
     ]
@@ -60,12 +67,12 @@ def _failures_by_child(session: Session, below: list[Session], count: Callable[[
     return totals
 
 
-def _row(child: Session, status: str, failures: int) -> _Row:
+def _row(child: Session, report: StatusReport, failures: int) -> _Row:
     # Secrets become placeholders here rather than in the cached rendering, so that they can always be revealed.
-    title, action = plain(child.title), plain(child.action or "") if status == "working" else ""
+    title, action = plain(child.title), plain(child.action or "") if report.status == "working" else ""
     revision = f"{child.cursor}-{child.block_count}"
     return _Row(
-        child.id, child.parent_block, revision, title, status, child.missing, action, child.call_count, failures
+        child.id, child.parent_block, revision, title, report, child.missing, action, child.call_count, failures
     )
 
 

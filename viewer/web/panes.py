@@ -13,6 +13,7 @@ from viewer.queries.notes import LISTED_NOTES, notes_of
 from viewer.render.templating import render
 from viewer.scratchpad.view import memory_of, view_of
 from viewer.services import Services
+from viewer.status.causes import waits_of
 from viewer.status.queue import Entry, Queue, entry_of
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
@@ -54,6 +55,7 @@ def session_panes(services: Services, store: Store, session: Session, *, first: 
         "tools": _pane("tools", session=session, calls=calls, size=history),
         "notes": _pane("notes", session=session, notes=notes),
         "agents": agents_pane(store, session),
+        "waits": _pane("waits", session=session, causes=waits_of(store, session)),
     }
 
 
@@ -89,7 +91,7 @@ def moment_panes(services: Services, store: Store, moment: Moment) -> Panes:
 
 
 def gone_panes() -> Panes:
-    empty = dict.fromkeys(("hits", "tools", "agents", "scratchpad", "notes", "keep"), Markup())
+    empty = dict.fromkeys(("hits", "tools", "agents", "scratchpad", "notes", "keep", "waits"), Markup())
     return empty | {"head": _pane("head", session=None), "notices": _pane("notices", session=None)}
 
 

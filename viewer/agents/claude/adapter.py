@@ -22,6 +22,7 @@ _TITLES = {
     "agent-name": ("agentName", Title.NAME),
 }
 _TURN_ENDS = ("end_turn", "stop_sequence", "refusal")
+_STARTED_CALLS = 10
 
 
 class ClaudeCode(Adapter[State]):
@@ -30,6 +31,7 @@ class ClaudeCode(Adapter[State]):
     state_type = State
     resume = "claude --resume"
     retention = timedelta(days=30)
+    logs_calls_before_asking = False
 
     default_roots = staticmethod(layout.default_roots)
     recognise = staticmethod(layout.recognise)
@@ -71,6 +73,9 @@ class ClaudeCode(Adapter[State]):
         elif kind == "progress":
             if agent := text(mapping(record.get("data")).get("agentId")):
                 self.draft.link(f"agent {agent}", block_id(text(record.get("parentToolUseID"))))
+        elif kind == "call-started":
+            session = self.draft.session
+            session.started_calls = [*session.started_calls, block_id(text(record.get("toolUseId")))][-_STARTED_CALLS:]
         elif kind == "summary":
             self._summary(text(record.get("leafUuid")), text(record.get("summary")))
         elif kind == "attachment/queued_command":

@@ -203,7 +203,7 @@ class Codex(Adapter[State]):
         elif (milliseconds := integer(payload.get("duration_ms"))) is not None:
             self.add(self.new("", "duration", seconds=max(0, milliseconds) / 1000))
         self.state.messages.in_review = False
-        self.active("failed" if error else "idle")
+        self.active("failed" if error else "waiting" if self.main.session.open_questions else "idle")
 
     def _running_total(self, info: Json) -> None:
         """Count a request only if the total changed: the event is repeated, and a fork inherits its parent's total."""

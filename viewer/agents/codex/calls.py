@@ -14,6 +14,7 @@ from viewer.model.ids import block_id, digest
 
 CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call", "tool_search_call")
 _CONDITIONAL = "may not have run"
+_OPEN_QUESTIONS = 10
 _WORST_FIRST: tuple[Outcome, ...] = ("denied", "interrupted", "error")
 
 
@@ -90,6 +91,10 @@ class Calls:
         if handle and block.tool == "exec_command":
             block.label = "left running"
             self._batch.remember(f"process {handle}", block.id)
+        if tools.is_accepted_question(block, result.output):
+            result.output, session = "", self._draft.session
+            if not (self._adapter.copying or session.owner):
+                session.open_questions = [*session.open_questions, block.id][-_OPEN_QUESTIONS:]
         self._adapter.finish(block, result)
         origin = self._remembered_block(f"process {(block.args or {}).get('session_id')}")
         if origin and result.exit_code is not None:

@@ -124,6 +124,7 @@ class Messages:
         self._draft.put(block)
         if not (state.is_child and adapter.copying):
             self._draft.offer_title(typed, Title.INHERITED if adapter.copying else Title.PROMPT)
+        session.open_questions = []
         adapter.active("working")
         return block.id
 

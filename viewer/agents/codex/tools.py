@@ -79,6 +79,11 @@ def answered(block: Block, output: str) -> list[Question]:
     ]
 
 
+def is_accepted_question(block: Block, output: str) -> bool:
+    """Whether the output only confirms that a question was shown. Codex goes on, and any answer comes as a prompt."""
+    return block.type == "question" and embedded(output).get("accepted") is True
+
+
 def patch_in(name: str, args: Json) -> str:
     if name == "apply_patch":
         return text(args.get("patch") or args.get("input"))

@@ -41,6 +41,8 @@ class Compression(Struct):
 class State(BaseState):
     is_child: bool = False
     compression: Compression | None = None
+    # Older versions log a call only when it has finished, so a reply can stand alone for as long as its calls run.
+    logs_calls_late: bool = False
 
 
 class Gemini(Adapter[State]):
@@ -65,6 +67,8 @@ class Gemini(Adapter[State]):
         elif "sessionId" in record:
             self._header(record)
         elif "$set" in record:
+            # Those versions begin a log by setting its list of messages.
+            self.state.logs_calls_late |= self.state.position == 2 and "messages" in mapping(record["$set"])
             self._set(mapping(record["$set"]))
         elif "$patch" in record:
             # Its updates only restate old messages in the API's own form.
@@ -84,8 +88,8 @@ class Gemini(Adapter[State]):
         if self.claim.folder:
             session.owner, session.links = session_id(self.name, self.claim.folder), [f"agent {self.claim.native_id}"]
         if self.claim.whole:
-            session.started = session.updated = session.logged_title = None
-            session.title_rank = 0
+            session.first_logged = session.last_logged = session.logged_title = None
+            session.title_rank, self.state.logs_calls_late = 0, True
         self.active()
         if self.claim.whole:
             self._document(mappings(header.get("messages")))
@@ -187,17 +191,24 @@ class Gemini(Adapter[State]):
         if not calls:
             self.active("working")
             # No record ends a turn, and calls may yet be added to this message.
-            self.main.session.may_be_done = bool(words)
+            session, state = self.main.session, self.state
+            session.may_be_done = bool(words)
+            # A sub-agent that only replies is asked to go on.
+            session.calls_follow_at_once = not (state.logs_calls_late or state.is_child)
         return blocks + [(slot, self._call(f"{native}-{slot}", call)) for slot, call in enumerate(calls, 2)]
 
     def _call(self, fallback_id: str, call: Json) -> Block:
         call_id, args = text(call.get("id")) or fallback_id, mapping(call.get("args"))
-        self.time = moment(call.get("timestamp")) or self.time
+        if logged := moment(call.get("timestamp")):
+            self.time = logged
         block = self.new(call_id, "tool_call", call_id=call_id)
         tools.describe_call(block, text(call.get("name")), args)
         known = None if self.claim.whole else self.main.get(block.id)
         block.time = known.time if known else block.time
-        if result := tools.result_of(call):
+        result = tools.result_of(call)
+        if not (known or self.claim.whole):
+            self.state.logs_calls_late = result is not None
+        if result:
             complete(block, result, self.place, self.state.position, self.time if self.time != block.time else None)
             stopped = block.outcome == "interrupted" or (block.tool, block.outcome) == ("complete_task", "ok")
             self.active("idle" if stopped else "working")

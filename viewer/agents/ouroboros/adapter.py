@@ -233,7 +233,7 @@ class Ouroboros(Interleaved[State]):
 
     def _mark_active(self, action: str | None = None) -> None:
         session = self.draft.session
-        latest = bool(self.time and self.time >= (session.updated or self.time))
+        latest = bool(self.time and self.time >= (session.last_logged or self.time))
         # The session of rows with no task has no end event, so it is never marked as working.
         running = session.native_id != NO_TASK and session.logged_status not in ("ended", "failed")
         self.active("working" if latest and running else None, action)
