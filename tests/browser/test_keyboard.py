@@ -52,6 +52,11 @@ def test_keys_copy_a_block_its_link_and_the_resuming_command(page, log):
         page.keyboard.press(key)
         expect(page.locator("#toast")).to_contain_text(f"Copied {what}")
         assert text in page.evaluate("navigator.clipboard.readText()")
+    page.get_by_role("button", name="Settings").click()
+    page.get_by_label("Shell for that command").select_option("PowerShell")
+    page.get_by_text("Copy the command that resumes it").click()
+    expect(page.locator("#toast")).to_contain_text("Copied the command for PowerShell")
+    assert page.evaluate("navigator.clipboard.readText()").startswith("Set-Location -LiteralPath '/work/shop';")
 
 
 def test_the_switcher_and_the_list_go_to_other_sessions(page):

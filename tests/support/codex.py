@@ -3,7 +3,7 @@
 import json
 import uuid
 
-from tests.support.logs import Log
+from tests.support.logs import START, Log
 
 
 def timed_id(milliseconds):
@@ -12,9 +12,9 @@ def timed_id(milliseconds):
 
 
 class CodexLog(Log):
-    def __init__(self, home, thread=None, *, more="", at=0, **header):
+    def __init__(self, home, thread=None, *, more="", at=0, start=START, **header):
         self.id, self.ordinal = thread or timed_id(5_000), 0
-        super().__init__(home / "sessions/2026/03/02" / f"rollout-2026-03-02T12-00-00-{self.id}{more}.jsonl")
+        super().__init__(home / "sessions/2026/03/02" / f"rollout-2026-03-02T12-00-00-{self.id}{more}.jsonl", start)
         self.record("session_meta", {"id": self.id, "cwd": "/work/shop"} | header, at)
 
     def record(self, kind, payload, at=None):

@@ -2,16 +2,16 @@
 
 import uuid
 
-from tests.support.logs import Log
+from tests.support.logs import START, Log
 
 TOKENS = {"input": 100, "cached": 60, "output": 7, "thoughts": 3, "tool": 0}
 
 
 class GeminiLog(Log):
-    def __init__(self, logs, parent=None):
+    def __init__(self, logs, parent=None, start=START):
         self.id = str(uuid.uuid4())
         super().__init__(
-            logs / "shop/chats" / (f"{parent.id}/{self.id}.jsonl" if parent else f"session-{self.id[:8]}.jsonl")
+            logs / "shop/chats" / (f"{parent.id}/{self.id}.jsonl" if parent else f"session-{self.id[:8]}.jsonl"), start
         )
         self.header = {"sessionId": self.id, "projectHash": "ab", "startTime": self.tick()}
         self.raw(self.header | {"kind": "subagent" if parent else "main"})

@@ -21,7 +21,12 @@ def attention(context: Context) -> AttentionJson:
     """The sessions that need the user, and why."""
     progress, needing = context.progress, context.services.queue.current().needing
     causes = [
-        CauseJson.of(cause, title=_masked_line(entry.session.title), text=_masked_line(cause.text))
+        CauseJson.of(
+            cause,
+            title=_masked_line(entry.session.title),
+            text=_masked_line(cause.text),
+            detail=_masked_line(cause.detail),
+        )
         for entry in needing
         for cause in entry.causes
     ]

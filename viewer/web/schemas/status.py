@@ -26,6 +26,7 @@ class CauseJson(Answer):
     url: str
     title: str
     text: str
+    detail: str
 
 
 class AttentionJson(Answer):
