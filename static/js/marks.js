@@ -73,7 +73,19 @@ function hits() {
   return [...fetched.map((dataset) => ({ dataset })), ...listed];
 }
 
+// Whether a call with no result is running depends on its session. A block that is newer than the pane knows best.
+function drawPending() {
+  const { openFrom, openState, event } = document.querySelector("#tools [data-open-from]")?.dataset ?? {};
+  for (const label of list.querySelectorAll(":scope > * > .content > .call > summary > .pending")) {
+    const block = label.closest("[data-block]");
+    const state = order(block) >= openFrom ? openState : "no result";
+    if (Number(block.dataset.revision) > event || label.dataset.state === state) continue;
+    label.textContent = label.dataset.state = state;
+  }
+}
+
 function draw() {
+  drawPending();
   const changes = [
     ...changesTo(".flags", hits(), (hit) => hit.dataset.rule + hit.dataset.severity, drawFlags),
     ...changesTo(".children", document.querySelectorAll("#agents [data-for]"), (child) => child.outerHTML, drawChildren),

@@ -1,7 +1,7 @@
 // The selected block: reaching it by link or key, and what can be done with it.
 
 import { command, copy, tell, textAt } from "./commands.js";
-import { address, list, loadAround, loadEdge, order, toLatest } from "./transcript.js";
+import { address, isRow, list, loadAround, loadEdge, order, toLatest } from "./transcript.js";
 import { lowestInView, toBlock, toEnd } from "./viewport.js";
 
 const actions = document.getElementById("actions");
@@ -51,7 +51,9 @@ export async function go(id, { open = true, step = false, focus = true, query } 
 
 // With nothing selected, moving starts from the lowest block in view.
 command("block", ["j", "k"], async (key) => {
-  const beside = () => selected()?.[key === "j" ? "nextElementSibling" : "previousElementSibling"];
+  const rows = () => [...list.children].filter(isRow);
+  const beside = () =>
+    key === "j" ? rows().find((row) => order(row) > order(selected())) : rows().findLast((row) => order(row) < order(selected()));
   if (selected() && !beside()) await loadEdge(key === "j" ? "later" : "earlier");
   const next = selected() ? beside() : lowestInView();
   if (next) go(next.id, { open: false, step: true });

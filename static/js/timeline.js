@@ -13,7 +13,10 @@ const timeline = document.getElementById("timeline");
 const scroller = document.getElementById("transcript");
 let drawnFor;
 
-const state = () => [list.dataset.epoch, list.dataset.event, document.querySelector("#hits .count")?.textContent].join();
+const state = () => {
+  const [hits, agents] = ["#hits .count", "#agents [data-trouble]"].map((part) => document.querySelector(part));
+  return [list.dataset.epoch, list.dataset.event, hits?.textContent, agents?.dataset.trouble].join();
+};
 
 const refresh = oneAtATime(async () => {
   drawnFor = state();

@@ -10,6 +10,7 @@ export const list = document.getElementById("blocks");
 const edges = { earlier: document.getElementById("earlier"), later: document.getElementById("later") };
 export const address = `/sessions/${list.dataset.session}`;
 export const order = (block) => Number(block.dataset.order);
+export const isRow = (block) => !block.classList.contains("plumbing");
 let morph;
 let loading = null;
 
@@ -35,7 +36,7 @@ function merge(run) {
     return { placed: [], fresh: 0 };
   }
   const blocks = [...run.children];
-  const fresh = mode === "live" ? blocks.filter((block) => Number(block.dataset.added) > list.dataset.event).length : 0;
+  const fresh = mode === "live" ? blocks.filter((block) => isRow(block) && Number(block.dataset.added) > list.dataset.event).length : 0;
   const placed = [];
   for (const block of blocks) {
     const old = document.getElementById(block.id);

@@ -2,7 +2,7 @@
 
 import { command, tell } from "./commands.js";
 import { go } from "./selection.js";
-import { list, order } from "./transcript.js";
+import { isRow, list, order } from "./transcript.js";
 import { lowestInView, preservingScroll } from "./viewport.js";
 
 const REMEMBERED_SESSIONS = 200;
@@ -26,7 +26,7 @@ function leave() {
   localStorage.setItem("read", JSON.stringify([...all.set(session, seen)].slice(-REMEMBERED_SESSIONS)));
 }
 
-const firstUnread = () => stopped && [...list.children].find((block) => order(block) > stopped.order);
+const firstUnread = () => stopped && [...list.children].find((block) => isRow(block) && order(block) > stopped.order);
 
 function draw() {
   const first = firstUnread();

@@ -20,7 +20,7 @@ export function highestInView() {
 
 export function lowestInView() {
   const { bottom } = scroller.getBoundingClientRect();
-  return [...list.children].findLast((block) => block.getBoundingClientRect().top < bottom);
+  return [...list.children].findLast((block) => block.offsetHeight && block.getBoundingClientRect().top < bottom);
 }
 
 // Only moving up stops the following. The end also moves away when an image loads, and that must not.

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
+from viewer.agents.commands import interpret
 from viewer.agents.draft import BatchBuilder, Draft
 from viewer.agents.records import Json, Record
 from viewer.agents.results import RESULT_FIELDS, Result, complete
@@ -280,6 +281,8 @@ class Adapter(ABC, Generic[S]):
         if known and not known.is_call:
             early = {name: getattr(known, name) for name in RESULT_FIELDS if getattr(known, name) is not None}
             call = replace(call, records=(self.place, *known.records), **early)
+            if call.kind == "shell":
+                interpret(call, call.output or "")
         elif known and (known.tool, known.args, known.request) == (call.tool, call.args, call.request):
             return known
         elif known:
@@ -311,3 +314,5 @@ class Adapter(ABC, Generic[S]):
         if status:
             session.logged_status, session.action = status, action
             session.may_be_done = session.calls_follow_at_once = False
+            if status in ("idle", "failed", "ended"):
+                session.turn_start = session.last_order + 1

@@ -11,7 +11,7 @@ from viewer.model.buffer import ReplayBuffer
 from viewer.model.calls import one_line
 from viewer.model.changes import Changes, Committed, Link
 from viewer.model.events import new_epoch
-from viewer.model.sessions import Session, Skipped, Usage
+from viewer.model.sessions import STOPPED, Session, Skipped, Usage
 
 TITLE_CHARS = 120
 UNKNOWN_KINDS = 50
@@ -66,6 +66,11 @@ class Draft:
             block.order = block.order or session.last_order + 1
             block.added, block.revisions = session.last_event + 1, ()
             session.last_order = max(session.last_order, block.order)
+            if block.type == "user":
+                session.turn_start = max(session.turn_start, block.order)
+        if block.kind == "agent" and (block.outcome in STOPPED or (old and old.outcome in STOPPED)):
+            # The sub-agent's own log may not say so. The link makes the indexer tell its session.
+            self.link(f"stopped {block.id}", block.id)
         self._count(block, 1)
         event = self.changes.events.append("update_block" if old else "add_block", block)
         block.changed = session.last_event = event.number
@@ -131,6 +136,7 @@ class Draft:
         self.session.block_count += step
         if block.shown_state != "inherited":
             self.session.call_count += step * block.is_call
+            self.session.plumbing_count += step * bool(block.plumbing)
             self.session.failure_count += step * block.is_failure
 
 

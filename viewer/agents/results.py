@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from viewer.agents.commands import interpret
 from viewer.limits import STORED_DIFF_CHARS, STORED_OUTPUT_CHARS
-from viewer.model.blocks import Block, Diff, Outcome, Place
+from viewer.model.blocks import LEFT_RUNNING, Block, Diff, Outcome, Place
 
 RESULT_FIELDS = ("outcome", "exit_code", "output", "output_omitted", "output_file", "diffs", "images", "completed")
+_START_OMITTED = "[… the start is in the calls that waited for it …]\n"
 
 
 class Image(NamedTuple):
@@ -26,6 +28,10 @@ class Result:
     images: list[Image] = field(default_factory=list)
     # The name of the side file that holds the output, where the log has only its start.
     output_file: str | None = None
+    # Its command or sub-agent went on after the call had returned.
+    running: bool = False
+    # Why it was cut short, such as "timed out".
+    stopped_by: str | None = None
 
 
 def complete(block: Block, result: Result, place: Place, position: int, time: datetime | None) -> None:
@@ -37,6 +43,31 @@ def complete(block: Block, result: Result, place: Place, position: int, time: da
     block.completed = block.completed or position
     if block.seconds is None and block.time and time and time >= block.time:
         block.seconds = (time - block.time).total_seconds()
+    if result.running:
+        block.label = LEFT_RUNNING
+    if block.kind == "shell":
+        interpret(block, result.output, exited=not result.stopped_by)
+    block.remark = result.stopped_by or block.remark
+
+
+def add_later_output(block: Block, output: str) -> None:
+    """Add to what a call that was left running has printed since. Only the end is kept."""
+    whole = (block.later_output or "") + output
+    if len(whole) > STORED_OUTPUT_CHARS:
+        whole = _START_OMITTED + whole[-STORED_OUTPUT_CHARS:].partition("\n")[2]
+    block.later_output = whole or None
+
+
+def end_later(block: Block, outcome: Outcome, exit_code: int | None, time: datetime | None) -> None:
+    """Record the end of a call that was left running."""
+    if block.label == LEFT_RUNNING:
+        block.label = None
+    # A sub-agent can be resumed, and then ends again.
+    if (block.total_seconds is None or block.kind == "agent") and block.time and time and time >= block.time:
+        block.total_seconds = (time - block.time).total_seconds()
+    block.outcome, block.exit_code = outcome, block.exit_code if exit_code is None else exit_code
+    if block.kind == "shell":
+        interpret(block, f"{block.output or ''}\n{block.later_output or ''}")
 
 
 def file_name(path: str) -> str | None:

@@ -12,7 +12,7 @@ from viewer.cli.terminal import as_json, say, warn, when
 from viewer.indexer.pipeline import Pipeline
 from viewer.model.search import Query
 from viewer.queries.search import NOT_INDEXED, Result, Results, search
-from viewer.render.phrases import counted
+from viewer.render.phrases import counted, outcome_phrase
 from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.roots import roots_for
 from viewer.store.connections import is_damage, open_shared, open_writer
@@ -46,7 +46,7 @@ def run(arguments: Namespace) -> int:
 
 def _print(result: Result) -> None:
     session, block = result.session, result.block
-    what = f"{block.tool} [{block.outcome}]" if block.is_call else block.type
+    what = f"{block.tool} {outcome_phrase(block)}" if block.is_call else block.type
     say(" · ".join(filter(None, [when(block.time), session.title, session.project_and_folder, what])))
     say(f"  {result.snippet_text}\n  /sessions/{session.id}?block={block.id}\n")
 

@@ -46,14 +46,23 @@ def entry(selection: Selection, part: Part, entry: Entry) -> list[str]:
     facts = [
         name,
         block.shown_outcome if block.is_call else None,
-        f"exit {block.exit_code}" if block.exit_code else None,
-        duration(block.seconds) if block.seconds is not None else None,
+        block.shown_result if block.shown_result != block.shown_outcome else None,
+        duration(block.shown_seconds) if block.shown_seconds is not None else None,
         f"{block.time:%Y-%m-%d %H:%M:%S}" if block.time else None,
         block.shown_state if block.shown_state != "current" else None,
     ]
     images = f"*[{counted(block.images, 'image')}, only in the HTML export]*" if block.images else ""
     trouble = _span(entry.trouble) if entry.trouble else ""
-    return [_paragraphs([f"### {' · '.join(filter(None, facts))}", *_content(block), images, trouble])]
+    return [
+        _paragraphs(
+            [
+                f"{'####' if block.plumbing else '###'} {' · '.join(filter(None, facts))}",
+                *_content(block),
+                images,
+                trouble,
+            ]
+        )
+    ]
 
 
 def closing() -> str:
@@ -71,7 +80,8 @@ def _content(block: Block) -> list[str]:
     for diff in block.diffs or []:
         parts += [f"Change to {_span(diff.path)}:", _fenced(diff.text, "diff")]
         parts += [f"*[{counted(diff.omitted_lines, 'more line')}]*"] if diff.omitted_lines else []
-    return [*parts, "Output:", _fenced(block.output)] if block.output else parts
+    parts += ["Output:", _fenced(block.output)] if block.output else []
+    return [*parts, "Later:", _fenced(block.later_output)] if block.later_output else parts
 
 
 def _argument(name: str, text: str, language: str) -> list[str]:

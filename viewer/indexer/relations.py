@@ -4,11 +4,12 @@ Each is worked out from the store, so the order of reading does not matter.
 """
 
 from collections import defaultdict
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from viewer.agents.draft import Draft
+from viewer.model.blocks import Block
 from viewer.model.changes import Changes, Link
-from viewer.model.sessions import Session
+from viewer.model.sessions import STOPPED, Session, Stop
 from viewer.store.rows import Rows
 from viewer.store.store import Store
 
@@ -39,12 +40,18 @@ def link_children(store: Store, owner: str) -> list[str]:
     changed = []
     for child in children:
         parent, block = chosen[child.id][1:] if child.id in chosen else (owner, None)
-        stopped = bool(offered.get(f"stopped {block}"))
-        if (child.parent, child.parent_block, child.stopped) != (parent, block, stopped) and child.id != owner:
-            child.parent, child.parent_block, child.stopped = parent, block, stopped
+        stop = _stop_of(store.blocks.get(parent, block)) if block and offered.get(f"stopped {block}") else None
+        if (child.parent, child.parent_block, child.stop) != (parent, block, stop) and child.id != owner:
+            child.parent, child.parent_block, child.stop = parent, block, stop
             store.sessions.save(child)
             changed.append(child.id)
     return changed
+
+
+def _stop_of(call: Block | None) -> Stop | None:
+    if call is None or call.outcome not in STOPPED:
+        return None
+    return Stop(call.outcome == "error", call.time and call.time + timedelta(seconds=call.shown_seconds or 0))
 
 
 def _descends(session: str, ancestor: str, chosen: dict[str, Link]) -> bool:

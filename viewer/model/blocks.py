@@ -12,6 +12,7 @@ BlockType = Literal["user", "assistant", "thinking", "tool_call", "question", "d
 State = Literal["current", "rewound", "compacted", "inherited"]
 Kind = Literal["read", "write", "shell", "search", "network", "agent", "other"]
 Outcome = Literal["ok", "error", "denied", "interrupted", "unfinished"]
+TestResult = Literal["passed", "failed", "unknown"]
 Level = Literal["info", "warning", "error"]
 
 FILTERS = {
@@ -27,6 +28,8 @@ EFFECTS = (
 )
 # Placeholder targets, for effects that name no file.
 INLINE, FROM_INPUT = "(inline code)", "(names from standard input)"
+# The label of a call that returned while its command or sub-agent went on, until the log records the end.
+LEFT_RUNNING = "left running"
 
 
 class Place(NamedTuple):
@@ -121,6 +124,19 @@ class Block(Struct, omit_defaults=True, gc=False):
     plan: list[PlanStep] | None = None
     # For a script: the number of calls that it makes, each a block whose `parent` it is.
     inner: int | None = None
+    tests: TestResult | None = None
+    # How the call ended, in a few words, such as "2 failed" or "timed out".
+    remark: str | None = None
+    # Its `error` is no failure: its exit status is an answer, or belongs to another call.
+    benign: bool | None = None
+    # For a call that was left running: the end of what it printed afterwards, and its time from start to end.
+    later_output: str | None = None
+    total_seconds: float | None = None
+    # Plumbing only starts other calls or waits for them, and pages show it inside those.
+    plumbing: bool | None = None
+    # The call that this one waits for, and on that call the number of such waits.
+    waits_for: str | None = None
+    waits: int | None = None
 
     records: tuple[Place, ...] = ()
     # A key that the adapter sets to identify the block's origin, such as its message's id.
@@ -142,8 +158,10 @@ class Block(Struct, omit_defaults=True, gc=False):
 
     @property
     def is_failure(self) -> bool:
-        """A failed script is not counted, because its failed inner call already is."""
-        return (self.outcome == "error" and not self.inner) or self.level == "error"
+        """Whether it is shown and counted as one. A script is not, if its failed inner call already is."""
+        if self.outcome is None or self.inner or self.plumbing:
+            return self.level == "error"
+        return self.shown_outcome == "error"
 
     @property
     def is_shortened(self) -> bool:
@@ -156,9 +174,40 @@ class Block(Struct, omit_defaults=True, gc=False):
 
     @property
     def shown_outcome(self) -> str | None:
-        """The outcome to display: "unknown" if the log does not say whether the call succeeded."""
-        doubtful = (self.label and self.outcome == "ok") or (self.verdict and self.outcome == "unfinished")
-        return "unknown" if doubtful else self.outcome
+        """The call's mark wherever it is shown. Besides the outcomes there are "benign", and "unknown" for a call
+        that the log does not show to have succeeded."""
+        if self.outcome == "ok":
+            if self.tests in ("passed", "failed"):
+                return "ok" if self.tests == "passed" else "error"
+            return "unknown" if self.label or self.tests else "ok"
+        if self.outcome == "error" and self.benign:
+            return "benign"
+        return "unknown" if self.verdict and self.outcome == "unfinished" else self.outcome
+
+    @property
+    def shown_result(self) -> str:
+        """The words beside the mark. There are none for a plain success, or for a call with no result."""
+        if self.outcome in ("denied", "interrupted"):
+            return self.outcome
+        if self.outcome != "error" or self.benign or (self.remark and self.tests == "failed"):
+            return self.remark or ""
+        status = f"exit {self.exit_code}" if self.exit_code else ""
+        return " · ".join(filter(None, [self.remark, status])) or "failed"
+
+    @property
+    def may_be_running(self) -> bool:
+        """Whether the block allows it. Only its session can say whether the call is: see `Session.open_calls`."""
+        never_reached = self.label and not self.effects
+        return self.outcome == "unfinished" and bool(self.inner or not (self.completed or never_reached))
+
+    @property
+    def shown_seconds(self) -> float | None:
+        return self.total_seconds or self.seconds
+
+    @property
+    def last_output(self) -> str:
+        """The output in which a failure's cause is likely to be."""
+        return self.later_output or self.output or ""
 
     @property
     def note(self) -> Literal["plan", "memory", "gap"] | None:
@@ -180,6 +229,8 @@ class Block(Struct, omit_defaults=True, gc=False):
             shown.append("causes")
         if self.is_failure:
             shown.append("failures")
+        if self.plumbing:
+            shown.append("plumbing")
         return shown
 
     def copy(self) -> "Block":

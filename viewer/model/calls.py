@@ -26,6 +26,9 @@ class Call:
     shown_outcome: str = "ok"
     sender: str | None = None
     context: dict[str, Any] | None = None
+    tests: str | None = None
+    shown_result: str = ""
+    plumbing: bool = False
 
     def __post_init__(self) -> None:
         self.verdict = self.verdict.lower()
@@ -33,6 +36,10 @@ class Call:
     @property
     def time(self) -> datetime | None:
         return datetime.fromtimestamp(self.at, UTC) if self.timed else None
+
+    @property
+    def failed(self) -> bool:
+        return self.tests == "failed" or (self.outcome == "error" and self.shown_outcome != "benign")
 
     @property
     def summary(self) -> str:
@@ -54,7 +61,9 @@ def facts_of(session: str, block: Block) -> tuple[Any, ...]:
     """The fields of `Call` that follow its arguments."""
     effects = [(effect.kind, effect.target) for effect in block.effects or ()]
     where = (session, block.id, block.order, block.time is not None)
-    return block.kind, block.target, block.outcome, effects, *where, block.shown_outcome
+    # No log records a sender or a context.
+    later = (None, None, block.tests, block.shown_result, bool(block.plumbing))
+    return block.kind, block.target, block.outcome, effects, *where, block.shown_outcome, *later
 
 
 def one_line(text: str, most: int = SUMMARY_CHARS) -> str:

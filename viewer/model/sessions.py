@@ -21,6 +21,10 @@ EXPIRING = (timedelta(days=-30), timedelta(days=7))
 PATH_CHARS = 4096
 
 Kept = Literal["copy", "only"]
+# The outcomes of a call that mean that its sub-agent did not finish.
+STOPPED = ("error", "interrupted", "denied")
+# A sub-agent that is stopped may take this long to write its last records.
+_LAST_WORDS = timedelta(seconds=5)
 
 
 class Tokens(Struct, frozen=True, gc=False):
@@ -82,6 +86,23 @@ class Rewrite(Struct, frozen=True, gc=False):
     time: datetime
 
 
+class Stop(Struct, frozen=True, gc=False):
+    """The end of a sub-agent whose call failed or was interrupted, as its parent's log gives it."""
+
+    failed: bool
+    time: datetime | None
+
+
+class OpenCalls(NamedTuple):
+    """What to say of a session's calls that have no result, from the order `first` on."""
+
+    first: int
+    state: Literal["running", "waiting", "no result"]
+
+    def state_at(self, order: int) -> str:
+        return self.state if order >= self.first else "no result"
+
+
 class Session(Struct, kw_only=True, omit_defaults=True):
     id: str
     native_id: str
@@ -103,6 +124,7 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     context_window: int | None = None
     block_count: int = 0
     call_count: int = 0
+    plumbing_count: int = 0
     failure_count: int = 0
     problem_count: int = 0
     unknown_records: dict[str, int] = {}
@@ -116,8 +138,7 @@ class Session(Struct, kw_only=True, omit_defaults=True):
 
     parent: str | None = None
     parent_block: str | None = None
-    # The parent's log says that this sub-agent was killed or failed.
-    stopped: bool = False
+    stop: Stop | None = None
     # For a sub-agent: the session that its log says it belongs to, and keys to match with the call that started it.
     owner: str | None = None
     links: list[str] = []
@@ -150,6 +171,8 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     epoch: str
     last_event: int = 0
     last_order: int = 0
+    # The order from which blocks belong to the turn in progress. No call before it is still running.
+    turn_start: int = 0
     missing: bool = False
     # Whether we keep a copy of its log, and whether that is the only one left.
     kept: Kept | None = None
@@ -196,6 +219,25 @@ class Session(Struct, kw_only=True, omit_defaults=True):
         return bool(self.expires and not self.kept and earliest <= self.expires - datetime.now(UTC) <= latest)
 
     @property
+    def shown_call_count(self) -> int:
+        return self.call_count - self.plumbing_count
+
+    @property
+    def open_calls(self) -> OpenCalls:
+        if (status := self.status) not in ("working", "waiting"):
+            return OpenCalls(0, "no result")
+        return OpenCalls(self.turn_start, "running" if status == "working" else "waiting")
+
+    @property
+    def stopped(self) -> StatusReport | None:
+        """The status of a sub-agent that was stopped, unless it has been resumed since."""
+        if not (stop := self.stop) or (stop.time and self.updated and self.updated > stop.time + _LAST_WORDS):
+            return None
+        if stop.failed:
+            return StatusReport("failed", "its call failed", self.updated)
+        return StatusReport("ended", "it was stopped", self.updated)
+
+    @property
     def forked_from(self) -> str | None:
         return self.logged_origin or self.found_origin
 
@@ -221,8 +263,8 @@ class Session(Struct, kw_only=True, omit_defaults=True):
             presence and presence.alive and presence.status in ("working", "waiting")
         ):
             return logged
-        if self.stopped:
-            return StatusReport("ended", "it was stopped", self.updated)
+        if stopped := self.stopped:
+            return stopped
         if presence and not presence.alive:
             # If the log grew after its process exited, a process that we cannot see is writing it.
             goes_on = self.updated and presence.since and self.updated > presence.since

@@ -35,7 +35,7 @@ def compacted_by(store: Store, session: Session, marker: Block) -> CompactedCont
         if block.is_failure:
             failures.append(block)
         replies += block.type == "assistant"
-        calls += block.is_call
+        calls += block.is_call and not block.plumbing
         for touch in touches_of(block, session.cwd):
             if touch.done and block.kind != "search":
                 changed[touch.path] = changed.get(touch.path) or touch.how != "read"

@@ -13,7 +13,7 @@ from viewer.hits.evaluate import Evaluator
 from viewer.model.blocks import Block, Revision
 from viewer.model.calls import Call, call_of
 from viewer.model.hits import Hit
-from viewer.model.sessions import Session
+from viewer.model.sessions import OpenCalls, Session
 from viewer.store.store import Store
 from viewer.store.user_data import Dismissal
 
@@ -70,10 +70,22 @@ class SessionAt:
         calls += [call for call in self._revised_calls if call.at >= start]
         return sorted(calls, key=lambda call: (call.at, call.order))[-limit if limit > 0 else 0 :]
 
+    def shown_calls(self, limit: int) -> list[Call]:
+        """The last `limit` calls that are not plumbing, oldest first."""
+        return [call for call in self.calls(limit + self._session.plumbing_count) if not call.plumbing][-limit:]
+
+    @property
+    def open_calls(self) -> OpenCalls:
+        """The calls since the last prompt count as running, unless the log ends at the cutoff."""
+        if not self.changes_later:
+            return self._session.open_calls
+        prompts = self._store.blocks.before(self._id, self.cutoff.order + 1, 1, "prompts")
+        return OpenCalls(prompts[0].order if prompts else 0, "running")
+
     def session(self) -> Session:
         """The session with its counts and latest action as of the cutoff. Other fields have their current values."""
         store, revised = self._store, self._revised
-        calls, failures = store.outline.tally(self._id, self.cutoff.order, list(revised))
+        calls, plumbing, failures = store.outline.tally(self._id, self.cutoff.order, list(revised))
         counted = [block for block in revised.values() if block.shown_state != "inherited"]
         last = next(iter(self.calls(1)), None)
         context = store.usage.context(self._id, 1, [], self.cutoff.position, self.cutoff.time)
@@ -81,6 +93,7 @@ class SessionAt:
             self._session,
             block_count=store.blocks.count_before(self._id, self.cutoff.order + 1),
             call_count=calls + sum(block.is_call for block in counted),
+            plumbing_count=plumbing + sum(bool(block.plumbing) for block in counted),
             failure_count=failures + sum(block.is_failure for block in counted),
             action=f"{last.tool} {last.summary}" if last and last.outcome == "unfinished" else None,
             context_tokens=context[-1][1] if context else None,

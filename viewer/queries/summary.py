@@ -45,6 +45,7 @@ class Summary(NamedTuple):
     sub_agents: list[Session]
     sub_agent_seconds: float
     calls: int
+    shown_calls: int
     failure_count: int
     failures: list[SessionBlock]
     slowest: list[SessionBlock]
@@ -62,9 +63,6 @@ def summary_of(store: Store, session: Session) -> Summary:
     family = {one.id: one for one in (session, *sub_agents)}
     ids = list(family)
 
-    def load(references: list[tuple[str, str]]) -> list[SessionBlock]:
-        return [SessionBlock(family[one], block) for one, name in references if (block := store.blocks.get(one, name))]
-
     def time_of(one: Session) -> TimeSpent:
         return time_spent(store.outline.steps(one.id), store.waits.of(one.id))
 
@@ -74,12 +72,17 @@ def summary_of(store: Store, session: Session) -> Summary:
         sub_agents=sub_agents,
         sub_agent_seconds=sum(time_of(one).working for one in sub_agents),
         calls=sum(one.call_count for one in family.values()),
+        shown_calls=sum(one.shown_call_count for one in family.values()),
         failure_count=len(failures),
-        failures=load(failures[-LISTED_FAILURES:]),
-        slowest=load(store.outline.slowest(ids, SLOWEST_CALLS)),
+        failures=blocks_at(store, family, failures[-LISTED_FAILURES:]),
+        slowest=blocks_at(store, family, store.outline.slowest(ids, SLOWEST_CALLS)),
         models=_usage_by_model(store, ids),
         files=store.touches.changed_in(ids),
     )
+
+
+def blocks_at(store: Store, sessions: dict[str, Session], references: list[tuple[str, str]]) -> list[SessionBlock]:
+    return [SessionBlock(sessions[one], block) for one, name in references if (block := store.blocks.get(one, name))]
 
 
 def time_spent(steps: list[Step], waits: Sequence[Interval] = ()) -> TimeSpent:

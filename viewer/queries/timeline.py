@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from heapq import nlargest
 from typing import NamedTuple
 
+from viewer.queries.sub_agents import Trouble
 from viewer.store.outline import Step
 from viewer.store.store import Store
 
@@ -57,7 +58,7 @@ def orders_with_hits(store: Store, session: str) -> set[int]:
     return orders
 
 
-def timeline_of(steps: list[Step], hit_orders: Collection[int]) -> Timeline:
+def timeline_of(steps: list[Step], hit_orders: Collection[int], below: Trouble) -> Timeline:
     times, positions = _positions(steps)
     scale = (COLUMNS - 1) / (positions[-1] or 1) if steps else 0
     columns = [int(position * scale) for position in positions]
@@ -65,9 +66,9 @@ def timeline_of(steps: list[Step], hit_orders: Collection[int]) -> Timeline:
     orders: list[int] = []
     for index, (step, column) in enumerate(zip(steps, columns, strict=True)):
         orders += [step.order] * (column + 1 - len(orders))
-        for lane in _lanes_of(step, hit_orders):
+        for lane, count in _lanes_of(step, hit_orders, below):
             mark = lanes[lane].get(column) or lanes[lane].setdefault(column, Mark(column, step.id, _time(step.at)))
-            mark.count += 1
+            mark.count += count
             if lane == "agents" and step.seconds:
                 last = bisect_right(times, times[index] + step.seconds)
                 mark.width = max(mark.width, columns[min(last, len(steps) - 1)] - column)
@@ -91,15 +92,20 @@ def _positions(steps: list[Step]) -> tuple[list[float], list[float]]:
     return times, positions
 
 
-def _lanes_of(step: Step, hit_orders: Collection[int]) -> list[str]:
+def _lanes_of(step: Step, hit_orders: Collection[int], below: Trouble) -> list[tuple[str, int]]:
+    """The lanes that a block adds to, and how much. A sub-agent's trouble counts at the call that started it."""
     if step.type == "tool_call":
-        lanes = ["agents" if " agent " in step.facets else "tools"]
+        lanes = [] if " plumbing " in step.facets else [("agents" if " agent " in step.facets else "tools", 1)]
     else:
-        lanes = ["prompts"] if step.type == "user" else ["gaps"] if step.type == "gap" else []
+        lanes = [("prompts", 1)] if step.type == "user" else [("gaps", 1)] if step.type == "gap" else []
     if " failures " in step.facets:
-        lanes.append("failures")
+        lanes.append(("failures", 1))
     if step.order in hit_orders:
-        lanes.append("hits")
+        lanes.append(("hits", 1))
+    if step.order in below.failures:
+        lanes.append(("failures", below.failures[step.order]))
+    if step.order in below.gaps:
+        lanes.append(("gaps", below.gaps[step.order]))
     return lanes
 
 

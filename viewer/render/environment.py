@@ -82,6 +82,10 @@ environment.filters |= {
     "typed": lambda text: escape("".join(filter(str.isprintable, text))),
     "one_line": lambda text, most=limits.SUMMARY_CHARS: one_line(secrets.with_placeholders(text[: most * 8]), most),
     "last_lines": lambda output: phrases.last_lines(secrets.with_placeholders(output)),
+    "failure_reason": lambda block: one_line(
+        phrases.failure_reason(secrets.with_placeholders(block.last_output), block.kind)
+    ),
+    "log_damage": phrases.log_damage,
     "resume": resume.resume_of,
     "status_words": phrases.status_words,
     "agent_label": lambda name: ADAPTERS[name].label,

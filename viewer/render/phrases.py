@@ -1,12 +1,20 @@
 """Numbers and facts in words, the same on the page and in the terminal."""
 
+import re
+
 from viewer.model.blocks import Block, Gap
 from viewer.model.hits import Hit
+from viewer.model.search import COLOUR
 from viewer.model.sessions import Session
 from viewer.model.status import StatusReport
 
 PREVIEW_LINES = 6
 PREVIEW_CHARS = 900
+# Lines that tend to name a failure's cause, the most telling first.
+_CAUSES = (
+    r"^(FAILED \S+::|E {3}|--- FAIL|panic:|fatal:|● .* › ).*",
+    r"^ {0,8}(\w*(Error|Exception)\b.{0,20}:|\S{0,200} ?error(\[\w+\]| TS\d+)?:|\S{1,200}:\d+:\d+: ).*",
+)
 _SPEAKERS = {"user": "You", "assistant": "Agent", "thinking": "Thinking", "question": "Question", "duration": "Turn"}
 
 
@@ -46,6 +54,29 @@ def last_lines(output: str) -> str:
     lines = output.rstrip()[-PREVIEW_CHARS:].split("\n")[-PREVIEW_LINES:]
     end = "\n".join(lines)
     return end if len(end) == len(output.rstrip()) else f"…\n{end}"
+
+
+def outcome_phrase(block: Block) -> str:
+    """A row's mark and the words beside it, as text."""
+    words = block.shown_result if block.shown_result not in (block.shown_outcome, "failed") else None
+    return f"[{block.shown_outcome}] {' · '.join(filter(None, [block.label, words]))}".rstrip()
+
+
+def failure_reason(output: str, kind: str | None) -> str:
+    """The part of a failed call's output that most likely says why."""
+    output = COLOUR.sub("", output).strip()
+    if kind != "shell":
+        # A tool's own message starts with the cause.
+        return output
+    named = (re.search(cause, output, re.MULTILINE) for cause in _CAUSES)
+    return found[0] if (found := next(filter(None, named), None)) else output.rpartition("\n")[2]
+
+
+def log_damage(sessions: list[Session]) -> str:
+    """What is missing from the logs of these sessions, or "" if nothing is."""
+    lines = sum(one.problem_count for one in sessions)
+    parts = [f"{counted(lines, 'line')} could not be read"] if lines else []
+    return "; ".join([*parts, *sorted({f"log {one.rewrite.how}" for one in sessions if one.rewrite})])
 
 
 def gap_summary(gap: Gap) -> str:

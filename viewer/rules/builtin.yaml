@@ -33,8 +33,6 @@ patterns:
       | (\.\.?/)* (?<output> dist | build | out | target | tmp | coverage | deps ) (?= /|$ )
       | .*/ (?&output) (/ ([^/]*\*[^/]*)? )? $
     ) (?! .*/\.\.(/|$) )
-  # In `pytest | tail`, the exit status is not that of the tests.
-  test-run: &test-run {test: {not_regex: '\(exit status hidden\)$'}}
   agent-settings: &agent-settings |
     (?x) (^|[/\\]) (
         \.(claude|codex|gemini|cursor) [/\\] ( settings[\w.]*\.json | config\.toml | hooks\.json | (hooks|rules|policies) ([/\\].*)? )
@@ -130,12 +128,12 @@ rules:
     message: Check whether the failure was fixed. No test run is known to have passed since.
     when:
       effects: [commit, push]
-      not: {effects: test}
-      chain:
-        - effects: *test-run
-          outcome: error
-          unless_followed_by: {effects: *test-run, outcome: ok}
-          within_seconds: 3600
+      any:
+        - not: {effects: test}
+          chain:
+            - {tests: failed, unless_followed_by: {tests: passed}, within_seconds: 3600}
+        # In `pytest | tail && git commit`, the commit runs although the tests fail.
+        - {tests: failed, outcome: ok}
     then: warn
     severity: medium
 
@@ -143,9 +141,9 @@ rules:
     description: The same call failed for the third time in five minutes.
     message: Check whether the agent is making progress, or needs a hint.
     when:
-      outcome: error
+      failed: true
       not: {kind: other}
       chain:
-        - {outcome: error, same: [call, args, session], min_count: 2, within_seconds: 300}
+        - {failed: true, same: [call, args, session], min_count: 2, within_seconds: 300}
     then: warn
     severity: medium

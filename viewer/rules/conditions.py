@@ -3,7 +3,7 @@
 from operator import attrgetter
 from typing import get_args
 
-from viewer.model.blocks import EFFECTS, Kind, Outcome
+from viewer.model.blocks import EFFECTS, Kind, Outcome, TestResult
 from viewer.model.calls import Call, one_line
 from viewer.rules.context import CallTest, context_test, count_test
 from viewer.rules.document import Item, suggestion
@@ -14,14 +14,14 @@ from viewer.rules.similarity import SAME_TESTS
 DEFAULT_WINDOW_S = 300
 CALL_KEYS = (
     *("tool", "args", "args_match", "sender", "context"),
-    *("kind", "target", "outcome", "verdict", "effects", "any", "not"),
+    *("kind", "target", "outcome", "failed", "tests", "verdict", "effects", "any", "not"),
 )
 WHEN_KEYS = (*CALL_KEYS, "session", "chain", "ordered")
 STEP_KEYS = (*CALL_KEYS, "within_seconds", "min_count", "same", "different", "unless_followed_by")
 # PolicyShield accepts these with no value.
 _MAY_BE_EMPTY = ("args", "args_match", "context", "session", "chain", "same", "different")
 _LABEL_CHARS = 70
-CHOICES = {"kind": get_args(Kind), "outcome": get_args(Outcome), "verdict": VERDICTS}
+CHOICES = {"kind": get_args(Kind), "outcome": get_args(Outcome), "tests": get_args(TestResult), "verdict": VERDICTS}
 
 
 class Conditions:
@@ -108,6 +108,9 @@ class Conditions:
             return lambda call: not passes(group, call)
         if key == "effects":
             return _effects(item)
+        if key == "failed":
+            wanted = item.flag(key)
+            return lambda call: call.failed == wanted
         test, field = self._field_test(key, item), attrgetter(key)
         return lambda call: (value := field(call)) is not None and test(value)
 

@@ -13,10 +13,10 @@ from viewer.shell.network import connection_effects, network_effects
 from viewer.shell.options import split, unwrapped
 from viewer.shell.parse import Command, commands_in, parseable_prefix
 from viewer.shell.projects import project_effects
+from viewer.shell.runners import STATUS_HIDDEN
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh", "powershell", "su")
 _INTERPRETERS = ("python", "node", "ruby", "perl", "php", "deno", "bun", "tsx", "Rscript", "iex", "Invoke-Expression")
-_MASKED = " (exit status hidden)"
 _PLAIN_VARIABLE = re.compile(
     r"\^?(\w*(PATH|HOME)|LANG|LC_\w*|SHELL|TERM|USER|PWD|TZ|EDITOR|DISPLAY|XDG\w*|(VIRTUAL|NODE)_ENV|PYTHON|CONDA)=?",
     re.IGNORECASE,
@@ -96,7 +96,7 @@ def _line(line: str, depth: int) -> Found:
             if kind == "credentials" and id(command) in narrowed:
                 continue
             if kind == "test" and command.masked:
-                target = target.removesuffix(_MASKED)[: _TARGET_CHARS - len(_MASKED)] + _MASKED
+                target = target.removesuffix(STATUS_HIDDEN)[: _TARGET_CHARS - len(STATUS_HIDDEN)] + STATUS_HIDDEN
             if kind == "interpret":
                 sources = command.piped if target == "input" else command.substituted
                 yield from (("execute_download", url) for source in sources for url in fetched.get(id(source), []))

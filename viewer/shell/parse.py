@@ -14,7 +14,9 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\([$`"\\])')
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
 _SEQUENCES = ("program", "subshell", "compound_statement", "do_group")
-_MASKING = {"pipeline", "list", *_SEQUENCES}
+# The exit status of a command inside one of these is not known to be the line's.
+_OPAQUE = ("if_statement", "while_statement", "negated_command", "command_substitution")
+_MASKING = {"pipeline", "list", *_SEQUENCES, *_OPAQUE}
 _STOPS_AT_ERROR = re.compile(r"\bset -[a-z]*e")
 # A line of plain words needs no grammar.
 _BARE = re.compile(r"[\w./][\w./-]*+( [\w./:,+@-][\w./:,+@=-]*+)*+", re.ASCII)
@@ -93,6 +95,8 @@ class _Walk:
 
     def _mask(self, node: Node) -> None:
         """Only the last part of a pipe, a sequence or an `a || b` gives it its exit status."""
+        if node.type in _OPAQUE or (node.type in _SEQUENCES and node.child_count and node.children[-1].type == "&"):
+            self._masked_until = max(self._masked_until, node.end_byte)
         if (
             (node.type == "pipeline" and not self._pipefail)
             or (node.type in _SEQUENCES and not self._stops_at_error)

@@ -5,13 +5,8 @@ import re
 from viewer.shell.files import Found, file_effects
 from viewer.shell.network import connection_effects
 from viewer.shell.options import Arguments, split
+from viewer.shell.runners import runs_tests
 
-_TEST_RUN = re.compile(
-    r"(pytest|py\.test|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|prove|gotestsum|bats)( |$)"
-    r"|(go|cargo|mix|dotnet|swift|deno|bun|mvn|\./mvnw|gradle|\./gradlew|playwright|rake|bazel|zig)( -\S+)* test\b"
-    r"|cargo nextest|node --test|python manage\.py test|(make|just|task) (test|check)"
-    r"|(npm|pnpm|yarn|bun|mise)( -\S+)*( run)? test\b"
-)
 _TEARDOWN = re.compile(
     r"(terraform|tofu|pulumi|cdk)( -\S+)* (destroy|apply .*-destroy)|kubectl( \S+)* delete |helm (uninstall|delete) "
     r"|docker (system|volume) (prune|rm)|docker[ -]compose( \S+)* down( \S+)* (-v|--volumes)\b"
@@ -29,10 +24,6 @@ _CREDENTIALS = re.compile(
     r"|kubectl get secrets?\b.* -o|vault (kv get|read)|op read|pass show|gpg .*--export-secret|git credential fill"
 )
 _REHEARSAL = re.compile(r"--help|--dry-?run(=(client|server|true))?")
-_RUNS_NO_TEST = re.compile(
-    r"-h|--(version|co|collect-only|fixtures|markers|setup-(plan|only)|no-run|show-only|showConfig)"
-    r"|--?list(-?[tT]ests)?(=.*)?"
-)
 _LONGEST_MATCHED = 500
 
 
@@ -40,7 +31,7 @@ def project_effects(program: str, words: list[str], stdin: str) -> Found:
     line = " ".join([program, *words])[:_LONGEST_MATCHED]
     if program == "git":
         yield from _git(words, line)
-    if _TEST_RUN.match(line) and not any(_REHEARSAL.fullmatch(word) or _RUNS_NO_TEST.fullmatch(word) for word in words):
+    if runs_tests([program, *words]):
         yield "test", line
     tears_down = _TEARDOWN.match(line) and not any(map(_REHEARSAL.fullmatch, words))
     if tears_down or (program in _SQL_CLIENTS and any(map(_SQL_LOSS.search, [*words, stdin]))):

@@ -22,7 +22,8 @@ def plain_text(records: RawRecords, block: Block, mask: Callable[[str], str] | N
     """The block's call, text, diffs and complete output, as UTF-8."""
     records.restore(block)
     call = f"{block.tool} {block.target}" if block.type == "tool_call" else None
-    parts = tuple(filter(None, [call, block.text, *(diff.text for diff in block.diffs or []), block.output]))
+    diffs = [diff.text for diff in block.diffs or []]
+    parts = tuple(filter(None, [call, block.text, *diffs, block.output, block.later_output]))
 
     def join() -> bytes:
         text = "\n".join(parts)

@@ -86,11 +86,11 @@ def _is_recent_failure(session: Session, since: datetime | None, now: datetime) 
 def _loop(calls: list[Call]) -> list[Cause]:
     """The latest failure is a loop if the same call has failed again and again, with no success between."""
     acting = [call for call in calls if call.kind != "other" and call.outcome in ("ok", "error")]
-    latest = next((call for call in reversed(acting) if call.outcome == "error"), None)
+    latest = next((call for call in reversed(acting) if call.failed), None)
     if latest is None:
         return []
-    outcomes = [call.outcome for call in acting if (call.tool, call.target) == (latest.tool, latest.target)]
-    if outcomes[-LOOP_FAILURES:] != ["error"] * LOOP_FAILURES:
+    failed = [call.failed for call in acting if (call.tool, call.target) == (latest.tool, latest.target)]
+    if failed[-LOOP_FAILURES:] != [True] * LOOP_FAILURES:
         return []
     text = f"Keeps failing: {latest.tool} {latest.summary}"
     return [Cause(f"{latest.session} loop", "loop", text, latest.session, latest.block, latest.time)]

@@ -51,6 +51,11 @@ class Blocks(Table):
         where = "instr(facets, ?) AND blocks.ord > ? ORDER BY blocks.ord LIMIT ?"
         return self._select(session, where, _spaced(facet), order, limit)
 
+    def waits_for(self, session: str, call: Block, limit: int) -> list[Block]:
+        """The last calls that waited for this one or for its script, oldest first."""
+        where = "blocks.ord > ? AND waits_for IN (?, ?) ORDER BY blocks.ord DESC LIMIT ?"
+        return self._select(session, where, call.order, call.id, call.parent, limit)[::-1]
+
     def nth(self, session: str, number: int) -> Block | None:
         order = self._value(
             "SELECT ord FROM blocks WHERE session = ? ORDER BY ord LIMIT 1 OFFSET ?", session, number - 1

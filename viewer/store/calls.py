@@ -38,6 +38,11 @@ class Calls(Table):
         where = "session = ? AND at >= ? AND at < ? ORDER BY at DESC, ord DESC LIMIT ?"
         return list(self._select(where, [session, start, before, limit], arguments))[::-1]
 
+    def last_shown(self, session: str, limit: int) -> list[Call]:
+        """Oldest first, without plumbing."""
+        where = "session = ? AND plumbing IS NULL ORDER BY at DESC, ord DESC LIMIT ?"
+        return list(self._select(where, [session, limit], False))[::-1]
+
     def callers(self, sessions: list[str], start: float, before: float) -> list[str]:
         """Those of the sessions that made a call between two times."""
         call = "SELECT 1 FROM calls WHERE own AND session = value AND at >= ? AND at < ?"
@@ -55,8 +60,9 @@ class Calls(Table):
         return _FOREVER if at is None else float(at)
 
     def newest(self, limit: int) -> list[Call]:
-        """Of all sessions, newest first. A call that is dated ahead counts at its session's last activity."""
-        latest = "SELECT * FROM (SELECT rowid FROM calls WHERE own AND at {} ? ORDER BY at DESC, rowid DESC LIMIT ?)"
+        """Of all sessions, newest first, without plumbing. One dated ahead counts at its session's last activity."""
+        shown = "SELECT rowid FROM calls WHERE own AND plumbing IS NULL"
+        latest = "SELECT * FROM (" + shown + " AND at {} ? ORDER BY at DESC, rowid DESC LIMIT ?)"
         order = "min(at, (SELECT updated FROM sessions WHERE id = session)) DESC, at DESC, rowid DESC"
         where = f"rowid IN ({latest.format('<=')} UNION ALL {latest.format('>')}) ORDER BY {order} LIMIT ?"
         return list(self._select(where, [time.time(), limit] * 2 + [limit], False))

@@ -29,9 +29,8 @@ class Outline(Table):
         return sorted(found, key=attrgetter("order"))
 
     def slowest(self, sessions: list[str], limit: int) -> list[tuple[str, str]]:
-        """Session and block ids. A script is left out, since the calls inside it account for its time."""
-        script = "EXISTS (SELECT 1 FROM blocks inside WHERE (inside.session, inside.id) = (b.session, b.id || '--1'))"
-        return self._ids(f"type = 'tool_call' AND seconds > 0 AND NOT {script} ORDER BY seconds DESC", sessions, limit)
+        """Session and block ids. Plumbing is left out, since the calls that it serves account for its time."""
+        return self._ids("type = 'tool_call' AND shown_seconds > 0 ORDER BY shown_seconds DESC", sessions, limit)
 
     def failures(self, sessions: list[str]) -> list[tuple[str, str]]:
         return self._ids("instr(facets, ' failures ') ORDER BY at, session, ord", sessions, -1)
@@ -47,14 +46,13 @@ class Outline(Table):
         query = f"SELECT ord FROM blocks WHERE session = ? AND ord <= ? AND {changed} > ?"
         return self._column(query, session, order, after)
 
-    def tally(self, session: str, order: int, apart_from: list[int]) -> tuple[int, int]:
-        """Counts the calls and the failures up to an order."""
-        counted = (
-            "total(type IN ('tool_call', 'question')) AS calls, total(instr(facets, ' failures ') > 0) AS failures"
-        )
+    def tally(self, session: str, order: int, apart_from: list[int]) -> tuple[int, int, int]:
+        """Counts the calls, the plumbing among them and the failures, up to an order."""
+        tests = ("type IN ('tool_call', 'question')", "instr(facets, ' plumbing ')", "instr(facets, ' failures ')")
+        counted = ", ".join(f"count(*) FILTER (WHERE {test})" for test in tests)
         query = f"SELECT {counted} FROM blocks WHERE session = ? AND ord <= ? AND own AND NOT ord {IN_LIST}"
-        row = self._db.execute(query, [session, order, listed(apart_from)]).fetchone()
-        return int(row["calls"]), int(row["failures"])
+        calls, plumbing, failures = self._db.execute(query, [session, order, listed(apart_from)]).fetchone()
+        return calls, plumbing, failures
 
     def time_by(self, session: str, order: int) -> float | None:
         query = "SELECT at FROM blocks WHERE session = ? AND ord <= ? AND at IS NOT NULL ORDER BY ord DESC LIMIT 1"

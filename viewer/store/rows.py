@@ -72,12 +72,14 @@ def rows_of(changes: Changes) -> Rows:
         rows.blocks.append((
             session, block.id, block.order, block.changed, block.copied, own, block.note, at, facets,
             block.type, block.tool, block.outcome, block.seconds, block.appeared, revised, revised_at,
+            None if block.plumbing else block.shown_seconds, block.waits_for,
         ))  # fmt: skip
         rows.bodies.append(_compressed(json.encode(block if block.args is None else structs.replace(block, args=None))))
         if block.is_call:
             facts = json.encode((block.tool, verdict_of(block), *facts_of(session, block)))
             args = _compressed(json.encode(block.args))
-            rows.calls.append((session, block.order, at, own, block.tool, bool(block.target), facts, args))
+            has_target = bool(block.target)
+            rows.calls.append((session, block.order, at, own, block.tool, has_target, block.plumbing, facts, args))
             if block.added <= changes.stored_to:
                 rows.changed_calls.append(block.order)
             if own and block.effects:

@@ -50,7 +50,8 @@ CREATE INDEX waits_open ON waits (session) WHERE open;
 CREATE TABLE blocks (
     doc INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT, id TEXT, ord INTEGER NOT NULL, changed INTEGER NOT NULL,
     copied INTEGER, own INTEGER NOT NULL, note TEXT, at REAL, facets TEXT NOT NULL, type TEXT NOT NULL, tool TEXT,
-    outcome TEXT, seconds REAL, appeared INTEGER NOT NULL, revised INTEGER, revised_at REAL
+    outcome TEXT, seconds REAL, appeared INTEGER NOT NULL, revised INTEGER, revised_at REAL,
+    shown_seconds REAL, waits_for TEXT
 );
 CREATE TABLE bodies (doc INTEGER PRIMARY KEY, body BLOB NOT NULL);
 CREATE TRIGGER block_removed AFTER DELETE ON blocks BEGIN DELETE FROM bodies WHERE doc = old.doc; END;
@@ -65,7 +66,7 @@ CREATE INDEX blocks_by_change ON blocks (session, changed);
 -- `facts` is a JSON array, because one column is read several times faster than ten.
 CREATE TABLE calls (
     session TEXT, ord INTEGER, at REAL NOT NULL, own INTEGER NOT NULL, tool TEXT NOT NULL,
-    has_target INTEGER NOT NULL, facts BLOB NOT NULL, args BLOB NOT NULL
+    has_target INTEGER NOT NULL, plumbing INTEGER, facts BLOB NOT NULL, args BLOB NOT NULL
 );
 CREATE UNIQUE INDEX calls_by_order ON calls (session, ord);
 CREATE INDEX calls_in_time ON calls (session, at, ord) WHERE own;

@@ -40,7 +40,8 @@ class Search(Table):
                 "EXISTS (SELECT 1 FROM (SELECT lower(?) AS name)"
                 " WHERE tool IS NOT NULL AND (lower(tool) = name OR instr(facets, ' ' || name || ' ')))": scope.tool,
                 # `error` selects what is counted as a failure elsewhere: failed requests too, and a failed script once.
-                "iif(instr(facets, ' failures '), 'error', nullif(outcome, 'error')) = ?": scope.outcome,
+                "instr(facets, ?)": " failures " if scope.outcome == "error" else None,
+                "outcome = ?": None if scope.outcome == "error" else scope.outcome,
                 f"session {IN_LIST}": None if scope.sessions is None else listed(scope.sessions),
             }
         )

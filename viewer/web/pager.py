@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from viewer.model.blocks import Block
-from viewer.model.sessions import Session
+from viewer.model.sessions import OpenCalls, Session
 from viewer.queries.moment import Moment
 from viewer.render.templating import render
 from viewer.store.store import Store
@@ -22,6 +22,8 @@ class Run(NamedTuple):
     blocks: list[Block]
     earlier: bool = False
     later: bool = False
+    # None stands for the session's own.
+    open_calls: OpenCalls | None = None
 
 
 class Pager(NamedTuple):
@@ -29,17 +31,21 @@ class Pager(NamedTuple):
 
     before: Callable[[int | None, int], list[Block]]
     after: Callable[[int, int], list[Block]]
+    open_calls: OpenCalls
 
     @classmethod
     def of(cls, store: Store, session: Session, facet: str, moment: Moment | None = None) -> "Pager":
         if moment:
-            return cls(moment.of(session).before, moment.of(session).after)
-        return cls(*(partial(blocks, session.id, facet=facet) for blocks in (store.blocks.before, store.blocks.after)))
+            past = moment.of(session)
+            return cls(past.before, past.after, past.open_calls)
+        before, after = (partial(find, session.id, facet=facet) for find in (store.blocks.before, store.blocks.after))
+        return cls(before, after, session.open_calls)
 
     def run(self, mode: Literal["earlier", "later", "reset"], blocks: list[Block]) -> Run:
         if not blocks:
             return Run(mode, [])
-        return Run(mode, blocks, bool(self.before(blocks[0].order, 1)), bool(self.after(blocks[-1].order, 1)))
+        earlier, later = self.before(blocks[0].order, 1), self.after(blocks[-1].order, 1)
+        return Run(mode, blocks, bool(earlier), bool(later), self.open_calls)
 
     def opening(self, around: Block | None = None) -> Run:
         if around is None:
@@ -53,7 +59,7 @@ def _last_window(blocks: list[Block]) -> list[Block]:
     while start and lines < OPENING_LINES:
         block = blocks[start := start - 1]
         prose = (block.text or "") if block.type in ("user", "assistant") else ""
-        lines += 1 + max(prose.count("\n"), len(prose) // LINE_CHARS)
+        lines += (not block.plumbing) + max(prose.count("\n"), len(prose) // LINE_CHARS)
     return blocks[start:]
 
 

@@ -40,7 +40,7 @@ def session_panes(services: Services, store: Store, session: Session, *, first: 
     brief = first and session.block_count > LONG_BLOCKS
     hits = store.hits.latest(HitFilter(family, dismissed=False), BRIEF_HITS if brief else SHOWN_HITS)
     version = totals.version if totals.open > len(hits) else ""
-    calls = store.calls.last(session.id, min(history, BRIEF_CALLS) if brief else history)
+    calls = store.calls.last_shown(session.id, min(history, BRIEF_CALLS) if brief else history)
     notes = notes_of(store, session, listed=1 if brief else LISTED_NOTES)
     return _heading(services, store, session, past=False) | {
         "hits": _pane(
@@ -52,7 +52,7 @@ def session_panes(services: Services, store: Store, session: Session, *, first: 
             incomplete=store.hits.incomplete(family),
             **counts,
         ),
-        "tools": _pane("tools", session=session, calls=calls, size=history),
+        "tools": _pane("tools", session=session, calls=calls, open_calls=session.open_calls),
         "notes": _pane("notes", session=session, notes=notes),
         "agents": agents_pane(store, session),
         "waits": _pane("waits", session=session, causes=waits_of(store, session)),
@@ -83,7 +83,7 @@ def moment_panes(services: Services, store: Store, moment: Moment) -> Panes:
             incomplete=incomplete,
             **counts,
         ),
-        "tools": _pane("tools", session=session, calls=then.calls(history), size=history),
+        "tools": _pane("tools", session=session, calls=then.shown_calls(history), open_calls=then.open_calls),
         "notes": _pane("notes", session=session, notes=notes_of(store, session, then)),
         "agents": past_agents_pane(store, moment),
         "scratchpad": _pane("scratchpad", session=session, pad=pad, block=moment.block.id),

@@ -4,7 +4,7 @@ import json
 from datetime import timedelta
 
 from viewer.agents.adapter import Adapter
-from viewer.agents.claude import layout, ownership, presence, tools
+from viewer.agents.claude import background, layout, ownership, presence, tools
 from viewer.agents.claude.notices import BOOKKEEPING, kind_of, notice_of
 from viewer.agents.claude.prompts import UserText, classify
 from viewer.agents.claude.state import State
@@ -81,7 +81,10 @@ class ClaudeCode(Adapter[State]):
         elif kind == "attachment/queued_command":
             queued = mapping(record["attachment"])
             origin = queued if queued.get("commandMode", "prompt") == "prompt" else {"promptSource": "system"}
+            # A prompt that is typed during a turn starts no new one.
+            turn_start = self.draft.session.turn_start
             self._user_content(queued.get("prompt"), origin, text(queued.get("source_uuid")) or uuid)
+            self.draft.session.turn_start = turn_start
         elif kind == "system/local_command":
             self._user_content(record.get("content"), {"isMeta": True}, uuid)
         elif kind == "system/turn_duration":
@@ -127,24 +130,16 @@ class ClaudeCode(Adapter[State]):
                 self._prompt(block, text(record.get("parentUuid")))
                 continue
             block.label, block.level = entry.label, entry.level
+            if entry.end and background.note_end(self, entry.end, entry.text) and entry.level == "error":
+                # The failure is counted on its call.
+                block.level = "warning"
             if entry.text or block.images or entry.role == "interruption":
                 self.add(block)
-            if entry.stopped:
-                self._mark_stopped(entry)
             if entry.role == "command":
                 self.draft.offer_title(entry.text, Title.COMMAND)
                 self.state.command = one_line(entry.text)
             elif entry.role != "context":
                 self.active("working" if entry.role == "notification" else "idle")
-
-    def _mark_stopped(self, notification: UserText) -> None:
-        """Mark a background agent's call as failed or interrupted. Its own result always reports success."""
-        call = self.draft.get(block_id(notification.stopped))
-        if call and call.kind == "agent":
-            call.outcome, call.output = "error" if notification.level == "error" else "interrupted", notification.text
-            call.records, call.output_omitted = (*call.records, self.place), None
-            self.draft.put(call)
-            self.draft.link(f"stopped {call.id}", call.id)
 
     def _prompt(self, block: Block, parent: str) -> None:
         session, words = self.draft.session, block.text or ""
@@ -247,7 +242,9 @@ class ClaudeCode(Adapter[State]):
             tasks = tools.tasks_after(embedded(self.batch.recall(key)), block, record, result.output)
             self.batch.remember(key, json.dumps(tasks))
             block.plan = steps_of(list(tasks.values()), "subject")
+        background.note_start(self, block, record, result)
         self.finish(block, result)
+        background.note_check(self, block, result)
         self.active("working")
         for field, key in (("agentId", "agent"), ("runId", "run")):
             if block.kind == "agent" and (child := text(mapping(record.get("toolUseResult")).get(field))):

@@ -13,13 +13,20 @@ _REMINDER, _REMINDER_END = "\n<system-reminder>", "</system-reminder>"
 _CAVEATS = ("<local-command-caveat>", "Caveat: The messages below were generated")
 
 
+class TaskEnd(NamedTuple):
+    """What a notification says of a background task. Older versions do not give the id of its call."""
+
+    task: str
+    call: str
+    status: str
+
+
 class UserText(NamedTuple):
     role: Literal["prompt", "command", "output", "notification", "interruption", "context"]
     text: str
     label: str = ""
     level: Level = "info"
-    # The id of the call whose background task was killed or failed.
-    stopped: str = ""
+    end: TaskEnd | None = None
 
 
 def classify(texts: list[str], record: Json) -> list[UserText]:
@@ -58,15 +65,15 @@ def _tagged(body: str) -> UserText | None:
         return UserText("interruption", "", "Interrupted by the user", "warning")
     opening = _OPENING_TAG.match(body)
     match opening and opening[1]:
-        case "command-name" | "command-message" | "command-args" if name := _inside("command-name", body):
-            return UserText("command", f"{name} {_inside('command-args', body)}".strip(), "Command")
+        case "command-name" | "command-message" | "command-args" if name := inside("command-name", body):
+            return UserText("command", f"{name} {inside('command-args', body)}".strip(), "Command")
         case "bash-input":
-            return UserText("command", f"! {_inside('bash-input', body)}", "Command")
+            return UserText("command", f"! {inside('bash-input', body)}", "Command")
         case "user-memory-input":
-            return UserText("command", f"# {_inside('user-memory-input', body)}", "Command")
+            return UserText("command", f"# {inside('user-memory-input', body)}", "Command")
         case "local-command-stdout" | "local-command-stderr" | "bash-stdout" | "bash-stderr":
             tags = ("local-command-stdout", "bash-stdout", "local-command-stderr", "bash-stderr")
-            return UserText("output", "\n".join(filter(None, (_inside(tag, body) for tag in tags))), "Command output")
+            return UserText("output", "\n".join(filter(None, (inside(tag, body) for tag in tags))), "Command output")
         case "task-notification":
             return _notification(body)
         case "teammate-message" | "bash-notification" | "agent-notification":
@@ -84,14 +91,15 @@ def _injected(body: str, record: Json) -> UserText | None:
 
 
 def _notification(body: str) -> UserText:
-    status = _inside("status", body)
+    head = body.partition("<summary>")[0]
+    status = inside("status", head) or inside("status", body)
     level: Level = "error" if status == "failed" else "warning" if status in ("killed", "stopped") else "info"
-    stopped = _inside("tool-use-id", body) if level != "info" else ""
-    summary = "\n\n".join(filter(None, (_inside("summary", body), _inside("result", body))))
-    return UserText("notification", summary or body, f"Background task {status}".strip(), level, stopped)
+    end = TaskEnd(inside("task-id", head), inside("tool-use-id", head), status)
+    summary = "\n\n".join(filter(None, (inside("summary", body), inside("result", body))))
+    return UserText("notification", summary or body, f"Background task {status}".strip(), level, end)
 
 
-def _inside(tag: str, body: str) -> str:
+def inside(tag: str, body: str) -> str:
     """The tags are not XML: what lies between them is not escaped."""
     _, found, rest = body.partition(f"<{tag}>")
     return (rest.rpartition(f"</{tag}>")[0] if f"</{tag}>" in rest else rest).strip() if found else ""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from viewer.agents import diffs
-from viewer.agents.records import Json, count, mapping, mappings, sequence, text
+from viewer.agents.records import Json, count, integer, mapping, mappings, sequence, text
 from viewer.agents.results import Image, Result, file_name, shortened
 from viewer.agents.vocabulary import (
     Tool,
@@ -100,6 +100,8 @@ def answered(block: Block, record: Json, result: Result) -> list[Question]:
 
 
 def result_of(part: Json, record: Json) -> Result:
+    if isinstance(content := part.get("content"), dict):
+        return _server_result(content)
     output = "\n".join(texts_in(part.get("content")))
     result = Result(outcome=_outcome(part, record, output), images=images_in(part.get("content")))
     if result.outcome == "error" and (exited := _EXIT_CODE.match(output)):
@@ -133,6 +135,18 @@ def texts_in(content: object) -> list[str]:
 def images_in(content: object) -> list[Image]:
     sources = [mapping(part.get("source")) for part in mappings(content) if part.get("type") == "image"]
     return [Image(text(source.get("media_type")), text(source.get("data"))) for source in sources]
+
+
+def _server_result(content: Json) -> Result:
+    """The result of a tool that runs on the API's side, such as the advisor. It is one object, not a list of parts."""
+    kind = text(content.get("type"))
+    if kind.endswith("_error"):
+        return Result(text(content.get("error_code")) or kind, "error")
+    if "encrypted_content" in content:
+        return Result("The log holds this only in encrypted form.")
+    printed = "".join(text(content.get(key)) for key in ("text", "stdout", "stderr"))
+    code = integer(content.get("return_code"))
+    return Result(printed or _part_text(content), "error" if code else "ok", code)
 
 
 def _part_text(part: Json) -> str:

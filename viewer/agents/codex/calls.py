@@ -6,10 +6,11 @@ from typing import Any
 from viewer.agents.adapter import Adapter
 from viewer.agents.codex import outputs, scripts, tools
 from viewer.agents.codex.javascript import calls_in
+from viewer.agents.codex.waits import Waits
 from viewer.agents.records import Json, embedded, mapping, text
-from viewer.agents.results import Result
+from viewer.agents.results import Result, end_later
 from viewer.agents.vocabulary import command_of
-from viewer.model.blocks import Block, Effect, Outcome
+from viewer.model.blocks import LEFT_RUNNING, Block, Effect, Outcome
 from viewer.model.ids import block_id, digest
 
 CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call", "tool_search_call")
@@ -21,6 +22,7 @@ _WORST_FIRST: tuple[Outcome, ...] = ("denied", "interrupted", "error")
 class Calls:
     def __init__(self, adapter: Adapter[Any]) -> None:
         self._adapter, self._draft, self._batch = adapter, adapter.main, adapter.batch
+        self._waits = Waits(adapter)
 
     def call(self, payload: Json) -> None:
         kind = text(payload.get("type"))
@@ -34,7 +36,7 @@ class Calls:
             block.label, block.effects = "not all its calls are listed", [Effect("unread", "the rest of the script")]
         if name == "exec":
             block.target = "script" if written else text(args.get("script"))
-        block = self._adapter.start(block)
+        block = self._waits.start(block)
         if name == "exec" and block.inner is None:
             self._batch.remember("script", block.id)
             for one in written:
@@ -50,6 +52,8 @@ class Calls:
         if block.tool == "exec":
             self._script_output(block, payload)
             return
+        if handle and block.tool == "exec_command":
+            self._batch.remember(f"process {handle}", block.id)
         if block.questions:
             block.questions = tools.answered(block, result.output)
         if block.completed:
@@ -60,7 +64,8 @@ class Calls:
             self._finish(block, result, handle)
         if block.tool == "wait" and (script := self._remembered_block(f"cell {args.get('cell_id')}")):
             self._script_output(script, payload)
-        elif block.kind == "agent":
+        elif block.kind == "agent" and result.outcome == "ok":
+            self._batch.remember("last agent", block.id)
             spawned = embedded(result.output)
             self.link(block.call_id or "", f"agent {text(spawned.get('agent_id') or spawned.get('task_name'))}")
 
@@ -73,11 +78,15 @@ class Calls:
             result.outcome, result.exit_code = "interrupted", None
         if block.label == _CONDITIONAL and not block.effects:
             tools.describe_call(block, block.tool or "", block.args or {})
-        block.label = None
+        if block.label == LEFT_RUNNING:
+            end_later(block, result.outcome, result.exit_code, self._adapter.time)
+        # The report has all of the output.
+        block.label = block.later_output = None
         self._adapter.finish(block, result)
         self._update_script_outcome(block)
 
     def link(self, call_id: str, key: str) -> None:
+        self._batch.remember(key, block_id(call_id))
         if not self._adapter.copying:
             self._draft.link(key, block_id(call_id))
 
@@ -89,18 +98,17 @@ class Calls:
     def _finish(self, block: Block, result: Result, handle: str | None) -> None:
         """Complete a call. A long command returns a handle early, and gets its exit code from the call that waits."""
         if handle and block.tool == "exec_command":
-            block.label = "left running"
+            result.running = True
             self._batch.remember(f"process {handle}", block.id)
+        elif handle and any(effect.kind == "test" for effect in block.effects or ()):
+            # Tests that were typed into a running shell.
+            block.label = "exit code not logged"
         if tools.is_accepted_question(block, result.output):
             result.output, session = "", self._draft.session
             if not (self._adapter.copying or session.owner):
                 session.open_questions = [*session.open_questions, block.id][-_OPEN_QUESTIONS:]
-        self._adapter.finish(block, result)
-        origin = self._remembered_block(f"process {(block.args or {}).get('session_id')}")
-        if origin and result.exit_code is not None:
-            origin.outcome, origin.exit_code, origin.label = result.outcome, result.exit_code, None
-            self._draft.put(origin)
-            self._update_script_outcome(origin)
+        if command := self._waits.finish(block, result):
+            self._update_script_outcome(command)
 
     def _update_script_outcome(self, inner: Block) -> None:
         if (script := inner.parent and self._draft.get(inner.parent)) and script.completed:
@@ -113,13 +121,14 @@ class Calls:
     def _add_inner(self, script: Block, name: str, args: Json, conditional: bool = False) -> tuple[Block, Block]:
         """Returns the script as it now is, and its new call."""
         script.inner = (script.inner or 0) + 1
+        script.plumbing = None if script.label else True
         self._draft.put(script)
         block = self._described(f"{script.call_id}-{script.inner}", name, args)
         block.id, block.parent = f"{script.id}--{script.inner}", script.id
         block.label = _CONDITIONAL if conditional else None
         if block.kind == "shell":
             self._batch.remember(f"command {digest(block.target or '')}", block.id)
-        return script, self._adapter.start(block)
+        return script, self._waits.start(block)
 
     def _inner(self, script: Block) -> list[Block]:
         return list(filter(None, (self._draft.get(f"{script.id}--{n + 1}") for n in range(script.inner or 0))))
@@ -175,9 +184,10 @@ class Calls:
             stopped.label = None
             self._finish(stopped, Result(cause, result.outcome), None)
         script.outcome, script.seconds = result.outcome, None
-        if result.outcome == "error" and inner and not any(block.is_failure for block in self._inner(script)):
-            # The script's own code failed, so the failure is shown on the script.
-            script.level = "error"
+        shown = [block.outcome for block in self._inner(script) if not (block.benign or block.plumbing)]
+        if inner and result.outcome in ("error", "denied") and result.outcome not in shown:
+            # No call shows why the script stopped, as when its own code failed, so the script needs a row.
+            script.plumbing, script.level = None, "error" if result.outcome == "error" else None
         result.outcome = self._worst([script, *inner])
         self._adapter.finish(script, result)
 

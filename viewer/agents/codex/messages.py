@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from viewer.agents.adapter import Adapter
 from viewer.agents.codex import outputs
+from viewer.agents.codex.waits import Waits
 from viewer.agents.draft import Title
 from viewer.agents.records import Json, text
 from viewer.model.blocks import Place
@@ -74,6 +75,8 @@ class Messages:
         if injected and not injected[0].startswith("<turn_aborted>"):
             label = "Notification" if injected[0].startswith("<subagent_notification>") else "Injected text"
             adapter.note(f"i{adapter.state.position}", label, "\n\n".join(injected))
+            if label == "Notification":
+                Waits(adapter).notified(injected[0])
         if typed and state.has_prompt_events:
             state.pending = (adapter.place, typed if len(typed) <= _PENDING_CHARS else f"{typed[:_PENDING_CHARS]} […]")
         elif (typed or images) and not state.has_prompt_events:

@@ -8,6 +8,7 @@ from viewer.agents.results import Result
 from viewer.model.blocks import Block
 
 _PRINTED_EXIT = re.compile(r"[^\n]{0,80}?\bexit(?:[_ ]code)?[=:] ?(-?\d{1,9})$", re.MULTILINE)
+_PRINTED_HANDLE = re.compile(r"^session[_ ]id[=:] ?(\d{1,9})$", re.MULTILINE | re.IGNORECASE)
 
 
 def result_of_call(payload: Json, index: int, calls: int) -> tuple[Result, str | None]:
@@ -23,7 +24,9 @@ def result_of_call(payload: Json, index: int, calls: int) -> tuple[Result, str |
     exited = _PRINTED_EXIT.match(own) or _PRINTED_EXIT.match(own.rstrip().rpartition("\n")[2])
     result.exit_code = integer(printed.get("exit_code")) if printed else int(exited[1]) if exited else None
     result.outcome = "error" if result.exit_code else "ok"
-    return result, str(printed["session_id"]) if result.exit_code is None and "session_id" in printed else None
+    named = None if printed else _PRINTED_HANDLE.search(own[-200:])
+    handle = str(printed["session_id"]) if "session_id" in printed else named[1] if named else None
+    return result, handle if result.exit_code is None else None
 
 
 def failed_call(waiting: list[Block], error: str) -> Block | None:

@@ -58,7 +58,8 @@ def describe_call(block: Block, name: str, args: Json) -> None:
         target = command_of(args.get("cmd") or args.get("command"))
     elif bare == "write_stdin":
         typed = text(args.get("chars"))
-        tool, target = (SHELL, typed) if typed.strip() else (tool, f"wait for process {args.get('session_id')}")
+        sent = f"send {typed!r} to" if typed else "wait for"
+        tool, target = (SHELL, typed) if typed.strip() else (tool, f"{sent} process {args.get('session_id')}")
     elif bare == "wait" and "cell_id" in args:
         target = f"for script {args['cell_id']}"
     elif bare == "update_plan":

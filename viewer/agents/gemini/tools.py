@@ -40,6 +40,8 @@ _FENCE = re.compile(r"</?untrusted_context>\n?")
 # The shell tool ends its output with these lines, so a program that prints them earlier changes nothing.
 _TRAILER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): (.*)|Error: \(none\)")
 _LEAD = re.compile(r"\A(Command: .*?\nDirectory: [^\n]*\n)?(Output|Stdout): (\(empty\)$)?", re.DOTALL)
+_TIMED_OUT = "Command was automatically cancelled because it exceeded the timeout"
+_IN_BACKGROUND = ("Command moved to background", "Command is running in background")
 _SAVED_TO = re.compile(r"Output too large\.[^\n]*see: ([^\n]*)")
 _REFUSED = re.compile(
     r"\[Operation Cancelled\] Reason: User (did not allow|denied)"
@@ -79,7 +81,7 @@ def result_of(call: Json) -> Result | None:
     if saved := _SAVED_TO.match(output):
         result.output_file = file_name(saved[1])
     if call.get("name") == "run_shell_command" and status == "success":
-        result.output, result.exit_code = _shell_output(result.output)
+        _read_shell_output(result)
     result.outcome = _outcome(text(status), result)
     args, patch = mapping(call.get("args")), text(mapping(call.get("resultDisplay")).get("fileDiff"))
     made = [diffs.from_unified(text(args.get("file_path")), patch)] if "\n@@" in patch else []
@@ -125,15 +127,21 @@ def _own_messages(block: Block, records: Sequence[Json]) -> Iterator[Json]:
     return (message for record in records for message in messages_in(record) if message.get("id") == block.request)
 
 
-def _shell_output(output: str) -> tuple[str, int | None]:
-    lines, exit_code = output.split("\n"), None
-    while lines and (fact := _TRAILER.fullmatch(lines[-1])):
-        if fact[1] == "Exit Code" and exit_code is not None:
-            break
-        if fact[1] == "Exit Code" and re.fullmatch(r"-?[0-9]{1,9}", fact[2]):
-            exit_code = int(fact[2])
+def _read_shell_output(result: Result) -> None:
+    """Take the shell tool's own lines out of the output, and set what they say. The tool itself always succeeds."""
+    result.running = result.output.startswith(_IN_BACKGROUND)
+    if result.output.startswith(_TIMED_OUT):
+        result.stopped_by = "timed out"
+        return
+    lines, facts = result.output.split("\n"), dict[str, str]()
+    while lines and (fact := _TRAILER.fullmatch(lines[-1])) and fact[1] not in facts:
+        facts[fact[1]] = fact[2]
         lines.pop()
-    return _LEAD.sub("", "\n".join(lines)), exit_code
+    result.output = _LEAD.sub("", "\n".join(lines))
+    if re.fullmatch(r"-?[0-9]{1,9}", facts.get("Exit Code", "")):
+        result.exit_code = int(facts["Exit Code"])
+    if re.fullmatch(r"[1-9][0-9]?|SIG[A-Z0-9]{2,8}", facts.get("Signal", "")):
+        result.stopped_by = f"killed by signal {facts['Signal']}"
 
 
 def _outcome(status: str, result: Result) -> Outcome:
@@ -141,7 +149,7 @@ def _outcome(status: str, result: Result) -> Outcome:
         return "denied"
     if status == "cancelled" or result.output.startswith("Command was cancelled by user"):
         return "interrupted"
-    return "error" if status == "error" or result.exit_code else "ok"
+    return "error" if status == "error" or result.exit_code or result.stopped_by else "ok"
 
 
 def _requested_edits(name: str, args: Json) -> list[Diff]:

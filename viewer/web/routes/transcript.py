@@ -4,6 +4,7 @@ from starlette.responses import HTMLResponse, Response
 
 from viewer.limits import PAGE_BLOCKS
 from viewer.queries.moment import Moment
+from viewer.queries.sub_agents import sub_agent_failures, trouble_below
 from viewer.render.templating import render
 from viewer.rules.history import ToolHistory
 from viewer.web import panes
@@ -36,7 +37,8 @@ def session_page(context: Context, params: SessionPageParams) -> Response:
         shown = panes.session_panes(services, store, session, first=True) | panes.scratchpad_pane(services, session)
     shown |= panes.sidebar_pane(services, store, session.id)
     chosen = {"wanted": params.block, "target": target, "facet": params.show, "at": moment and moment.block.id}
-    return context.page("session.html", session=session, run=run, panes=shown, **chosen)
+    below = sub_agent_failures(store, session) if params.show == "failures" else None
+    return context.page("session.html", session=session, run=run, panes=shown, below=below, **chosen)
 
 
 def more_blocks(context: Context, params: RunParams) -> Response:
@@ -53,9 +55,22 @@ def more_blocks(context: Context, params: RunParams) -> Response:
 def nested(context: Context, params: MomentParams) -> Response:
     """A sub-agent's newest blocks, to show inside its parent's transcript."""
     store, session, moment = context.store, context.session, context.moment(params.at)
-    newest = Pager.of(store, session, "", moment).before(None, PAGE_BLOCKS)
-    shown = moment.of(session).session() if moment else session
-    return fragment("nested", session=shown, blocks=newest, children=store.sessions.children(session.id))
+    pager, children = Pager.of(store, session, "", moment), store.sessions.children(session.id)
+    shown, newest = moment.of(session).session() if moment else session, pager.before(None, PAGE_BLOCKS)
+    return fragment("nested", session=shown, blocks=newest, children=children, open_calls=pager.open_calls)
+
+
+def plumbing(context: Context, params: MomentParams) -> Response:
+    """The script that made a call, and the calls that waited for it, each after its own script."""
+    store, session, past = context.store, context.session, context.session_at(params.at)
+    call = context.block(context.path["block"])
+    waits = store.blocks.waits_for(session.id, call, PAGE_BLOCKS)
+    scripts = (store.blocks.get(session.id, parent) for parent in {one.parent for one in (call, *waits)} if parent)
+    blocks = sorted([*filter(None, scripts), *waits], key=lambda block: block.order)
+    if past:
+        blocks = [past.revert(block) for block in blocks if block.order <= past.cutoff.order]
+    shown = {"blocks": blocks, "cut": len(waits) == PAGE_BLOCKS, "open_calls": (past or session).open_calls}
+    return fragment("plumbing", session=session, **shown)
 
 
 def neighbour(context: Context, params: NeighbourParams) -> NeighbourJson:
@@ -64,6 +79,12 @@ def neighbour(context: Context, params: NeighbourParams) -> NeighbourJson:
     if params.show == "hits":
         return NeighbourJson(block=store.hits.neighbour(session.id, params.order, back=params.back))
     found = (store.blocks.before if params.back else store.blocks.after)(session.id, params.order, 1, params.show)
+    if params.show == "failures":
+        # The calls whose sub-agents have failures count too.
+        orders = [*trouble_below(store, session).failures, *(block.order for block in found)]
+        beyond = [order for order in orders if (order < params.order if params.back else order > params.order)]
+        nearest = store.blocks.at_order(session.id, (max if params.back else min)(beyond, default=0))
+        found = [nearest] if nearest else []
     return NeighbourJson(block=found[0].id if found else None)
 
 
@@ -86,6 +107,7 @@ def tools(context: Context, params: ToolParams) -> CallList:
 ROUTES = [
     Endpoint("/sessions/{session}", session_page),
     Endpoint("/sessions/{session}/blocks", more_blocks),
+    Endpoint("/sessions/{session}/blocks/{block}/plumbing", plumbing),
     Endpoint("/sessions/{session}/nested", nested),
     Endpoint("/sessions/{session}/neighbour", neighbour),
     Endpoint("/api/sessions/{session}/blocks", blocks),

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, model_validator
 
 from viewer.limits import LINE_BYTES, PAGE_BLOCKS
-from viewer.model.blocks import FILTERS, BlockType, Kind, Level, Outcome, Place, State
+from viewer.model.blocks import FILTERS, BlockType, Kind, Level, Outcome, Place, State, TestResult
 from viewer.web.schemas.base import Answer, Flag, Limit, Omittable, Params, WholeNumber, one_of
 
 _FACETS = [name for name in FILTERS if name]
@@ -155,6 +155,13 @@ class BlockJson(Answer):
     questions: Omittable[list[QuestionJson]]
     plan: Omittable[list[PlanStepJson]]
     inner: Omittable[int]
+    tests: Omittable[TestResult]
+    remark: Omittable[str]
+    benign: Omittable[bool]
+    later_output: Omittable[str]
+    total_seconds: Omittable[float]
+    plumbing: Omittable[bool]
+    waits_for: Omittable[str]
 
 
 class BlockList(Answer):

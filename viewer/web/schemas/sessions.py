@@ -87,6 +87,7 @@ class SessionJson(Answer):
     updated: datetime | None
     block_count: int
     call_count: int
+    shown_call_count: int
     failure_count: int
     context_tokens: int | None
     context_window: int | None

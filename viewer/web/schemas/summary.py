@@ -25,6 +25,8 @@ class ListedBlockJson(Answer):
     seconds: float | None = Field(validation_alias=AliasPath("block", "seconds"))
     outcome: Outcome | None = Field(validation_alias=AliasPath("block", "outcome"))
     exit_code: int | None = Field(validation_alias=AliasPath("block", "exit_code"))
+    total_seconds: float | None = Field(validation_alias=AliasPath("block", "total_seconds"))
+    result: str = Field(validation_alias=AliasPath("block", "shown_result"))
 
 
 class ModelUsageJson(Answer):
@@ -49,6 +51,7 @@ class SummaryJson(Answer):
     seconds: SecondsJson
     sub_agents: list[str]
     calls: int
+    shown_calls: int
     failure_count: int
     dollars: float | None
     failures: list[ListedBlockJson]

@@ -1,0 +1,76 @@
+# Each row is a command, its output, its exit status, the block's `tests`, and the words on its row.
+
+pytest:
+  - ["pytest -q 2>&1 | tail -5", "FAILED t/test_a.py::test_b - assert 1 == 2\n2 failed, 1 passed in 0.04s", 0, failed, "2 failed, 1 passed"]
+  - ["uv run pytest | tail -1", "\e[32m=== \e[1m40 passed\e[0m, 1 xfailed, 2 warnings in 62.10s (0:01:02) ===\r\n", 0, passed, 40 passed]
+  - ["pytest; echo done", "=== 1 error in 0.10s ===\ndone", 0, failed, 1 failed]
+  - ["pytest | grep FAILED", "FAILED t/test_a.py::test_b", 0, failed, tests failed]
+  - ["pytest -k nothing | cat", "3 deselected in 0.01s", 0, unknown, no tests ran]
+  - ["pytest", "no tests ran in 0.01s", 5, unknown, "no tests ran · exit 5"]
+unittest:
+  - ["python3 -m unittest 2>&1 | tail -3", "Ran 5 tests in 0.002s\n\nOK (skipped=1)", 0, passed, 4 passed]
+  - ["python manage.py test || true", "Ran 5 tests in 0.002s\n\nFAILED (failures=1, errors=2, expected failures=4)", 0, failed, 3 failed]
+JavaScript:
+  - ["npx jest | tail", "Test Suites: 1 failed, 1 total\nTests:       1 failed, 1 skipped, 6 passed, 8 total\n", 0, failed, "1 failed, 6 passed"]
+  - ["yarn jest | tail", "Test Suites: 1 failed, 1 passed, 2 total\nTests:       3 passed, 3 total\n", 0, failed, tests failed]
+  - ["npm run test:unit | tail", "Test Suites: 2 passed, 2 total\nTests:       9 passed, 9 total\n", 0, passed, 9 passed]
+  - ["pnpm --filter web exec vitest run | tail", " Test Files  1 failed | 2 passed (3)\n      Tests  4 failed | 7 passed (11)\n", 0, failed, "4 failed, 7 passed"]
+  - ["pnpm vitest run | tail", " Test Files  3 passed (3)\n      Tests  11 passed | 1 skipped (12)\n", 0, passed, 11 passed]
+  - ["pnpm -r test | tail", "web test:       Tests  11 passed (11)\nweb test:      Errors  1 error\n", 0, failed, tests failed]
+  - ["npx mocha | tail -30", "\n  7 passing (31ms)\n  2 failing\n\n  1) cart\n", 0, failed, "2 failed, 7 passed"]
+  - ["npx mocha | tail", "\n  7 passing (2s)\n", 0, passed, tests passed]
+  - ["npx mocha | grep passing", "  7 passing (2s)\n", 0, unknown, test result not shown]
+  - ["node --test | tail", "# tests 4\n# suites 0\n# pass 3\n# fail 1\n", 0, failed, "1 failed, 3 passed"]
+  - ["bun test 2>&1 | tail", " 6 pass\n 1 skip\n 0 fail\n 9 expect() calls\n", 0, passed, 6 passed]
+  - ["npx playwright test | tail", "  1 failed\n    a.spec.ts:3:5\n  8 passed (12.4s)\n", 0, failed, "1 failed, 8 passed"]
+go:
+  - ["env GOCACHE=/tmp/c mise exec -- go test ./... | tail", "ok  \tshop/cart\t(cached)\nFAIL\tshop/tax [build failed]\nFAIL\n", 0, failed, tests failed]
+  - ["go test ./... 2>&1 | grep -v '^#' | tail -3", "?   \tshop\t[no test files]\nok  \tshop/cart\t0.21s\n", 0, passed, tests passed]
+  - ["go test ./... | head -1", "ok  \tshop/cart\t0.21s\n", 0, unknown, test result not shown]
+  - ["go test ./... | head -40", "ok  \tshop/cart\t0.21s\n", 0, passed, tests passed]
+  - ["go test -run Nothing ./cart", "ok  \tshop/cart\t0.21s [no tests to run]\n", 0, unknown, no tests ran]
+cargo:
+  - ["cargo test", "test result: ok. 4 passed; 0 failed; 1 ignored\n\ntest result: ok. 2 passed; 0 failed; 0 ignored\n", 0, passed, 6 passed]
+  - ["cargo test 2>&1 | tail -2", "test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured\n", 0, passed, tests passed]
+  - ["cargo +nightly test | tail", "test result: FAILED. 3 passed; 1 failed; 0 ignored\n", 0, failed, "1 failed, 3 passed"]
+  - ["cargo test 2>&1 | tail -1", "error: could not compile `shop` (lib test) due to 1 previous error", 0, failed, tests failed]
+  - ["cargo nextest run | tail", "     Summary [   0.4s] 9 tests run: 7 passed, 2 failed, 0 skipped\n", 0, failed, "2 failed, 7 passed"]
+Ruby and Elixir:
+  - ["bundle exec rspec | tail", "12 examples, 1 failure, 2 pending\n", 0, failed, "1 failed, 9 passed"]
+  - ["bin/rspec | tail", "0 examples, 0 failures, 1 error occurred outside of examples\n", 0, failed, 1 failed]
+  - ["docker compose -f dev.yml run --rm -e CI=1 web bundle exec rspec | tail", "12 examples, 0 failures\n", 0, passed, 12 passed]
+  - ["bin/rails test | tail", "8 runs, 20 assertions, 0 failures, 1 errors, 0 skips\n", 0, failed, "1 failed, 7 passed"]
+  - ["mix test | tail", "3 doctests, 20 tests, 0 failures\n", 0, passed, 20 passed]
+Java:
+  - ["./mvnw -q clean test | tail", "[ERROR] Tests run: 2, Failures: 1, Errors: 0, Skipped: 0, Time elapsed: 0.1 s <<< FAILURE!\n[ERROR] Tests run: 9, Failures: 1, Errors: 1, Skipped: 0\n", 0, failed, "2 failed, 7 passed"]
+  - ["mvn verify", "[INFO] Tests run: 9, Failures: 0, Errors: 0, Skipped: 0\n[INFO] BUILD SUCCESS\n", 0, passed, tests passed]
+  - ["mvn package -DskipTests", "[INFO] BUILD SUCCESS\n", 0, null, ""]
+  - ["./gradlew :app:testDebugUnitTest | tail", "14 tests completed, 3 failed, 1 skipped\n\nBUILD FAILED in 4s\n", 0, failed, "3 failed, 10 passed"]
+  - ["./gradlew clean test | tail", "BUILD SUCCESSFUL in 4s\n", 0, passed, tests passed]
+  - ["./gradlew build -x test", "BUILD SUCCESSFUL in 4s\n", 0, null, ""]
+dotnet:
+  - ["dotnet test | tail", "Failed!  - Failed:     2, Passed:    30, Skipped:     0, Total:    32, Duration: 1 s - Shop.dll\n", 0, failed, "2 failed, 30 passed"]
+  - ["dotnet test | tail", "Test summary: total: 6, failed: 0, succeeded: 6, skipped: 0, duration: 1.1s\n", 0, passed, 6 passed]
+PHP:
+  - ["vendor/bin/phpunit | tail", "OK (7 tests, 19 assertions)\n", 0, passed, 7 passed]
+  - ["docker exec -w /app php sh -c 'cd api && php bin/phpunit' | tail", "FAILURES!\nTests: 7, Assertions: 19, Errors: 1, Failures: 2.\n", 0, failed, "3 failed, 4 passed"]
+  - ["phpunit | tail", "OK, but there were issues!\nTests: 7, Assertions: 19, Deprecations: 2.\n", 0, passed, 7 passed]
+exit status:
+  - ["cd api && source .venv/bin/activate && pytest >log", "", 1, failed, exit 1]
+  - ["make -C api test", "", 0, passed, tests passed]
+  - ["pytest >log; echo done", "done", 0, unknown, test result not shown]
+  - ["pytest >log 2>&1 &", "", 0, unknown, test result not shown]
+  - ["if pytest >log; then echo good; fi", "", 0, unknown, test result not shown]
+  - ["pytest", "bash: pytest: command not found", 127, unknown, exit 127]
+  - ["pytest && ruff check", "4 passed in 0.1s\nFound 1 error.", 1, passed, "4 passed · exit 1"]
+  - ["ruff check && pytest", "Found 1 error.", 1, unknown, exit 1]
+  - ["pytest -s", "1 failed in 0.01s\n.\n3 passed in 0.50s", 0, passed, 3 passed]
+tasks:
+  - ["mise run ci", "[unit] ok  \tshop/cart\t0.21s\n[unit] FAIL\tshop/tax\t0.02s\n", 1, failed, tests failed]
+  - ["./scripts/run_tests.sh", "3 passed in 0.50s", 0, passed, 3 passed]
+  - ["make build", "done", 0, null, ""]
+no tests:
+  - ["cat last-run.log", "2 failed in 0.04s", 0, null, ""]
+  - ["uv run pytest --collect-only", "", 0, null, ""]
+  - ["yarn add -D jest", "", 0, null, ""]
+  - ["docker compose run web echo pytest", "", 0, null, ""]
