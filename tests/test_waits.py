@@ -133,7 +133,7 @@ def test_pages_and_the_api_show_a_wait_and_the_summary_keeps_it(serve, logs, age
         page = server.http.get(path).text
         assert '<p class="reason">Publish it</p>' in page
         assert "abcdef123" not in page
-    assert "its last call has no result" in server.http.get(f"/sessions/{old.id}").text
+    assert ">last active</span>" in server.http.get(f"/sessions/{old.id}").text
     agent.says("busy")
     log.result(call, at=60)
     server.session(log.id, status="working")

@@ -8,7 +8,7 @@ from viewer.cli.terminal import as_json, say
 from viewer.model.blocks import Block
 from viewer.model.calls import one_line
 from viewer.model.sessions import Session
-from viewer.render.phrases import counted, duration, gap_summary, last_lines, outcome_phrase, speaker
+from viewer.render.phrases import counted, duration, gap_summary, last_lines, outcome_phrase, speaker, status_words
 from viewer.store.store import Store
 from viewer.web.schemas.sessions import SessionWithBlocks
 
@@ -35,7 +35,7 @@ def _print_json(store: Store) -> None:
 
 def _print_session(store: Store, session: Session) -> None:
     say(f"# {session.title}")
-    say(" · ".join(filter(None, [session.id, session.agent, session.cwd, session.status])))
+    say(" · ".join(filter(None, [session.id, session.agent, session.cwd, status_words(session.status_report)])))
     remarks = [f"sub-agent of {session.parent}"] if session.parent else []
     remarks += [f"line {one.place.line}: {one.message}" for one in store.sessions.skipped(session.id, limit=-1)]
     remarks += [f"{count} of the unknown record kind {kind}" for kind, count in sorted(session.unknown_records.items())]
