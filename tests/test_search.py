@@ -1,6 +1,7 @@
 """Searching all sessions, finding text in one, and the history."""
 
 import html
+import json
 import re
 from datetime import timedelta
 
@@ -11,8 +12,9 @@ from hypothesis import strategies as st
 from tests.support.codex import CodexLog
 from tests.support.fuzz import examples
 from tests.support.logs import START, ClaudeLog
-from tests.support.reading import command_json
+from tests.support.reading import command_json, indexed
 from tests.support.server import run, until
+from viewer.store.search import Scope
 
 
 @pytest.fixture
@@ -203,3 +205,24 @@ def test_the_history_sorts_and_filters_with_sub_agents_counted_in(serve, logs):
     assert listed(agent="codex") == listed(start=1, limit=1) == [codex.id]
     assert server.get("/api/history", start=99) == {"history": [], "total": 3}
     assert server.http.get("/history?sort=colour").status_code == 400
+
+
+def test_the_history_lists_a_session_only_for_days_on_which_it_did_something(logs):
+    day, log = 86400, ClaudeLog(logs)
+    log.prompt("Monday")
+    copied = log.path.read_bytes()
+    log.child("a1").say("Wednesday, in the background", at=2 * day)
+    slow = log.call("Bash", {"command": "make"}, at=4 * day)
+    log.result(slow, "Done on Saturday", at=5 * day)
+    fork = ClaudeLog(logs)
+    fork.raw(copied.replace(log.id.encode(), fork.id.encode()))
+    fork.prompt("Sunday", at=6 * day, parentUuid=json.loads(copied)["uuid"])
+    with indexed(logs) as store:
+
+        def listed(first, last):
+            since, until = (None if one is None else START.timestamp() + (one - 0.5) * day for one in (first, last))
+            rows, _ = store.history.page(Scope(since=since, until=until), "", "date", descending=True, limit=9, start=0)
+            return [row.session for row in rows]
+
+        assert [listed(n, n + 1) for n in range(7)] == [[log.id], [], [log.id], [], [log.id], [log.id], [fork.id]]
+        assert (listed(None, 6), listed(6, None), listed(1, 7)) == ([log.id], [fork.id], [fork.id, log.id])

@@ -1,5 +1,6 @@
 """The history page's table: one row for each top-level session, with its sub-agents counted in."""
 
+import math
 import time
 from typing import NamedTuple
 
@@ -35,15 +36,9 @@ class History(Table):
     def page(
         self, scope: Scope, only: str, sort: str, *, descending: bool, limit: int, start: int
     ) -> tuple[list[HistoryRow], int]:
-        """One page of rows, and the number of rows on all pages. A session matches a time span that it overlaps."""
-        where, parameters = where_all(
-            {
-                f"id IN {IN_PROJECT}": scope.project,
-                "agent = ?": scope.agent,
-                "updated >= ?": scope.since,
-                "coalesce(started, updated) < ?": scope.until,
-            }
-        )
+        """One page of rows, and the number of rows on all pages. A family matches a span in which it was active."""
+        where, parameters = where_all({f"id IN {IN_PROJECT}": scope.project, "agent = ?": scope.agent})
+        active, span = _activity_in(scope)
         rows = self._db.execute(
             f"""
             WITH RECURSIVE tree(top, id) AS (
@@ -52,13 +47,13 @@ class History(Table):
             ), totals AS (
                 SELECT top, sum(failures) AS family_failures, count(*) - 1 AS sub_agents,
                     sum((SELECT count(*) FROM hits WHERE session = id AND NOT {DISMISSED})) AS family_hits
-                FROM tree JOIN sessions USING (id) GROUP BY top
+                FROM tree JOIN sessions USING (id) GROUP BY top HAVING max({active})
             )
             SELECT top, family_failures, family_hits, sub_agents, count(*) OVER () AS total
             FROM totals JOIN sessions ON id = top WHERE {_FILTERS.get(only, "true")}
             ORDER BY {_COLUMNS[sort]} {"DESC" if descending else "ASC"}, updated DESC, id LIMIT ? OFFSET ?
             """,
-            [*parameters, *(_expiry_window() if only == "expiring" else ()), limit, start],
+            [*parameters, *span, *(_expiry_window() if only == "expiring" else ()), limit, start],
         ).fetchall()
         if start and not rows:
             # Past the last page, there is no row to carry the total.
@@ -72,6 +67,19 @@ class History(Table):
     def agents(self) -> list[str]:
         """Those that have a session."""
         return self._column("SELECT DISTINCT agent FROM sessions")
+
+
+def _activity_in(scope: Scope) -> tuple[str, list[float]]:
+    """The condition, with its parameters, that a session added or changed a block of its own in the scope's span."""
+    if scope.since is None and scope.until is None:
+        return "true", []
+    span = [-math.inf if scope.since is None else scope.since, math.inf if scope.until is None else scope.until]
+    # The first test saves looking at the blocks of most sessions.
+    condition = """CASE WHEN updated >= ? AND coalesce(started, updated) < ? THEN EXISTS (
+        SELECT 1 FROM blocks WHERE session = sessions.id AND own
+        AND (at >= ? AND at < ? OR revised_at >= ? AND revised_at < ?)
+    ) END"""
+    return condition, span * 3
 
 
 def _expiry_window() -> list[float]:
