@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
+from viewer.agents.torn_lines import is_separate_record, last_object_start
 from viewer.follow.tail import Overlong, Tail
 from viewer.limits import LINE_BYTES
 from viewer.model.blocks import Place
@@ -22,6 +23,7 @@ _BRACE = ord("{")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,14}")
 _TOO_DEEP = "the record is nested more than 200 levels deep"
+_TORN = "a record breaks off, as after a crash; the whole record that follows it on this line was read"
 
 
 class Record(NamedTuple):
@@ -59,16 +61,32 @@ def _records_in(line: bytes, tail: Tail, file: int) -> Iterator[Record | Skipped
         try:
             data, length = first_object(body.rstrip())
         except ValueError as error:
-            if ended:
-                tail.advance(rest)
-                yield Skipped(Place(file, number, offset + lead, len(body.rstrip())), message=str(error))
-            return
+            # Until the line has ended, it may still become one valid record.
+            if not ended:
+                return
+            half = broken_start(body.rstrip())
+            used, message = (lead + half, _TORN) if half else (len(rest), str(error))
+            tail.advance(rest[:used])
+            rest = rest[used:]
+            yield Skipped(Place(file, number, offset + lead, half or len(body.rstrip())), message=message)
+            continue
         used = lead + length if body[length:].strip() else len(rest)
         tail.advance(rest[:used])
         rest = rest[used:]
         yield Record(data, Place(file, number, offset + lead, length))
     if ended:
         tail.advance(rest)
+
+
+def broken_start(line: bytes) -> int:
+    """The length of the broken part of an invalid line that ends in a whole record. 0 for any other invalid line."""
+    if not (start := last_object_start(line)):
+        return 0
+    try:
+        record, _ = first_object(line[start:])
+    except ValueError:
+        return 0
+    return start if is_separate_record(line[:start], line[start:], record) else 0
 
 
 def document_of(tail: Tail) -> Record | None:
