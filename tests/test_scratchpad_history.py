@@ -8,7 +8,9 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.reading import SHARED, needs_shared
+from viewer.cli.main import main
 from viewer.limits import SCRATCHPAD_BUDGET
+from viewer.render.templating import render as render_page
 from viewer.scratchpad import memory as memory_module
 from viewer.scratchpad.format import Style, render
 from viewer.scratchpad.memory import BLOCKS, JOURNAL, MARKDOWN, Memory
@@ -151,3 +153,35 @@ def test_real_data_folders(era, generation, losses, most):
         for text in (render(scratchpad.blocks, scratchpad.style), scratchpad.text)
     )
     assert ours == theirs
+
+
+def test_the_pane_counts_evicted_blocks_and_gives_the_gaps_times_to_the_browser(memory):
+    def pane(**options):
+        pad = view_of(memory, options.pop("budget", SCRATCHPAD_BUDGET), **options)
+        return render_page("panes/scratchpad.html", session={"id": "s"}, pad=pad, block=None)
+
+    for number in range(10):
+        append_block(memory.path.parent, f"Note {number}")
+    full, trimmed = datetime.now(UTC), pane(budget=0)
+    assert "evicted" not in pane()
+    summary = trimmed.partition("<summary>budget gap")[2].partition("</summary>")[0]
+    assert summary.count("<time ") == 2 and view(memory, budget=0).section.gap.reason in trimmed
+    assert trimmed.index("budget gap") < trimmed.index("Note 9")
+    append_block(memory.path.parent, "x" * 96_000)
+    assert '<a href="/sessions/s/scratchpad#removals">10 blocks evicted</a>' in pane()
+    assert "evicted" not in pane(at=full)
+
+
+def test_the_command_names_a_scratchpad_further_up(tmp_path, monkeypatch, capsys):
+    def warning(folder, *arguments):
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        monkeypatch.chdir(tmp_path / folder)
+        assert main(["scratchpad", *arguments]) == 0
+        return capsys.readouterr().err
+
+    assert warning("shop", "add", "At the top") == ""
+    for action in (["add", "Below"], ["show"]):
+        assert f"--dir {tmp_path.resolve() / 'shop/.scratchpad'}" in warning("shop/src/cart", *action)
+    assert warning("shop/src/cart", "add", "Meant", "--dir", ".scratchpad") == ""
+    (tmp_path / "shop/vendor/.git").mkdir(parents=True)
+    assert warning("shop/vendor/lib", "add", "Another repository") == ""

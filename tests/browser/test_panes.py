@@ -100,6 +100,7 @@ def test_the_demo_exercises_every_pane(serve, open_session):
     expect(page.locator("[data-pane=tools]")).to_contain_text("pytest")
     expect(page.locator("[data-pane=hits]")).to_contain_text("secret-then-network")
     expect(page.locator("[data-pane=scratchpad]")).to_contain_text("budget gap")
+    expect(page.locator(".budget-gap > summary")).to_be_in_viewport()
 
 
 @needs_shared

@@ -164,7 +164,7 @@ def _scratchpad_commands(command: ArgumentParser) -> None:
     show = actions.add_parser("show", help="print the scratchpad as a model receives it")
     # The flags may stand before the action or after it.
     budget = OPTIONS["budget"]
-    command.set_defaults(dir=".scratchpad", source="task", budget=budget.default)
+    command.set_defaults(dir=None, source="task", budget=budget.default)
     for one in (command, add, show):
         unset: dict[str, Any] = {} if one is command else {"default": SUPPRESS}
         one.add_argument("--dir", type=_path, help="the folder that holds memory/ (default: .scratchpad)", **unset)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from viewer.agents.records import Json, first_object, integer, mapping, mappings, moment, text
+from viewer.agents.records import Json, broken_start, first_object, integer, mapping, mappings, moment, text
 from viewer.limits import SCRATCHPAD_FILE_BYTES
 from viewer.scratchpad.format import RawBlock, content_of, entry_id_of, size_of
 
@@ -14,7 +14,7 @@ _FAILURE_LABELS = {
     "block_fold_refused": "A fold was refused",
     "block_fold_failed": "A fold failed",
 }
-_REMOVAL_LABELS = {"block_evicted": "Evicted", "blocks_consolidated": "Consolidated", "blocks_folded": "Folded"}
+REMOVAL_LABELS = {"block_evicted": "Evicted", "blocks_consolidated": "Consolidated", "blocks_folded": "Folded"}
 
 
 class Removal(NamedTuple):
@@ -52,6 +52,8 @@ class Journal:
             except ValueError:
                 # An unfinished last line is not counted as bad, because a writer may still be appending it.
                 journal.bad_lines += index < len(lines) - 1
+                if half := broken_start(line.strip()):
+                    journal.rows.append(first_object(line.strip()[half:])[0])
         return journal
 
     @property
@@ -139,7 +141,7 @@ class Journal:
 
 
 def _removal_label(row: Json) -> str:
-    return _REMOVAL_LABELS.get(text(row.get("type")), "")
+    return REMOVAL_LABELS.get(text(row.get("type")), "")
 
 
 def _summary_block(row: Json, blocks: Collection[RawBlock]) -> RawBlock | None:

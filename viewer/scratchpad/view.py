@@ -3,6 +3,8 @@
 import os
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from viewer.agents.records import moment
@@ -10,7 +12,7 @@ from viewer.follow.files import printable
 from viewer.model.ids import digest
 from viewer.model.sessions import Session
 from viewer.scratchpad.format import RawBlock, Section, content_of, source_of
-from viewer.scratchpad.journal import Journal, Removal
+from viewer.scratchpad.journal import REMOVAL_LABELS, Journal, Removal
 from viewer.scratchpad.memory import Generation, Memory, Scratchpad, ScratchpadError
 
 
@@ -33,6 +35,16 @@ class HistoryItem(NamedTuple):
     summary: Entry | None
 
 
+class Loss(NamedTuple):
+    """All the blocks that have left the scratchpad in one way."""
+
+    how: str
+    blocks: int
+    latest: datetime | None
+    # Only the end of the journal was read.
+    maybe_more: bool
+
+
 @dataclass(frozen=True)
 class View:
     budget: int
@@ -48,7 +60,8 @@ class View:
     kept: list[Entry] = field(default_factory=list)
     omitted: list[Entry] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
-    # These two come from the journal, which is read only for the history or for an earlier time.
+    losses: tuple[Loss, ...] = ()
+    # These two come from the journal, and are given only for the history or for an earlier time.
     history: list[HistoryItem] = field(default_factory=list)
     changes: list[datetime] = field(default_factory=list)
 
@@ -78,13 +91,31 @@ def view_of(memory: Memory | None, budget: int, *, history: bool = False, at: da
         return view
     if not scratchpad.files_match and scratchpad.file_text is not None and not at:
         view.doubts.append("scratchpad.md, which the model receives, does not match the blocks file, which is listed.")
-    if history or at:
-        try:
+    try:
+        if history or at:
             view, scratchpad = _with_journal(view, scratchpad, memory.journal(), at)
-        except ScratchpadError as error:
-            view.doubts.append(f"{error}.")
+        else:
+            view = replace(view, losses=_current_losses(memory.path.parent, memory.stamps()))
+    except ScratchpadError as error:
+        view.doubts.append(f"{error}.")
     # The journal does not say whether a file existed before the first block, so no text is shown for that time.
     return _with_text(view, scratchpad) if scratchpad.exists else replace(view, before_first=True)
+
+
+@lru_cache(maxsize=32)
+def _current_losses(folder: Path, stamps: object) -> tuple[Loss, ...]:
+    """Cached until the files' `stamps` change, because a journal can be large and every session page asks."""
+    memory = Memory(folder)
+    journal = memory.journal()
+    return _losses(journal.removals(memory.read().blocks or []), None, maybe_more=journal.truncated)
+
+
+def _losses(removals: list[Removal], at: datetime | None, *, maybe_more: bool) -> tuple[Loss, ...]:
+    losses = []
+    for how in REMOVAL_LABELS.values():
+        if found := [one for one in removals if one.how == how and not (at and one.time and one.time > at)]:
+            losses.append(Loss(how, sum(len(one.blocks) for one in found), found[0].time, maybe_more))
+    return tuple(losses)
 
 
 def _with_recoverable_blocks(view: View, memory: Memory, at: datetime | None) -> View:
@@ -105,7 +136,9 @@ def _history_items(removals: list[Removal], at: datetime | None) -> list[History
 
 def _with_journal(view: View, scratchpad: Scratchpad, journal: Journal, at: datetime | None) -> tuple[View, Scratchpad]:
     live = scratchpad.blocks or []
-    view = replace(view, history=_history_items(journal.removals(live), at), changes=journal.changes())
+    removals = journal.removals(live)
+    losses = _losses(removals, at, maybe_more=journal.truncated)
+    view = replace(view, losses=losses, history=_history_items(removals, at), changes=journal.changes())
     if at is None:
         view.doubts.extend(journal.warnings)
     elif scratchpad.generation == "flat":
