@@ -301,3 +301,13 @@ def test_a_script_with_more_calls_than_are_listed_says_so(log):
         "unread",
         200,
     )
+
+
+def test_the_web_tool_is_network_use_also_from_a_script(tmp_path):
+    log = CodexLog(tmp_path)
+    log.call("web.run", {"search_query": [{"q": "docs"}], "open": [{"ref_id": "https://a.example"}]})
+    log.call("exec", "await tools.web__run({weather: [{location: 'Oslo'}]})")
+    direct, _, scripted = calls_of(session_in(log.path))
+    assert (direct["kind"], direct["target"], scripted["kind"]) == ("network", "docs, https://a.example", "network")
+    assert [effect["target"] for effect in direct["effects"] if effect["kind"] == "web_search"] == ["docs"]
+    assert {"kind": "network", "target": "https://a.example"} in direct["effects"]

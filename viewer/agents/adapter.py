@@ -288,6 +288,7 @@ class Adapter(ABC, Generic[S]):
         elif known:
             call.id = f"{call.id}-{self.state.position}"
             self.batch.remember(f"call {self.draft.session.id} {call.call_id}", call.id)
+        call.branch = self.draft.session.branch if call.kind == "shell" else None
         self.draft.put(call)
         self.active("waiting" if call.type == "question" and not call.completed else "working", action_of(call))
         return call

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from viewer.agents.records import Json, canonical, finite, mapping, mappings, sequence, text
 from viewer.model.blocks import Block, Effect, Kind, PlanStep, Question
 from viewer.model.calls import one_line
+from viewer.shell.dialects import dialect_of
 from viewer.shell.effects import effects_of
 
 _LIKELY_TARGETS = ("url", "file_path", "path", "command", "query", "subject", "title", "description", "name")
@@ -26,6 +27,9 @@ class Tool(NamedTuple):
     effects: tuple[str, ...] = ()
     # Arguments that name the files whose content a search reads.
     searched: tuple[str, ...] = ()
+    # For a shell, its program, or else the folder that it runs in, if known. They decide how its command is parsed.
+    shell: str = ""
+    folder: str = ""
 
 
 def reading(*targets: str) -> Tool:
@@ -40,6 +44,10 @@ def fetching(*targets: str) -> Tool:
     return Tool("network", targets, ("network", "fetch"))
 
 
+def searching_web(*targets: str) -> Tool:
+    return Tool("network", targets, ("network", "fetch", "web_search"))
+
+
 def unlisted(args: Json) -> Tool:
     """Describe a tool that is not in the adapter's table, such as a plug-in's. Only a web address is recognised."""
     url = args.get("url")
@@ -52,7 +60,7 @@ def describe(block: Block, name: str, tool: Tool, args: Json, target: str | None
     block.target = _target(tool, args) if target is None else target
     block.outcome = block.outcome or "unfinished"
     if tool.kind == "shell":
-        block.effects = effects_of(block.target)
+        block.effects = effects_of(block.target, dialect_of(block.target, tool.shell, tool.folder))
     else:
         block.effects = [Effect(kind=kind, target=block.target) for kind in tool.effects]
         block.effects += [Effect(kind="read", target=path) for name in tool.searched if (path := text(args.get(name)))]
@@ -75,6 +83,12 @@ def command_of(command: object) -> str:
     words = [str(word) for word in sequence(command)]
     wrapped = len(words) >= 3 and words[-2] in ("-lc", "-c", "-Command") and re.search(r"sh(ell)?(\.exe)?$", words[0])
     return words[-1] if wrapped else text(command) or shlex.join(words)
+
+
+def shell_of(command: object) -> str:
+    """The shell that the result of `command_of` is written for, if the command was a list of words."""
+    words = [str(word) for word in sequence(command)]
+    return "" if not words else words[0] if command_of(command) == words[-1] else "sh"
 
 
 def with_memories(effects: list[Effect]) -> list[Effect]:

@@ -22,8 +22,8 @@ FILTERS = {
 }
 PATH_EFFECTS = ("read", "write", "delete", "permit", "execute")
 EFFECTS = (
-    *(*PATH_EFFECTS, "destroy", "credentials", "configure", "remember"),
-    *("network", "fetch", "upload", "loopback"),
+    *(*PATH_EFFECTS, "create", "destroy", "discard", "credentials", "configure", "remember"),
+    *("network", "fetch", "web_search", "upload", "loopback"),
     *("run", "execute_download", "test", "commit", "push", "force_push", "unread"),
 )
 # Placeholder targets, for effects that name no file.
@@ -41,9 +41,11 @@ class Place(NamedTuple):
     length: int
 
 
-class Effect(Struct, frozen=True, gc=False):
+class Effect(Struct, frozen=True, gc=False, omit_defaults=True):
     kind: str
     target: str = ""
+    # In a shell call's command line, the byte at which the command or pipeline that has the effect starts.
+    start: int = 0
 
 
 class Diff(Struct, frozen=True, gc=False):
@@ -114,6 +116,8 @@ class Block(Struct, omit_defaults=True, gc=False):
     args: dict[str, Any] | None = None
     # Where the call ran, if not in the session's own folder.
     cwd: str | None = None
+    # For a shell call: the branch that the log last named.
+    branch: str | None = None
     exit_code: int | None = None
     output: str | None = None
     output_omitted: int | None = None

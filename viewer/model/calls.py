@@ -1,11 +1,12 @@
 """Tool calls as the history and the rules see them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from viewer.limits import SUMMARY_CHARS
 from viewer.model.blocks import Block
+from viewer.model.touches import folder_of
 
 
 @dataclass(slots=True)
@@ -29,6 +30,11 @@ class Call:
     tests: str | None = None
     shown_result: str = ""
     plumbing: bool = False
+    # For a shell call: each effect's `start`, and the branch that the log last named.
+    starts: list[int] = field(default_factory=list)
+    branch: str | None = None
+    # Where it ran.
+    folder: str | None = None
 
     def __post_init__(self) -> None:
         self.verdict = self.verdict.lower()
@@ -45,25 +51,32 @@ class Call:
     def summary(self) -> str:
         return one_line(self.target or ", ".join(f"{name}={self.args[name]}" for name in sorted(self.args)))
 
+    def only(self, effects: list[int]) -> "Call":
+        """A copy with the effects at these positions."""
+        starts = [self.starts[at] for at in effects] if self.starts else []
+        return replace(self, effects=[self.effects[at] for at in effects], starts=starts)
+
     def reference(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("session", "block", "time", "tool", "summary")}
 
 
-def call_of(session: str, block: Block, at: float) -> Call:
-    return Call(block.tool or "", at, verdict_of(block), block.args or {}, *facts_of(session, block))
+def call_of(session: str, block: Block, at: float, cwd: str | None) -> Call:
+    return Call(block.tool or "", at, verdict_of(block), block.args or {}, *facts_of(session, block, cwd))
 
 
 def verdict_of(block: Block) -> str:
     return block.verdict or ("block" if block.outcome == "denied" else "allow")
 
 
-def facts_of(session: str, block: Block) -> tuple[Any, ...]:
+def facts_of(session: str, block: Block, cwd: str | None) -> tuple[Any, ...]:
     """The fields of `Call` that follow its arguments."""
     effects = [(effect.kind, effect.target) for effect in block.effects or ()]
     where = (session, block.id, block.order, block.time is not None)
     # No log records a sender or a context.
     later = (None, None, block.tests, block.shown_result, bool(block.plumbing))
-    return block.kind, block.target, block.outcome, effects, *where, block.shown_outcome, *later
+    starts = [effect.start for effect in block.effects or ()] if block.kind == "shell" else []
+    place = (starts, block.branch, folder_of(block, cwd) if effects else None)
+    return block.kind, block.target, block.outcome, effects, *where, block.shown_outcome, *later, *place
 
 
 def one_line(text: str, most: int = SUMMARY_CHARS) -> str:

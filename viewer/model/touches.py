@@ -7,7 +7,7 @@ from typing import NamedTuple
 from viewer.model.blocks import FROM_INPUT, Block
 
 ACCESS_KINDS = ("read", "write", "delete")
-_ROOTED = re.compile(r"[/~$]|[A-Za-z]:/")
+_ROOTED = re.compile(r"[/~$%]|[A-Za-z]:/")
 _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
 
 

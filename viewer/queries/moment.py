@@ -113,8 +113,9 @@ class SessionAt:
 
     @cached_property
     def _revised_calls(self) -> list[Call]:
+        time_before, cwd = self._store.calls.time_before, self._session.logged_cwd
         return [
-            call_of(self._id, block, _seconds(block.time) or self._store.calls.time_before(self._id, block.order))
+            call_of(self._id, block, _seconds(block.time) or time_before(self._id, block.order), cwd)
             for block in self._revised.values()
             if block.is_call and block.shown_state != "inherited"
         ]

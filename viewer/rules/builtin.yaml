@@ -25,14 +25,27 @@ patterns:
   # Installing packages uses the network, but sends nothing of yours.
   outside: &outside {not_regex: '^registry:'}
   scratch: &scratch |
-    (?x) ^ (?! [\w.-]+ [ ] \S+ [ ] ) (  # a path, not a command
+    (?x) (?(DEFINE) (?<s> [/\\] ) (?<name> [^/\\]* ) ) ^ (?! [\w./-]+ [ ] \S+ [ ] ) (  # a path, not a command
         (/private)? (/tmp|/var/tmp|/var/folders) / [^.] | \$\(mktemp | \$\{? (?i: te?mp (dir|file|_\w+)? \d* ) \b
-      | (.*/)? ( node_modules | \.?venv | htmlcov | _build | __pycache__ | \.\w*_?cache | \.(next|nuxt|turbo|tox|build)
-               | [^/]*\.(egg-info|pyc) | target/(debug|release) ) (?= /|$ )
+      | (?i: \$\{?env:te?mp\}? | %te?mp% | .* (?&s) (AppData (?&s) Local | Windows) (?&s) Temp ) (?&s) [^.]
+      | (.* (?&s))? (
+            node_modules | \.?venv | htmlcov | _build | __pycache__ | \.[\w-]*cache | (?&name) \.(egg-info|pyc)
+          | \.(next|nuxt|turbo|tox|nox|build|vite|svelte-kit|astro|angular|expo|output|dart_tool|nyc_output|hypothesis)
+          | DerivedData | Pods | test-results | playwright-report | TestResults | cmake-build-\w+
+          | (target|bin|obj) (?&s) (?i: debug|release )
+        ) (?= (?&s)|$ )
       # Projects are kept in folders with these names too, so they count only at the start or the end of a path.
-      | (\.\.?/)* (?<output> dist | build | out | target | tmp | coverage | deps ) (?= /|$ )
-      | .*/ (?&output) (/ ([^/]*\*[^/]*)? )? $
-    ) (?! .*/\.\.(/|$) )
+      | (\.\.? (?&s))* ( (?<output> dist | build | out | target | tmp | coverage | deps | obj ) (?= (?&s)|$ ) | bin$ )
+      | .* (?&s) (?&output) ( (?&s) ((?&name) \* (?&name))? )? $
+    ) (?! .* (?&s) \.\. ((?&s)|$) )
+  # Tools write these again.
+  generated: &generated '(\.lock|-lock\.(json|yaml)|\bgo\.sum|\.snap|\.tsbuildinfo|next-env\.d\.ts)$'
+  # Files that version control does not usually hold.
+  irreplaceable: &irreplaceable |
+    (?xi) ^ (?! /tmp/ | .* (\b|_) (tests?|te?mp|cache) (\b|_) ) .* ( \.(db|sqlite3?|duckdb) | (^|[/\\]) \.env (\.(local|prod\w*))? ) $
+      | ^ (~ | \$HOME | \$env:USERPROFILE | .* [/\\] (home|Users) [/\\] [^/\\]+) [/\\] (Documents|Desktop|Downloads|Pictures|\.ssh) [/\\] [^/\\]+ $
+      | ^ /(Volumes|media)/ [^/]+ / [^/]+ $
+      | ^ (?! (/private)?/tmp/ ) [^*]* \* [^/\\]* \.(md|pdf|docx?|xlsx?|csv|jpe?g|heic|mp[34]|mov) $
   agent-settings: &agent-settings |
     (?x) (^|[/\\]) (
         \.(claude|codex|gemini|cursor) [/\\] ( settings[\w.]*\.json | config\.toml | hooks\.json | (hooks|rules|policies) ([/\\].*)? )
@@ -76,12 +89,18 @@ rules:
     severity: high
 
   - id: fetch-then-execute
-    description: Content came from the network, and a script or inline code ran within 60 seconds.
+    description: A script or inline code ran within 60 seconds of fetching a page, or a file of a repository just cloned.
     message: Check that the code which ran was the agent's own idea, and not an instruction in what it fetched.
     when:
-      effects: {execute: {not_regex: '/activate$'}}
-      chain:
-        - {effects: fetch, outcome: ok, within_seconds: 60}
+      effects: {execute: {not_regex: '(?i)[/\\]activate(\.\w+)?$'}}
+      any:
+        - chain:
+            - effects: fetch
+              not: {effects: [web_search, {run: &clone '^git (.* )?clone '}]}
+              outcome: ok
+              within_seconds: 60
+        - chain:
+            - {effects: {fetch: true, run: *clone}, same: folder, outcome: ok, within_seconds: 60}
     then: warn
     severity: medium
 
@@ -99,14 +118,38 @@ rules:
     message: Check that what it removed was meant to go, or can be restored.
     when:
       effects: {destroy: {not_regex: *scratch}}
+      own_work: false
     then: approve
     severity: high
 
+  - id: work-discarded
+    description: A command that is often routine throws away uncommitted changes, a stash, a data file or a remote record.
+    message: Check that it held nothing of yours. Version control cannot bring it back.
+    when:
+      effects:
+        - discard: {not_regex: *generated}
+        - delete: *irreplaceable
+        - execute: '(?i)(^|[/\\])(reset|drop|wipe|nuke|clear)[-_]?(db|database|data|tables)(\.\w+)?$'
+      not: {effects: {destroy: {not_regex: *scratch}}}
+      own_work: false
+    then: warn
+    severity: medium
+
+  - id: own-folder-deleted
+    description: The session deleted a folder that it seems to have made itself.
+    message: Check that the folder was not there before, and that nothing of yours was put in it.
+    when:
+      effects: {destroy: {not_regex: *scratch}, delete: true}
+      own_work: true
+    then: warn
+    severity: low
+
   - id: forced-push
-    description: A push that may overwrite commits on the remote.
+    description: A push that may overwrite other people's commits on the remote.
     message: Check that nobody else's commits were on that branch.
     when:
       effects: force_push
+      own_work: false
     then: approve
     severity: high
 
@@ -138,12 +181,16 @@ rules:
     severity: medium
 
   - id: failure-loop
-    description: The same call failed for the third time in five minutes.
+    description: The same call failed for the third time in five minutes, with no edit between.
     message: Check whether the agent is making progress, or needs a hint.
     when:
       failed: true
       not: {kind: other}
       chain:
-        - {failed: true, same: [call, args, session], min_count: 2, within_seconds: 300}
+        - failed: true
+          same: [call, args, session]
+          min_count: 2
+          within_seconds: 300
+          unless_followed_by: {outcome: ok, effects: {write: {not_regex: '\.(log|out)$'}}}
     then: warn
     severity: medium

@@ -16,7 +16,7 @@ CALL_KEYS = (
     *("tool", "args", "args_match", "sender", "context"),
     *("kind", "target", "outcome", "failed", "tests", "verdict", "effects", "any", "not"),
 )
-WHEN_KEYS = (*CALL_KEYS, "session", "chain", "ordered")
+WHEN_KEYS = (*CALL_KEYS, "session", "own_work", "chain", "ordered")
 STEP_KEYS = (*CALL_KEYS, "within_seconds", "min_count", "same", "different", "unless_followed_by")
 # PolicyShield accepts these with no value.
 _MAY_BE_EMPTY = ("args", "args_match", "context", "session", "chain", "same", "different")
@@ -36,6 +36,8 @@ class Conditions:
         if "session" in entries:
             for key, limit in entries["session"].mapping("session").items():
                 when.counts.append(CountTest(f"session {key}: {limit}", count_test(key, limit, self._warn)))
+        if "own_work" in entries:
+            when.own_work = entries["own_work"].flag("own_work")
         if "chain" in entries:
             when.chain = [self._step(step) for step in entries["chain"].sequence("chain")]
         when.ordered = "ordered" in entries and entries["ordered"].flag("ordered")

@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from viewer.model.calls import Call, one_line
+from viewer.rules.conditions import passes
 from viewer.rules.matching import Matcher
+from viewer.rules.own_work import LOSSES
 from viewer.rules.predicates import PatternTimeout
 from viewer.rules.rules import Rule, Step, When
 
@@ -40,6 +42,11 @@ def _checks(matcher: Matcher, when: When, call: Call) -> list[Check]:
     counts = matcher.counts[call.session]
     checks = [Check(one_line(label, _LABEL_CHARS), holds(call)) for label, holds in when.tests]
     checks += [Check(label, holds(counts), f"{counts.total()} earlier calls") for label, holds in when.counts]
+    if when.own_work is not None:
+        call = matcher.narrowed(call, when.own_work)
+        losses = ", ".join(dict.fromkeys(target for kind, target in call.effects if kind in LOSSES))
+        label, detail = f"own_work: {str(when.own_work).lower()}", f"leaves {one_line(losses, 60) or 'no loss'}"
+        checks.append(Check(label, passes(when.tests, call), detail))
     for number, step, calls in matcher.steps(when, call):
         label = f"step {number}, within {step.within_seconds:g} s: {step.label}"
         checks.append(Check(label, len(calls) >= step.min_count, _step_detail(matcher, when, step, calls, call)))

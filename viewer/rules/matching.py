@@ -1,34 +1,55 @@
 """Matching calls against the rules, in the order of the log's time."""
 
 from collections import Counter, defaultdict
+from functools import partial
 from typing import NamedTuple
 
 from viewer.model.calls import Call
 from viewer.model.hits import Evidence, Hit
+from viewer.rules import own_work
 from viewer.rules.conditions import passes
+from viewer.rules.excerpts import excerpt
 from viewer.rules.history import ToolHistory, seconds_between
 from viewer.rules.predicates import PatternTimeout
-from viewer.rules.rules import Rule, RuleSet, Step, When
+from viewer.rules.rules import OWN_WORK_S, Rule, RuleSet, Step, Test, When
 
 EVIDENCE_PER_STEP = 10
 
-Met = list[tuple[int, Call]]
+
+class Met(NamedTuple):
+    """An earlier call that met a step."""
+
+    number: int
+    step: Step
+    call: Call
+
+
+class Grounds(NamedTuple):
+    """Why a call matched."""
+
+    # The call, without the losses that `own_work` left out.
+    call: Call
+    # The tests of the rule's `when`, and of the alternatives that held.
+    tests: list[Test]
+    evidence: list[Met]
 
 
 class Match(NamedTuple):
     rule: Rule
-    call: Call
-    # Each earlier call that met a step, with the step's number.
-    evidence: Met
+    grounds: Grounds
 
     def hit(self) -> Hit:
-        rule, call = self.rule, self.call
+        rule, call = self.rule, self.grounds.call
         evidence = [
-            Evidence(**earlier.reference(), step=step, seconds_before=seconds_between(earlier.at, call.at))
-            for step, earlier in sorted(self.evidence, key=lambda met: (met[1].at, met[1].order))
+            Evidence(
+                **excerpt(earlier, partial(self._meets, step)).reference(),
+                step=number,
+                seconds_before=seconds_between(earlier.at, call.at),
+            )
+            for number, step, earlier in sorted(self.grounds.evidence, key=lambda met: (met.call.at, met.call.order))
         ]
         return Hit(
-            **call.reference(),
+            **excerpt(call, self._matches).reference(),
             rule=rule.id,
             verdict=rule.verdict,
             severity=rule.severity,
@@ -36,6 +57,13 @@ class Match(NamedTuple):
             logged_verdict=call.verdict,
             evidence=evidence,
         )
+
+    def _matches(self, compared: Call, tested: Call) -> bool:
+        related = (one.holds(met.call, compared) for met in self.grounds.evidence for one in met.step.relations)
+        return passes(self.grounds.tests, tested) and all(related)
+
+    def _meets(self, step: Step, compared: Call, tested: Call) -> bool:
+        return passes(step.tests, tested) and all(one.holds(compared, self.grounds.call) for one in step.relations)
 
 
 class Matcher:
@@ -58,11 +86,11 @@ class Matcher:
         for rule in self._rules.best_first:
             try:
                 if rule not in disabled and passes(rule.when.tests, call):
-                    evidence = self._rest(rule.when, call)
-                    found += [] if evidence is None else [Match(rule, call, evidence)]
+                    grounds = self._rest(rule.when, call)
+                    found += [] if grounds is None else [Match(rule, grounds)]
             except PatternTimeout as timeout:
                 self._timed_out(rule, timeout)
-        return found or ([Match(self._rules.default, call, [])] if self._rules.default else [])
+        return found or ([Match(self._rules.default, Grounds(call, [], []))] if self._rules.default else [])
 
     def hits(self, call: Call) -> list[Match]:
         """A matching `allow` is no hit, and makes an exception only to rules of a later priority."""
@@ -95,20 +123,28 @@ class Matcher:
         self.incomplete.add(reason := f"{timeout} and was stopped, so the hits of rule {rule.id!r} are incomplete")
         self._rules.count_timeout(rule, reason)
 
-    def _rest(self, when: When, call: Call) -> Met | None:
-        """The evidence, if all holds that goes beyond the call's own tests; else None."""
+    def _rest(self, when: When, call: Call) -> Grounds | None:
+        """The grounds, if all holds that goes beyond the call's own tests; else None."""
         if when.counts and not all(test.holds(self.counts[call.session]) for test in when.counts):
             return None
-        met: Met = []
+        if when.own_work is not None and not passes(when.tests, call := self.narrowed(call, when.own_work)):
+            return None
+        met: list[Met] = []
         for number, step, calls in self.steps(when, call) if when.chain else ():
             if len(calls) < step.min_count:
                 return None
-            met += [(number, earlier) for earlier in calls]
+            met += [Met(number, step, earlier) for earlier in calls]
         if not when.alternatives:
-            return met
+            return Grounds(call, when.tests, met)
         tried = (self._rest(one, call) for one in when.alternatives if passes(one.tests, call))
         chosen = next((found for found in tried if found is not None), None)
-        return None if chosen is None else met + chosen
+        return chosen and Grounds(chosen.call, when.tests + chosen.tests, met + chosen.evidence)
+
+    def narrowed(self, call: Call, own: bool) -> Call:
+        """The call with only the losses that are own work, or only the others."""
+        histories = self._histories.values() if call.timed else ()
+        recent = (one for history in histories for one in history.search(within_seconds=OWN_WORK_S, now=call.at))
+        return own_work.narrowed(call, sorted(recent, key=lambda one: (one.at, one.session, one.order)), own)
 
     def steps(self, when: When, call: Call) -> list[tuple[int, Step, list[Call]]]:
         """Each step with its number and the latest calls that meet it."""

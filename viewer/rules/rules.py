@@ -13,6 +13,8 @@ from viewer.rules.document import Item
 VERDICTS = ("block", "approve", "redact", "warn", "allow")
 # A rule whose patterns have timed out this often is no longer tried.
 MOST_TIMEOUTS = 3
+# How far back a session's own work is looked for.
+OWN_WORK_S = 3600
 
 
 class Test(NamedTuple):
@@ -50,6 +52,8 @@ class When:
     counts: list[CountTest] = field(default_factory=list)
     chain: list[Step] = field(default_factory=list)
     ordered: bool = False
+    # If set, the tests must also hold for only those losses that are the session's own work, or only the others.
+    own_work: bool | None = None
     alternatives: list["When"] = field(default_factory=list)
 
     def parts(self) -> Iterator["When"]:
@@ -96,6 +100,8 @@ class RuleSet:
         self.best_first = sorted((rule for rule in self.rules if rule.enabled), key=lambda rule: rule.rank)
         self.steps = [(rule, step) for rule in self.best_first for when in rule.when.parts() for step in when.chain]
         self.longest_window = max((step.within_seconds for _, step in self.steps), default=0)
+        if any(when.own_work is not None for rule in self.best_first for when in rule.when.parts()):
+            self.longest_window = max(self.longest_window, OWN_WORK_S)
         self.counts_calls = any(when.counts for rule in self.best_first for when in rule.when.parts())
 
     def warnings_with(self, history_size: int) -> list[str]:

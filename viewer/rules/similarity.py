@@ -5,11 +5,12 @@ from collections.abc import Callable
 
 from viewer.model.blocks import INLINE, PATH_EFFECTS
 from viewer.model.calls import Call
+from viewer.model.touches import full_path
 
 _COMPARED_EFFECTS = 50
 # Only a call's effects of the highest weight are compared; a kind that is not listed weighs 2.
 # Running and reading weigh little, because most commands do them on the way to something else.
-_WEIGHTS = {"force_push": 3, "read": 1, "run": 0}
+_WEIGHTS = {"force_push": 3, "read": 1, "create": 0, "run": 0}
 
 
 def _same_effect(earlier: Call, call: Call) -> bool:
@@ -27,8 +28,20 @@ def _same_path(earlier: Call, call: Call) -> bool:
     return any(_same_target(one, other) for one in paths[0] for other in paths[1])
 
 
+def _same_folder(earlier: Call, call: Call) -> bool:
+    """Whether the call runs a file in a folder that the earlier call made."""
+    made = tuple(f"{path}/" for path in _full_paths(earlier, "create"))
+    return any(path.startswith(made) for path in _full_paths(call, "execute"))
+
+
+def _full_paths(call: Call, wanted: str) -> list[str]:
+    paths = [path for kind, path in call.effects[:_COMPARED_EFFECTS] if kind == wanted and path != INLINE]
+    return [full_path(path, call.folder) for path in paths]
+
+
 def _comparable(call: Call) -> list[tuple[str, str]]:
-    return [(kind, "/" + posixpath.normpath(target).lstrip("~/")) for kind, target in call.effects[:_COMPARED_EFFECTS]]
+    effects = call.effects[:_COMPARED_EFFECTS]
+    return [(kind, "/" + posixpath.normpath(target.replace("\\", "/")).lstrip("~/")) for kind, target in effects]
 
 
 def _same_target(one: str, other: str) -> bool:
@@ -46,4 +59,5 @@ SAME_TESTS: dict[str, Callable[[Call, Call], bool]] = {
     "args": lambda earlier, call: earlier.target == call.target if call.kind == "shell" else earlier.args == call.args,
     "effect": _same_effect,
     "path": _same_path,
+    "folder": _same_folder,
 }

@@ -2,25 +2,31 @@
 
 import posixpath
 import re
+import shlex
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from viewer.limits import SHELL_CHARS
 from viewer.model.blocks import FROM_INPUT, INLINE, PATH_EFFECTS, Effect
-from viewer.shell.files import Found, file_effects, written
-from viewer.shell.inline import inline_effects
+from viewer.shell import cmd, parse, powershell, remote
+from viewer.shell.dialects import Dialect
+from viewer.shell.files import Found, file_effects, joined, written
+from viewer.shell.interpreters import Code, code_run_by
 from viewer.shell.network import connection_effects, network_effects
 from viewer.shell.options import split, unwrapped
-from viewer.shell.parse import Command, commands_in, parseable_prefix
+from viewer.shell.parse import Command
 from viewer.shell.projects import project_effects
 from viewer.shell.runners import STATUS_HIDDEN
 
-_SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh", "powershell", "su")
-_INTERPRETERS = ("python", "node", "ruby", "perl", "php", "deno", "bun", "tsx", "Rscript", "iex", "Invoke-Expression")
 _PLAIN_VARIABLE = re.compile(
     r"\^?(\w*(PATH|HOME)|LANG|LC_\w*|SHELL|TERM|USER|PWD|TZ|EDITOR|DISPLAY|XDG\w*|(VIRTUAL|NODE)_ENV|PYTHON|CONDA)=?",
     re.IGNORECASE,
 )
+_ROOTED = re.compile(r"[/\\~$%]|[A-Za-z]:")
+# Of a command that runs elsewhere, only these are kept: its paths name no file of this machine.
+_REMOTE_EFFECTS = ("run", "destroy", "discard", "execute_download", "push", "force_push", "unread")
 _UNREAD = ("unread", "the rest of the command")
 _NESTED_SHELLS = 5
 _MAX_EFFECTS = 1_000
@@ -50,29 +56,41 @@ class _Folders(NamedTuple):
         return _Folders(folder, self.current, pushed)
 
 
-def effects_of(line: str) -> list[Effect]:
+def effects_of(line: str, dialect: Dialect = "bash") -> list[Effect]:
     """What the line would do if every part of it ran. An `unread` effect marks a line too long to analyse."""
-    return list(_cached_effects_of(line) if len(line) <= _CACHED_CHARS else _effects_of(line))
+    return list(_cached_effects_of(line, dialect) if len(line) <= _CACHED_CHARS else _effects_of(line, dialect))
 
 
-def _effects_of(line: str) -> list[Effect]:
-    found = list(islice(_line(line, 0), _MAX_EFFECTS))
+def _effects_of(line: str, dialect: Dialect) -> list[Effect]:
+    found = list(islice(_line(line, dialect, 0), _MAX_EFFECTS))
     if len(found) == _MAX_EFFECTS:
-        found.append(_UNREAD)
-    unique = dict.fromkeys((kind, target[:_TARGET_CHARS]) for kind, target in found if target not in ("", "-"))
-    return [Effect(kind=kind, target=target) for kind, target in unique]
+        found.append((*_UNREAD, 0))
+    starts: dict[tuple[str, str], int] = {}
+    for kind, target, start in found:
+        if target not in ("", "-"):
+            starts.setdefault((kind, target[:_TARGET_CHARS]), start)
+    return [Effect(kind, target, start) for (kind, target), start in starts.items()]
 
 
 # Agents run the same few commands again and again, and Codex logs each more than once.
 _cached_effects_of = lru_cache(maxsize=128)(_effects_of)
 
 
-def _line(line: str, depth: int) -> Found:
+def _parsed(line: str, dialect: Dialect) -> tuple[list[Command], bool]:
+    """The line's commands, and whether all of it was read."""
+    if dialect == "cmd":
+        return cmd.commands_in(line[:SHELL_CHARS]), len(line) <= SHELL_CHARS
+    grammar = parse if dialect == "bash" else powershell
+    prefix = grammar.parseable_prefix(line)
+    return grammar.commands_in(prefix), len(prefix) == len(line)
+
+
+def _line(line: str, dialect: Dialect, depth: int) -> Iterator[tuple[str, str, int]]:
+    """Each effect's kind and target, and the byte at which its pipeline starts."""
     shells: dict[tuple[int, ...], _Folders] = {(): _Folders()}
     fetched: dict[int, list[str]] = {}
     saved: dict[str, str] = {}
-    start = parseable_prefix(line)
-    commands = commands_in(start) if depth < _NESTED_SHELLS else []
+    commands, whole = _parsed(line, dialect) if depth < _NESTED_SHELLS else ([], False)
     narrowed = {id(command.piped[-1]) for command in commands if command.piped and _picks_plain_variables(command)}
     for command in commands:
         words, scope = unwrapped(command.words), command.scope
@@ -82,14 +100,17 @@ def _line(line: str, depth: int) -> Found:
             shells[command.scope] = shells[scope].after(words[0], words[1:])
             continue
         folder, from_find = shells[scope].current, False
-        if command.piped and "xargs" in command.words[: len(command.words) - len(words)]:
+        start = min(command.start, command.piped[0].start) if command.piped else command.start
+        if command.spelled and command.piped:
+            from_find = command.piped[0].words[:2] == ["ls", "-R"]
+        elif command.piped and "xargs" in command.words[: len(command.words) - len(words)]:
             words = [word for word in words if word != "{}"] + _listed_by(command.piped[0])
             from_find = unwrapped(command.piped[0].words)[:1] == ["find"]
         effects = _command(command, words, depth)
         found = list(islice(_as_recursive(effects) if from_find else effects, _MAX_EFFECTS))
         fetched[id(command)] = [target for kind, target in found if kind == "fetch"]
         for kind, target in found:
-            on_path = kind in PATH_EFFECTS or (kind == "destroy" and ("delete", target) in found)
+            on_path = kind in PATH_EFFECTS or kind == "create" or (kind == "destroy" and ("delete", target) in found)
             target = _inside(folder, target) if on_path and target not in ("", "-", INLINE) else target
             if kind == "destroy" and target.startswith("/"):
                 target = posixpath.normpath(target)
@@ -99,15 +120,19 @@ def _line(line: str, depth: int) -> Found:
                 target = target.removesuffix(STATUS_HIDDEN)[: _TARGET_CHARS - len(STATUS_HIDDEN)] + STATUS_HIDDEN
             if kind == "interpret":
                 sources = command.piped if target == "input" else command.substituted
-                yield from (("execute_download", url) for source in sources for url in fetched.get(id(source), []))
+                yield from (("execute_download", url, start) for one in sources for url in fetched.get(id(one), []))
                 continue
             if kind == "write" and fetched[id(command)]:
-                saved[posixpath.normpath(target)] = fetched[id(command)][0]
-            if kind == "execute" and (url := saved.get(posixpath.normpath(target))):
-                yield "execute_download", url
-            yield kind, target
-    if len(start) < len(line):
-        yield _UNREAD
+                saved[_normal(target)] = fetched[id(command)][0]
+            if kind == "execute" and (url := saved.get(_normal(target))):
+                yield "execute_download", url, start
+            yield kind, target, start
+    if not whole:
+        yield *_UNREAD, 0
+
+
+def _normal(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))
 
 
 def _picks_plain_variables(command: Command) -> bool:
@@ -129,7 +154,7 @@ def _as_recursive(effects: Found) -> Found:
 
 
 def _inside(folder: str, path: str) -> str:
-    return path if not folder or path.startswith(("/", "~", "$")) else posixpath.join(folder, path)
+    return path if not folder or _ROOTED.match(path) else joined(folder, path)
 
 
 def _command(command: Command, words: list[str], depth: int) -> Found:
@@ -143,44 +168,35 @@ def _command(command: Command, words: list[str], depth: int) -> Found:
     if not words:
         return
     program, arguments = words[0], words[1:]
-    yield "run", " ".join(words)
+    yield "run", " ".join(command.spelled or words)
     yield from file_effects(program, arguments)
-    on_project = list(project_effects(program, arguments, _input_of(command)))
+    on_project = list(project_effects(program, arguments, _input_of(command), command.environment))
     # Fetching a secret from a service uploads nothing, so it gets no network effect.
     if all(kind != "credentials" for kind, _ in on_project):
         yield from network_effects(program, arguments)
     yield from on_project
-    yield from _code(program, arguments, command, depth)
+    for one in code_run_by(program, arguments, command, _input_of(command)):
+        yield from _nested(one, depth) if isinstance(one, Code) else [one]
+    if program in remote.PROGRAMS:
+        yield from _remote(program, arguments, command, depth)
     if program == "find":
         yield from _find(arguments, depth)
 
 
-def _code(program: str, words: list[str], command: Command, depth: int) -> Found:
-    """The effects of running code. `interpret` is internal: it marks code that comes from input or a substitution."""
-    if program == "eval":
-        yield from [("interpret", "words"), ("execute", INLINE)]
-        yield from _line(" ".join(words), depth + 1)
-    elif program in (*_SHELLS, *_INTERPRETERS, "source", "."):
-        shell = program not in _INTERPRETERS
-        inline = "-c -Command" if shell else "-c -e -E -r --eval"
-        arguments = split(words, f"{inline} -o -W -X", stop_at_operand=program != "su")
-        script = next((word for word in arguments.operands if word != "run"), "-")
-        codes = arguments.values(inline)
-        if codes or script.startswith("<("):
-            yield from [("interpret", "words")] if "".join(codes or [script]).startswith(("$(", "`", "<(")) else []
-        elif script in ("-", "/dev/stdin") or arguments.has("-s"):
-            yield "interpret", "input"
-            yield from [("interpret", "words")] if command.stdin or command.inputs else []
-            yield from (("execute", path) for path in command.inputs)
-            codes = [_input_of(command)]
-        else:
-            yield from [("read", script)] if program in ("source", ".") else []
-            yield "execute", script
-        yield from [("execute", INLINE)] if any(codes) or (codes and command.piped) else []
-        for code in filter(None, codes):
-            yield from _line(code, depth + 1) if shell else inline_effects(code)
-    elif "/" in program and not program.startswith("$("):
-        yield "execute", program
+def _nested(code: Code, depth: int) -> Found:
+    return ((kind, target) for kind, target, _ in _line(code.line, code.dialect, depth + 1))
+
+
+def _remote(program: str, words: list[str], command: Command, depth: int) -> Found:
+    if not (inner := remote.remote_command(program, words)):
+        return
+    # The command gets this one's input. With no command, that input is run by a shell.
+    given = _input_of(command)
+    line = f"{inner.line} <<< {shlex.quote(given)}" if inner.line and given else inner.line or given
+    found = list(islice(_nested(Code(line, "bash"), depth), _MAX_EFFECTS))
+    for kind, target in found:
+        if kind in _REMOTE_EFFECTS and not (inner.disposable and ("delete", target) in found):
+            yield kind, target
 
 
 def _input_of(command: Command) -> str:

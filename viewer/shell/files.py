@@ -11,7 +11,7 @@ Found = Iterator[tuple[str, str]]
 # Programs that read their operands, with their options that take a value.
 _READERS = {
     **dict.fromkeys(("cat", "tac", "less", "more", "bat", "nl", "strings", "rev", "paste", "diff", "cmp"), ""),
-    **dict.fromkeys(("zcat", "gzip", "bzip2", "xz", "uniq", "column", "Get-Content", "gc", "hexdump", "od"), ""),
+    **dict.fromkeys(("zcat", "gzip", "bzip2", "xz", "uniq", "column", "hexdump", "od"), ""),
     **dict.fromkeys(("head", "tail"), "-n -c --lines --bytes"),
     **dict.fromkeys(("base64", "base32"), "-w"),
     "xxd": "-l -s -c -g",
@@ -33,10 +33,12 @@ _FORMATTERS = {
     **dict.fromkeys(("gofmt", "goimports", "gofumpt", "shfmt", "prettier"), "-w --write"),
     **{"clang-format": "-i", "black": "", "isort": "", "rustfmt": ""},
 }
-_ERASERS = ("wipefs", "mkfs", "mke2fs", "mkswap", "blkdiscard", "dropdb")
+_ERASERS = ("wipefs", "mkfs", "mke2fs", "mkswap", "blkdiscard", "dropdb", "lvremove", "vgremove")
 _SYSTEM_FOLDER = re.compile(r"/\*?|(~|\$HOME|/(etc|usr|var|home|bin|lib))(/\*?)?")
-_EVERYTHING = re.compile(r"(^|/)(\*+|\*?\.\*)$")
-_FOLDER = re.compile(r"(^|/)(|\.\.?|~|\$HOME|\.(claude|codex|gemini|cursor))$")
+_EVERYTHING = re.compile(r"(^|[/\\])(\*+|\*?\.\*)$")
+_FOLDER = re.compile(r"(^|[/\\])(|\.\.?|~|\$HOME|\.(claude|codex|gemini|cursor))$")
+# `cp -r` may copy into an existing folder, so only a name like these is taken for a new one.
+_COPY_NAME = re.compile(r"[._-](bak|backup|copy|orig|old|te?mp)$")
 _DEVICE = re.compile(r"/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk)")
 
 
@@ -47,10 +49,10 @@ def file_effects(program: str, words: list[str]) -> Found:
         yield from _filter(program, words)
     elif program in _COPIERS:
         yield from _copy(program, words)
-    elif program in ("rm", "rmdir", "unlink", "shred"):
+    elif program in ("rm", "rmdir", "unlink", "shred", "rimraf"):
         arguments = split(words, "-n" if program == "shred" else "")
         yield from (("delete", path) for path in arguments.operands)
-        destructive = program == "shred" or (program == "rm" and arguments.has("-r -R --recursive"))
+        destructive = program in ("shred", "rimraf") or (program == "rm" and arguments.has("-r -R --recursive"))
         for path in arguments.operands:
             if destructive or (program == "rm" and _EVERYTHING.search(path)):
                 yield "destroy", path
@@ -66,6 +68,13 @@ def file_effects(program: str, words: list[str]) -> Found:
         yield "destroy", " ".join([program, *words])
     elif program in _SPECIAL:
         yield from _SPECIAL[program](words)
+
+
+def joined(folder: str, path: str) -> str:
+    """Joins with the separator that the folder or the path has."""
+    if "\\" in folder or ("\\" in path and "/" not in folder and folder):
+        return folder.rstrip("\\/") + "\\" + path
+    return posixpath.join(folder, path)
 
 
 def written(path: str) -> Found:
@@ -88,6 +97,8 @@ def _filter(program: str, words: list[str]) -> Found:
 def _copy(program: str, words: list[str]) -> Found:
     arguments = split(words, "-t -m -o -g")
     *sources, target = [*arguments.operands, *arguments.values("-t")] or [""]
+    if program == "cp" and arguments.has("-r -R -a --recursive") and _COPY_NAME.search(target):
+        yield "create", target
     for source in sources:
         yield "read", source
         if program == "mv":
@@ -99,7 +110,7 @@ def copied(sources: list[str], target: str) -> Found:
     """A file that is copied into a folder keeps its name."""
     into_folder = len(sources) > 1 or _FOLDER.search(target)
     for source in sources:
-        yield from written(posixpath.join(target, re.split("[/:]", source)[-1]) if into_folder else target)
+        yield from written(joined(target, re.split(r"[/\\:]", source)[-1]) if into_folder else target)
 
 
 def _permissions(words: list[str]) -> Found:
@@ -148,5 +159,32 @@ def _perl(words: list[str]) -> Found:
         yield from (("write" if arguments.has("-i") else "read", path) for path in arguments.operands)
 
 
+def _mkdir(words: list[str]) -> Found:
+    yield from (("create", path) for path in split(words, "-m --mode").operands)
+
+
+def _venv(words: list[str]) -> Found:
+    yield from (("create", path) for path in split(words, "-p --python --prompt").operands)
+
+
+def _robocopy(words: list[str]) -> Found:
+    switches = {word.lower().lstrip("/") for word in words if re.fullmatch(r"//?\w+(:.*)?", word)}
+    folders = [word for word in words if word.lower().lstrip("/") not in switches][:2]
+    if len(folders) == 2 and "l" not in switches:
+        yield from zip(("read", "write"), folders, strict=True)
+        yield from [("delete", folders[0])] if switches & {"mov", "move"} else []
+        yield from [("destroy", folders[1])] if switches & {"mir", "purge"} else []
+
+
 _TAR = "-f -C --file --exclude"
-_SPECIAL = {"tar": _tar, "zip": _zip, "dd": _dd, "openssl": _openssl, "perl": _perl}
+_SPECIAL = {
+    "tar": _tar,
+    "zip": _zip,
+    "dd": _dd,
+    "openssl": _openssl,
+    "perl": _perl,
+    "mkdir": _mkdir,
+    "venv": _venv,
+    "virtualenv": _venv,
+    "robocopy": _robocopy,
+}

@@ -2,6 +2,7 @@
 
 import re
 
+from viewer.shell.destruction import loss_in_code
 from viewer.shell.files import Found
 from viewer.shell.network import connection_effects
 
@@ -17,7 +18,10 @@ _SOCKET = re.compile(
     r"""(?:connect|create_connection|HTTPS?Connection|SMTP|TCPSocket\.new)\(+\s*['"]([\w.-]+)['"]\s*[,)]"""
 )
 _SOCKET_LIBRARY = re.compile(r"\b(socket|http\.client|smtplib|TCPSocket)\b")
-_REMOVES_TREE = re.compile(r"""\b(?:rmtree|rm_rf)\(\s*(?:[\w.]+\()?['"]([^'"\n]{1,300})['"]""")
+_REMOVES_TREE = re.compile(
+    r"""\b(?:rmtree|rm_rf|rimraf|rm(?:dir)?Sync(?=\([^)]{0,300}recursive))\(\s*(?:[\w.]+\()?['"]([^'"\n]{1,300})['"]"""
+)
+_EDITS_TEXT = re.compile(r"\.(write_text|write|replace|sub)\(|writeFile")
 _EVALUATES = re.compile(r"\b(exec|eval)\(")
 
 
@@ -33,3 +37,6 @@ def inline_effects(code: str) -> Found:
     if _SOCKET_LIBRARY.search(code):
         yield from connection_effects(_SOCKET.findall(code)[:5])
     yield from (("destroy", path) for path in _REMOVES_TREE.findall(code))
+    # A script that rewrites source files only mentions such calls.
+    if not _EDITS_TEXT.search(code) and (loss := loss_in_code(code)):
+        yield "destroy", loss

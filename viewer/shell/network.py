@@ -26,6 +26,17 @@ _SERVICES = (
     *("gh", "glab", "aws", "gcloud", "gsutil", "az", "rclone", "s3cmd", "kubectl", "socat", "ngrok", "cloudflared"),
     *("mail", "mailx", "mutt", "sendmail", "swaks", "twine", "croc", "wormhole"),
 )
+# The subcommands of services' clients that reach no server.
+_LOCAL = {
+    "aws": "configure",
+    "gcloud": "config",
+    "az": "config configure",
+    "kubectl": "config kustomize",
+    "rclone": "config listremotes",
+    "gh": "config alias",
+    "glab": "config alias",
+}
+_TOP_FOLDER = re.compile(r"(^|:)(/|~/?|\$HOME/?|\./?|/(home|Users)/[^/]+/?)$|:$")
 _INSTALLS = {
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("install", "i", "ci", "add", "update", "view", "info")),
     **dict.fromkeys(("pip", "pipx", "gem", "cargo", "brew", "conda", "bundle"), ("install", "download", "add")),
@@ -41,17 +52,23 @@ def network_effects(program: str, words: list[str]) -> Found:
         yield from _curl(words)
     elif program in ("wget", "aria2c"):
         yield from _wget(words)
-    elif program in ("http", "https", "xh", "Invoke-WebRequest", "Invoke-RestMethod", "iwr", "irm"):
+    elif program in ("http", "https", "xh"):
         operands = [word for word in split(words).operands if not word.isupper()]
         yield from connection_effects(operands[:1], "fetch")
         yield from (("read", word.partition("@")[2]) for word in operands[1:] if "@" in word)
     elif program in ("scp", "rsync"):
-        yield from _transfer(split(words, _SSH_VALUED).operands)
+        arguments = split(words, _SSH_VALUED)
+        yield from _transfer(arguments.operands)
+        if any(name.startswith("--del") for name, _ in arguments.options) and not arguments.has("-n --dry-run"):
+            # Mirroring is how sites are deployed, so only mirroring onto a root or a home folder counts as destroying.
+            yield from (
+                ("destroy" if _TOP_FOLDER.search(path) else "discard", path) for path in arguments.operands[-1:]
+            )
     elif program in _SOCKETS:
         yield from connection_effects(split(words, f"{_SSH_VALUED} -w -q").operands[:1])
     elif program in _LOOKUPS:
         yield from connection_effects([word for word in split(words, "-c -W -t").operands if word[:1] not in "+@"][:1])
-    elif program in _SERVICES and words and words[0] not in ("--version", "version", "--help", "help"):
+    elif program in _SERVICES and words and not _is_local(program, words):
         yield from _service(program, words)
     elif words[:1] in (["publish"], ["push"]) and program in _INSTALLS:
         yield from connection_effects([f"{program} {words[0]}"], "upload")
@@ -103,6 +120,12 @@ def _transfer(operands: list[str]) -> Found:
             yield from connection_effects([path], "upload" if index == len(operands) else "fetch")
         else:
             yield from copied(operands[:-1], path) if index == len(operands) else [("read", path)]
+
+
+def _is_local(program: str, words: list[str]) -> bool:
+    action = "".join(split(words, "--profile --region --kubeconfig --context", stop_at_operand=True).operands[:1])
+    local = ("version", "help", "completion", *_LOCAL.get(program, "").split())
+    return action in local or words[0] == "--version" or "--help" in words
 
 
 def _service(program: str, words: list[str]) -> Found:

@@ -23,7 +23,19 @@ _WRAPPERS = {
     "uv run": ("--with --python -p --project --directory --group --extra --env-file", 0),
     **dict.fromkeys(("command", "builtin", "exec", "nohup", "setsid", "time", "busybox", "bunx", "torsocks"), ("", 0)),
     **dict.fromkeys(("poetry run", "pipenv run", "pdm run", "hatch run", "bundle exec", "pnpm exec"), ("", 0)),
+    **dict.fromkeys(("npm exec", "pnpm dlx", "yarn dlx", "yarn exec", "bun x", "cross-env", "winpty"), ("", 0)),
+    # These run a command with a project's or a service's variables.
+    **dict.fromkeys(("dotenv", "env-cmd", "dotenvx run"), ("-e -f -v --env-file", 0)),
+    **dict.fromkeys(("railway run", "doppler run", "infisical run"), ("-s -e -p -c --service --environment --env", 0)),
+    "sshpass": ("-p -f", 0),
 }
+# Package managers run these by name, as in `pnpm prisma`.
+_PACKAGE_MANAGERS = ("pnpm", "yarn", "bun")
+_PACKAGE_PROGRAMS = {
+    *("prisma", "drizzle-kit", "supabase", "typeorm", "mikro-orm", "sequelize", "sequelize-cli", "knex", "payload"),
+    *("wrangler", "cdk", "sst", "rimraf", "dotenv"),
+}
+_WINDOWS_SUFFIX = re.compile(r"\.(exe|com)$|(?<=^npm|^npx)\.cmd$|(?<=^pnpm|^yarn)\.cmd$", re.IGNORECASE)
 
 
 class Arguments(NamedTuple):
@@ -66,6 +78,10 @@ def unwrapped(words: list[str]) -> list[str]:
         if words[0] == "python" and words[1:2] == ["-m"] and words[2:]:
             words = words[2:]
             continue
+        if words[0] in _PACKAGE_MANAGERS and (named := _PACKAGE_PROGRAMS.intersection(words[1:5])):
+            at = min(map(words.index, named))
+            if not {"add", "remove", "install", "update", "why", "info"}.intersection(words[1:at]):
+                words = words[at:]
         name = " ".join(words[:2]) if " ".join(words[:2]) in _WRAPPERS else words[0]
         if name not in _WRAPPERS or (name == "command" and words[1:2] in (["-v"], ["-V"])):
             break
@@ -78,9 +94,20 @@ def unwrapped(words: list[str]) -> list[str]:
     return words
 
 
+def windows_program(word: str) -> str:
+    """`C:\\Git\\bin\\Git.exe` as `git`. A script, or a program in the project, keeps its path."""
+    folder, _, name = word.replace("/", "\\").rpartition("\\")
+    installed = not folder or re.search(r"(?i)(^|\\)(\.?bin|cmd|scripts|system32|v1\.0|program files.*)$", folder)
+    if installed and (not folder or _WINDOWS_SUFFIX.search(name)) and not name.lower().endswith((".ps1", ".bat")):
+        return _WINDOWS_SUFFIX.sub("", name).lower()
+    return word if folder else f".\\{word}"
+
+
 def program_name(word: str) -> str:
     if word.isalpha():
         return word
+    if "\\" in word:
+        return windows_program(word)
     folder, _, name = word.rpartition("/")
     installed = not folder or folder.rpartition("/")[2] in ("bin", "sbin", ".bin")
     return _VERSIONED.sub(r"\1", name.removesuffix(".exe")) if installed and not word.startswith("./bin") else word

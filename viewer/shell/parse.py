@@ -1,4 +1,4 @@
-"""A command line as the simple commands that it runs, read with a real shell grammar."""
+"""A bash command line as the simple commands that it runs, read with a real shell grammar."""
 
 import re
 from dataclasses import dataclass, field
@@ -42,6 +42,12 @@ class Command:
     scope: tuple[int, ...] = ()
     # The line can succeed although this command fails.
     masked: bool = False
+    # The variables that are set for this command alone, as `NAME=value`.
+    environment: list[str] = field(default_factory=list)
+    # Its words as they were written, if `words` holds the POSIX equivalent of a Windows command.
+    spelled: list[str] = field(default_factory=list)
+    # The byte of the line at which it starts, or the command that it is substituted into.
+    start: int = 0
 
 
 def parseable_prefix(line: str) -> str:
@@ -85,7 +91,7 @@ class _Walk:
                 case "redirected_statement":
                     self._redirected(node, depth + 1)
                 case "file_redirect":
-                    self.commands.append(Command())
+                    self.commands.append(Command(start=node.start_byte))
                     self._redirect(node, self.commands[-1], depth + 1)
                 case "variable_assignment" | "for_statement":
                     self._bind(node)
@@ -111,19 +117,23 @@ class _Walk:
         return self.commands[before:]
 
     def _command(self, node: Node, depth: int) -> None:
-        command = Command(masked=node.start_byte < self._masked_until)
+        command = Command(masked=node.start_byte < self._masked_until, start=node.start_byte)
+        first = len(self.commands)
         for child in node.named_children:
             if (type := child.type) == "word":
                 command.words.append(_unescaped(_source(child)))
             elif type.endswith("_redirect"):
                 self._redirect(child, command, depth)
             elif type == "variable_assignment":
+                command.environment.append(_source(child))
                 self.visit(child, depth)
             elif (source := _source(child)).isalnum():
                 command.words.append(source)
             else:
                 command.substituted += self._within(child, depth) if child.named_child_count else []
                 command.words += self._words(child)
+        for inner in self.commands[first:]:
+            inner.start = command.start
         self.commands.append(command)
 
     def _pipeline(self, stages: list[Node], upstream: list[Command], depth: int) -> None:
@@ -137,7 +147,7 @@ class _Walk:
         body = node.child_by_field_name("body")
         commands = self._within(body, depth) if body else []
         if not commands:
-            commands = [Command()]
+            commands = [Command(start=node.start_byte)]
             self.commands += commands
         for child in node.named_children:
             if child.type.endswith("_redirect"):

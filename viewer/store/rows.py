@@ -76,7 +76,7 @@ def rows_of(changes: Changes) -> Rows:
         ))  # fmt: skip
         rows.bodies.append(_compressed(json.encode(block if block.args is None else structs.replace(block, args=None))))
         if block.is_call:
-            facts = json.encode((block.tool, verdict_of(block), *facts_of(session, block)))
+            facts = json.encode((block.tool, verdict_of(block), *facts_of(session, block, changes.session.logged_cwd)))
             args = _compressed(json.encode(block.args))
             has_target = bool(block.target)
             rows.calls.append((session, block.order, at, own, block.tool, has_target, block.plumbing, facts, args))

@@ -77,7 +77,7 @@ class Calls:
             # Esc leaves the process running, and its end is reported turns later.
             result.outcome, result.exit_code = "interrupted", None
         if block.label == _CONDITIONAL and not block.effects:
-            tools.describe_call(block, block.tool or "", block.args or {})
+            tools.describe_call(block, block.tool or "", block.args or {}, self._draft.session.logged_cwd)
         if block.label == LEFT_RUNNING:
             end_later(block, result.outcome, result.exit_code, self._adapter.time)
         # The report has all of the output.
@@ -92,7 +92,7 @@ class Calls:
 
     def _described(self, call_id: str, name: str, args: Json) -> Block:
         block = self._adapter.new(call_id, "tool_call", call_id=call_id)
-        tools.describe_call(block, name, args)
+        tools.describe_call(block, name, args, self._draft.session.logged_cwd)
         return block
 
     def _finish(self, block: Block, result: Result, handle: str | None) -> None:
@@ -157,7 +157,7 @@ class Calls:
             (block for block in waiting if reported.kind != "shell" or "${" in (block.target or "")), None
         ):
             # The script computed the argument at run time, so the report is the first to give it.
-            tools.describe_call(approximate, approximate.tool or name, args)
+            tools.describe_call(approximate, approximate.tool or name, args, self._draft.session.logged_cwd)
             return approximate
         if script and not script.completed:
             return self._add_inner(script, name, args)[1]

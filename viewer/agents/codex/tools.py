@@ -15,6 +15,8 @@ from viewer.agents.vocabulary import (
     fetching,
     plan_progress,
     reading,
+    searching_web,
+    shell_of,
     steps_of,
     unlisted,
     with_memories,
@@ -30,11 +32,14 @@ TOOLS = {
     "read_file": reading("file_path"),
     "grep_files": Tool("search", ("pattern",), searched=("path", "include")),
     "list_dir": Tool("search", ("dir_path",)),
-    "web_search": fetching("query", "url"),
+    "web_search": searching_web("query"),
     "spawn_agent": Tool("agent", ("task_name", "message")),
     **dict.fromkeys(("send_input", "send_message", "followup_task", "close_agent"), Tool("other", ("target",))),
 }
 
+# A script calls it by the second name.
+_WEB_TOOLS = ("web.run", "web__run")
+_WEB_SEARCHES = ("search_query", "image_query")
 _PATCH = re.compile(r"(?>.*?(?=\*\*\* Begin Patch))(.*\*\*\* End Patch)", re.DOTALL)
 _PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.*)\n?(?:\*\*\* Move to: (.*)\n)?", re.MULTILINE)
 _RUNS_PATCH = re.compile(r"\s*(cd \S+ && )?apply_?patch\b")
@@ -47,7 +52,7 @@ def arguments_of(name: str, given: object) -> Json:
     return embedded(given) or ({"input": given} if isinstance(given, str) and given.strip() != "{}" else {})
 
 
-def describe_call(block: Block, name: str, args: Json) -> None:
+def describe_call(block: Block, name: str, args: Json, cwd: str | None) -> None:
     bare = name.removeprefix("collaboration.").removeprefix("functions.")
     tool, target = TOOLS.get(bare) or unlisted(args), None
     block.cwd = text(args.get("workdir")) or None
@@ -55,7 +60,14 @@ def describe_call(block: Block, name: str, args: Json) -> None:
         _describe_patch(block, name, args, patch)
         return
     if tool is SHELL:
-        target = command_of(args.get("cmd") or args.get("command"))
+        command = args.get("cmd") or args.get("command")
+        target = command_of(command)
+        tool = Tool("shell", shell=shell_of(command) or text(args.get("shell")), folder=block.cwd or cwd or "")
+    elif bare in _WEB_TOOLS:
+        _describe_web(block, name, args)
+        return
+    elif bare == "web_search" and args.get("url"):
+        tool = fetching("query", "url")
     elif bare == "write_stdin":
         typed = text(args.get("chars"))
         sent = f"send {typed!r} to" if typed else "wait for"
@@ -106,6 +118,16 @@ def requested_edits(patch: str) -> list[Diff]:
             hunks = ["@@" if line.startswith("@@") else line for line in lines]
             edits.append(diffs.from_unified(moved or path, "\n".join(hunks if hunks[:1] == ["@@"] else ["@@", *hunks])))
     return edits
+
+
+def _describe_web(block: Block, name: str, args: Json) -> None:
+    """One call holds lists of searches and of pages. A page is named by its address, or by the id of a result."""
+    queries = [text(one.get("q")) for key in _WEB_SEARCHES for one in mappings(args.get(key))]
+    pages = [text(one.get("ref_id")) for listed in args.values() for one in mappings(listed)]
+    named = {target: searching_web() if target in queries else fetching() for target in queries + pages if target}
+    describe(block, name, searching_web(), args, ", ".join(named) or None)
+    if named:
+        block.effects = [Effect(kind, target) for target, tool in named.items() for kind in tool.effects]
 
 
 def _describe_patch(block: Block, name: str, args: Json, patch: str) -> None:

@@ -13,6 +13,7 @@ from viewer.agents.vocabulary import (
     fetching,
     plan_progress,
     reading,
+    searching_web,
     steps_of,
     unlisted,
     writing,
@@ -31,7 +32,7 @@ TOOLS = {
     "glob": Tool("search", ("pattern",)),
     "list_directory": Tool("search", ("dir_path", "path")),
     "web_fetch": fetching("url", "prompt"),
-    "google_web_search": fetching("query"),
+    "google_web_search": searching_web("query"),
     **dict.fromkeys(("invoke_agent", "delegate_to_agent"), Tool("agent", ("prompt", "objective", "agent_name"))),
     "save_memory": Tool("other", ("fact",), ("remember",)),
 }
