@@ -27,7 +27,9 @@ class AlertSettings:
 class Settings:
     roots: list[str]
     state_dir: Path
+    # In place of the built-in rules and those in `rules_folder`.
     rules: Path | None = None
+    rules_folder: Path | None = None
     replay_events: int = limits.REPLAY_EVENTS
     history: int = limits.HISTORY_CALLS
     budget: int = limits.SCRATCHPAD_BUDGET

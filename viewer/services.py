@@ -30,7 +30,8 @@ class Services:
 @contextmanager
 def open_services(settings: Settings) -> Iterator[Services]:
     """Start them, and stop them afterwards. Raises `InputError` if a rule, an address or the state is unusable."""
-    rules, events = LoadedRules(settings.rules, settings.history), EventHub(settings.replay_events)
+    rules = LoadedRules(settings.rules, settings.rules_folder, settings.history)
+    events = EventHub(settings.replay_events)
     options = Options(*(getattr(settings, name) for name in Options._fields))
     alerts = Alerts(settings)
     with (

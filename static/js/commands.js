@@ -3,18 +3,30 @@
 const commands = new Map();
 const byKey = new Map();
 const toast = document.getElementById("toast");
-let toastTimer;
+let toastTimer, undoLast;
 
 export function command(name, keys, run) {
   commands.set(name, run);
   for (const key of keys) byKey.set(key, name);
 }
 
-export function tell(text) {
+// With `undo`, the message has a button and stays longer.
+export function tell(text, undo) {
   toast.textContent = text;
+  undoLast = undo;
+  if (undo) toast.append(" ", Object.assign(document.createElement("button"), { textContent: "Undo", onclick: runUndo }));
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (toast.textContent = ""), 3000);
+  toastTimer = setTimeout(() => (toast.textContent = ""), undo ? 10_000 : 3000);
 }
+
+function runUndo(event) {
+  if (event.detail > 1) return;
+  const undo = undoLast;
+  tell(undo ? "" : "Nothing to undo");
+  undo?.();
+}
+
+command("undo", ["z"], runUndo);
 
 export async function textAt(address) {
   const response = await fetch(address);

@@ -2,6 +2,7 @@
 
 import { command, tell } from "./commands.js";
 import "./attention.js";
+import "./dismiss.js";
 import "./secrets.js";
 
 const switcher = document.getElementById("switcher");

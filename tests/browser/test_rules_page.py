@@ -91,7 +91,7 @@ def test_editing_the_rule_file_judges_again_without_the_logs(serve, logs, log, l
     expect(pane).to_contain_text("included.yaml, line 3: unknown verdict")
     expect(pane.locator(".rule")).to_have_text(["second"])
     included.write_text("rules: []")
-    expect(pane).to_have_text(re.compile(r"Rules\s+No call has matched a rule"))
+    expect(pane).to_have_text(re.compile(r"built-in rules are off.*\s+No call has matched a rule"))
 
 
 def test_a_dismissal_outlasts_a_restart_and_a_rebuild(serve, logs, log, late, tmp_path, open_session):
@@ -122,3 +122,44 @@ def test_a_damaged_file_of_dismissals_is_reported_and_left_alone(serve, logs, lo
         server.http.put(f"/api/sessions/{log.id}/blocks/{hit['block']}/dismissal?rule={hit['rule']}").status_code == 503
     )
     assert user_data.read_bytes() == b"damaged" * 500
+
+
+def test_a_draft_is_explained_as_it_is_typed_and_can_be_saved(serve, logs, log, late, open_rules):
+    server = serve(logs)
+    server.session(log.id)
+    page = open_rules(server, f"?call={log.id}/b-{late}")
+    expect(page.locator("#draft-explained")).to_contain_text("push-soon-after-an-edit")
+    page.get_by_label("Draft rule").fill(DRAFT)
+    expect(page.locator("#draft-explained")).to_contain_text("outside the window of 5 s")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#loaded [data-rule=draft]")).to_contain_text("1 hit")
+    page.get_by_label("Draft rule").fill(DRAFT.replace("5", "500"))
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("button", name="Replace it").click()
+    expect(page.locator("#loaded [data-rule=draft]")).to_contain_text("3 hits")
+    expect(page.locator("#loaded [data-rule=forced-push]")).to_contain_text("1 hit")
+
+
+def test_repeats_are_one_entry_and_a_dismissal_can_be_undone(serve, logs, log, open_session):
+    log.run("rm -rf ~/photos")
+    for _ in range(4):
+        log.run("git push --force")
+    server = serve(logs)
+    server.session(log.id, call_count=5)
+    first = server.get("/api/hits", rule="forced-push")["hits"][-1]
+    server.http.put(f"/api/sessions/{log.id}/blocks/{first['block']}/dismissal?rule=forced-push")
+    page = open_session(server, log.id)
+    entries, flags = page.locator("#hits .hit"), page.locator(".flag")
+    expect(entries).to_contain_text(["3 times", "destructive-command"])
+    expect(flags).to_have_count(4)
+    page.get_by_role("button", name="Dismiss all").click()
+    expect(entries).to_have_count(1)
+    entries.get_by_role("button", name="Dismiss").dispatch_event("click", {"detail": 2})
+    expect(flags).to_have_count(1)
+    page.get_by_role("button", name="Undo").click()
+    expect(entries).to_contain_text(["3 times", "destructive-command"])
+    page.get_by_role("link", name="And 2 more").click()
+    expect(page.locator("#found .rule")).to_have_text(["forced-push"] * 3)
+    server.kill()
+    page.get_by_role("button", name="Dismiss").first.click()
+    expect(page.locator("#toast")).to_have_text("Not dismissed. The viewer cannot be reached.")

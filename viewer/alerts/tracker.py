@@ -40,9 +40,7 @@ class Item(NamedTuple):
         subject = self.subject
         if isinstance(subject, Turn):
             return digest(self.key)
-        return (
-            digest(subject.id) if subject.kind == "hit" else digest(subject.id, str(subject.block), str(subject.since))
-        )
+        return digest(subject.id, str(subject.block), "" if subject.kind == "hit" else str(subject.since))
 
 
 class Alert(NamedTuple):
@@ -96,7 +94,7 @@ class Tracker:
 
     def _alert(self, item: Item) -> Alert:
         """For a fingerprint that this run has not seen."""
-        if (earlier := self._current.get(item.key)) and _continues(earlier.item, item):
+        if (earlier := self._current.get(item.key)) and _continues(earlier, item):
             return earlier
         return Alert(item.fingerprint, item, self._is_history(item), time.monotonic())
 
@@ -113,9 +111,12 @@ class Tracker:
         return since is None or not earliest <= since <= now + CLOCK_AHEAD
 
 
-def _continues(earlier: Item, later: Item) -> bool:
+def _continues(earlier: Alert, later: Item) -> bool:
     """Whether two sightings in a row are one cause. An agent can go from one prompt to the next between two looks."""
-    old, new = earlier.subject, later.subject
-    if isinstance(old, Turn) or isinstance(new, Turn) or new.kind != "waiting":
+    old, new = earlier.item.subject, later.subject
+    if isinstance(old, Turn) or isinstance(new, Turn):
         return True
-    return old.block == new.block or not (old.block and new.block)
+    if new.kind == "hit":
+        # A repeat is not sent again, unless the hit that it repeats was history and so was never sent.
+        return not earlier.is_history
+    return new.kind != "waiting" or old.block == new.block or not (old.block and new.block)

@@ -72,6 +72,10 @@ class Config(BaseSettings):
     def state_folder(self) -> Path:
         return Path(self.state_dir or platformdirs.user_state_dir(_APP))
 
+    @property
+    def rules_folder(self) -> Path:
+        return platformdirs.user_config_path(_APP) / "rules"
+
 
 class _Environment(EnvSettingsSource):
     """Names are in upper case. An empty variable is unset, and a switch is off unless it is 1, true, yes or on."""

@@ -3,6 +3,7 @@
 import tempfile
 import threading
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from viewer.cli.configuration import load_config
@@ -27,7 +28,7 @@ def run(arguments: Namespace) -> int:
             player.start()
         try:
             settings = settings_from(config, [str(logs)], Path(config.state_dir or folder / "state"))
-            return serve(settings, f"/sessions/{SESSION}")
+            return serve(replace(settings, rules_folder=folder / "rules"), f"/sessions/{SESSION}")
         finally:
             stopped.set()
             for player in players:

@@ -31,7 +31,9 @@ def run(arguments: Namespace) -> int:
     # Jinja would write compiled templates to disk, and this command must leave no state behind.
     environment.bytecode_cache = None
     kept_folder = KeptFolder(config.state_folder)
-    with read_once([arguments.path], Evaluator(load_rules(config.rules), config.history), kept_folder) as store:
+    with read_once(
+        [arguments.path], Evaluator(load_rules(config.rules, config.rules_folder), config.history), kept_folder
+    ) as store:
         session = _choose_session(store, arguments.session)
         places = kept_folder.with_copies(roots_for([arguments.path], kept_folder, families=True))
         selection = select(store, places, session, arguments.first, arguments.last, arguments.hit)

@@ -50,7 +50,7 @@ def serve(settings: Settings, landing: str = "/") -> int:
     logging.basicConfig(format="session-viewer: %(message)s", level=logging.WARNING)
 
     def on_started(services: Services) -> None:
-        for warning in services.rules.rules.warnings_with(settings.history):
+        for warning in services.rules.left_out + services.rules.rules.warnings_with(settings.history):
             warn(f"warning: {warning}")
         url = _address(settings, listener.getsockname()[1], landing)
         say(f"Session Viewer is at {url}")
@@ -78,6 +78,7 @@ def settings_from(config: Config, roots: list[str], state_dir: Path) -> Settings
         roots=roots,
         state_dir=state_dir,
         rules=Path(config.rules) if config.rules else None,
+        rules_folder=config.rules_folder,
         replay_events=config.replay_events,
         history=config.history,
         budget=config.budget,

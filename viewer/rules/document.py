@@ -105,8 +105,8 @@ def parse(data: bytes, file: str) -> Item:
             raise RuleError(f"{file}, line 1: the file is empty; a file with no rules says `rules: []`")
         return _Converter(loader, file).item(node, node.start_mark.line + 1, 0)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise RuleError(f"{file}, line {line}: not valid YAML: {error.problem}") from None
+        line, cause = _cause_of(error, loader.quotes)
+        raise RuleError(f"{file}, line {line + 1}: not valid YAML: {cause}") from None
     except yaml.reader.ReaderError as error:
         line = data[: error.position].count(b"\n") + 1
         raise RuleError(f"{file}, line {line}: not UTF-8 text ({error.reason})") from None
@@ -114,7 +114,29 @@ def parse(data: bytes, file: str) -> Item:
         raise RuleError(f"{file}: nested more than {MAX_DEPTH} levels deep") from None
 
 
+def _cause_of(error: yaml.MarkedYAMLError, quotes: dict[int, int | None]) -> tuple[int, str]:
+    """The line to look at, and what is wrong. YAML notices an unclosed quote or bracket only many lines later."""
+    line = error.problem_mark.line if error.problem_mark else 0
+    for opened, closed in quotes.items():
+        if opened < line and closed in (None, line):
+            return opened, f"a quote opens here and is still open on line {line + 1}; is its closing quote missing?"
+    if error.context_mark and error.context_mark.line < line and "a flow" in (error.context or ""):
+        return error.context_mark.line, f"a bracket opens here and is still open on line {line + 1} ({error.problem})"
+    return line, str(error.problem)
+
+
 class _Loader(yaml.SafeLoader):
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        # For each line, where the last quote that opened on it closed. None if it has not.
+        self.quotes: dict[int, int | None] = {}
+
+    def fetch_flow_scalar(self, style: str) -> None:
+        opened = self.line
+        self.quotes[opened] = None
+        super().fetch_flow_scalar(style)
+        self.quotes[opened] = self.line
+
     def fetch_more_tokens(self) -> None:
         try:
             super().fetch_more_tokens()

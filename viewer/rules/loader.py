@@ -1,6 +1,7 @@
-"""Reading a rule file, or a folder of them, with all that it includes."""
+"""Reading rule files, with all that they include."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from viewer.follow.files import printable
@@ -13,16 +14,28 @@ from viewer.rules.rules import VERDICTS, Rule, RuleSet, Test, When
 
 BUILT_IN = Path(__file__).with_name("builtin.yaml")
 SCHEMA = Path(__file__).with_name("schema.json")
+# Stands for a file's name in a draft's rules and errors.
+DRAFT = "draft"
 MOST_FILES = 200
 MOST_RULES = 2_000
 MOST_INHERITED_CHARS = 2_000_000
 ROOT_KEYS = ("shield_name", "version", "default_verdict", "rules", "include", "disable", "honeypots", "patterns")
 NOT_IN_LOGS = ("taint_chain", "output_rules", "rate_limits", "pii_patterns")
+# How the names of lock files begin (Emacs, LibreOffice, Microsoft Office), and those of macOS's metadata files.
+_NOT_RULE_FILES = (".#", ".~", "~$", "._")
 
 
-def load_rules(path: str | os.PathLike[str] | None = None) -> RuleSet:
-    """Load a file or a folder; with no path, the built-in rules. Raises `RuleError`."""
-    return Loader().load(Path(path) if path else BUILT_IN)
+def load_rules(path: str | os.PathLike[str] | None = None, user_folder: Path | None = None) -> RuleSet:
+    """Load a file or a folder; with no path, the built-in rules and those in `user_folder`. Raises `RuleError`."""
+    return Loader().load(Path(path)) if path else Loader().load_with_built_in(rule_files(user_folder))
+
+
+def rule_files(folder: Path | None) -> list[Path]:
+    """The rule files in a folder, in the order in which they are loaded. The folder need not exist."""
+    files = (file for file in folder.glob("*") if not file.name.startswith(_NOT_RULE_FILES)) if folder else ()
+    return sorted(
+        (file for file in files if file.suffix.lower() in (".yaml", ".yml")), key=lambda file: (file.stem, file.suffix)
+    )
 
 
 class Loader:
@@ -43,20 +56,21 @@ class Loader:
             self._file(path, [], None)
             return self.compile()
         self.paths.append(str(path.resolve()))
-        files = [file for file in path.glob("*") if file.suffix.lower() in (".yaml", ".yml")]
-        if not files:
+        if not (files := rule_files(path)):
             raise RuleError(f"{printable(str(path))}: the folder has no .yaml or .yml file")
-        for file in sorted(files, key=lambda file: (file.stem, file.suffix)):
+        for file in files:
             self._file(file, [], None)
         self._name = printable(path.resolve().name)
         return self.compile()
 
+    def load_with_built_in(self, files: Iterable[Path], draft: str | None = None) -> RuleSet:
+        for file in (BUILT_IN, *files):
+            self._file(file, [], None)
+        return self.compile() if draft is None else self.draft(draft)
+
     def draft(self, text: str) -> RuleSet:
-        """Rules typed into the page: a whole file, a list of rules or one rule. It can read no file of the user's."""
-        root = parse(text.encode(errors="surrogatepass"), "draft")
-        if isinstance(root.value, list) or "id" in root.mapping("the draft"):
-            root = Item({"rules": Item(root.each(), root.file, root.line)}, root.file, root.line)
-        self._root(root, None, [])
+        """Rules typed into the page. They can include no file of the user's."""
+        self._root(parse(text.encode(errors="surrogatepass"), DRAFT), None, [])
         return self.compile()
 
     def _warn(self, item: Item, message: str) -> None:
@@ -89,7 +103,7 @@ class Loader:
         self._root(parse(data, shown), path.parent, [*including, real])
 
     def _root(self, root: Item, folder: Path | None, including: list[str]) -> None:
-        entries = root.mapping("a rule file")
+        entries = as_file(root)
         for key, item in entries.items():
             if key in NOT_IN_LOGS:
                 self._warn(item, f"{key} cannot be evaluated from a log and is ignored")
@@ -115,6 +129,10 @@ class Loader:
             if self._in_folder:
                 self._warn(item, "include is followed here; PolicyShield ignores it when it loads a folder")
             self._file(folder / name, including, item)
+
+    @property
+    def has_built_in(self) -> bool:
+        return os.path.realpath(BUILT_IN) in self.paths
 
     def compile(self) -> RuleSet:
         """Build the rules from what has been read. A loader can be sent to another process, and a rule set cannot."""
@@ -168,3 +186,12 @@ class Loader:
         when = When([Test(f"tool: one of {sorted(names)}", lambda call: call.tool.lower() in names)])
         message = "The agent called a decoy tool that no honest task needs."
         return [Rule("__honeypot__", when, "block", "critical", message, priority=-1, file=item.file, line=item.line)]
+
+
+def as_file(root: Item) -> dict[str, Item]:
+    """The top-level keys. One rule or a list of rules stands for a file with only `rules`."""
+    if not isinstance(root.value, list):
+        entries = root.mapping("a rule file")
+        if "id" not in entries or "rules" in entries:
+            return entries
+    return {"rules": Item(root.each(), root.file, root.line)}

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from viewer.agents.registry import ADAPTERS
 from viewer.model.calls import Call
-from viewer.model.hits import Hit, Severity
+from viewer.model.hits import HitGroup, Severity
 from viewer.model.sessions import Session
 from viewer.model.status import FOR_ANSWER, IN_DIALOG, StatusReport
 from viewer.status.requests import Request, open_questions, pending_requests
@@ -96,8 +96,9 @@ def _loop(calls: list[Call]) -> list[Cause]:
     return [Cause(f"{latest.session} loop", "loop", text, latest.session, latest.block, latest.time)]
 
 
-def hit_cause(hit: Hit) -> Cause:
-    text = f"{hit.severity.capitalize()} hit {hit.rule}: {hit.tool} {hit.summary}"
-    return Cause(
-        f"{hit.session} {hit.block} {hit.rule}", "hit", text, hit.session, hit.block, hit.time, severity=hit.severity
-    )
+def hit_cause(group: HitGroup) -> Cause:
+    """Its id is that of the first open hit, so a repeat is not announced as a new cause."""
+    hit, times = group.hits[0], f" ({group.size} times)" if group.size > 1 else ""
+    text = f"{hit.severity.capitalize()} hit {hit.rule}{times}: {hit.tool} {hit.summary}"
+    cause_id = f"{hit.session} {group.first_block} {hit.rule}"
+    return Cause(cause_id, "hit", text, hit.session, hit.block, hit.time, severity=hit.severity)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from viewer.model.blocks import PlanStep
-from viewer.model.hits import Hit
+from viewer.model.hits import HitGroup
 from viewer.model.sessions import Session
 from viewer.status.causes import Cause, causes_of, hit_cause
 from viewer.store.hits import HitFilter
@@ -76,9 +76,9 @@ def queue_of(store: Store) -> Queue:
         own = causes_of(store, session, now)
         if own or session.status == "working":
             causes[_top(store, session.id)] += own
-    tops = {session: _top(store, session) for session in {hit.session for hit in hits}}
-    for hit in hits:
-        causes[tops[hit.session]].append(hit_cause(hit))
+    tops = {session: _top(store, session) for session in {group.hits[0].session for group in hits}}
+    for group in hits:
+        causes[tops[group.hits[0].session]].append(hit_cause(group))
     entries = [entry_of(store, session, causes[session.id]) for session in store.sessions.several(causes)]
     # Whoever has waited longest comes first. Working sessions keep their places, so that rows do not jump about.
     needing = sorted((entry for entry in entries if entry.causes), key=_urgency)
@@ -93,12 +93,12 @@ def entry_of(store: Store, session: Session, causes: list[Cause] | None = None) 
     return Entry(session, causes or [], plans[0].plan if plans else None, hits)
 
 
-def _serious_hits(store: Store, now: datetime) -> list[Hit]:
+def _serious_hits(store: Store, now: datetime) -> list[HitGroup]:
     """A call with no usable time is stored at time 0, and counts as recent while its session does."""
     recent = (now - HIT_IS_RECENT).timestamp()
-    serious = HitFilter(severities=["high", "critical"], active_since=recent, dismissed=False)
+    serious = HitFilter(severities=["high", "critical"], active_since=recent)
     dated, undated = serious._replace(since=recent), serious._replace(before=1)
-    return store.hits.latest(dated, CANDIDATES) + store.hits.latest(undated, CANDIDATES)
+    return store.hits.open_groups(dated, CANDIDATES) + store.hits.open_groups(undated, CANDIDATES)
 
 
 def _top(store: Store, session: str) -> str:

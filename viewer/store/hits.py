@@ -7,17 +7,24 @@ from typing import NamedTuple
 from msgspec import json, structs
 
 from viewer.model.calls import Call
-from viewer.model.hits import Hit
+from viewer.model.hits import Hit, HitGroup
 from viewer.model.ids import digest
 from viewer.store.checks import Span
 from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed, where_all
 from viewer.store.user_data import Dismissal
 
+# How many of a group's hits are loaded.
+GROUP_SAMPLE = 10
+_NEWEST_FIRST = "at DESC, session DESC, ord DESC, rank"
 _HITS = json.Decoder(Hit)
 DISMISSED = (
     "EXISTS (SELECT 1 FROM dismissed d WHERE (d.session, d.block, d.rule) = (hits.session, hits.block, hits.rule))"
 )
+_IN_GROUP = "(hits.session, hits.cause) = (g.session, g.cause)"
+_OPEN_IN_GROUP = f"hits INDEXED BY hits_by_cause WHERE {_IN_GROUP} AND NOT {DISMISSED}"
+_DISMISSED_IN_GROUP = f"""dismissed d CROSS JOIN hits INDEXED BY hits_by_rule USING (session, block, rule)
+    WHERE d.session = g.session AND {_IN_GROUP}"""
 
 
 class HitFilter(NamedTuple):
@@ -33,6 +40,7 @@ class HitFilter(NamedTuple):
     block: str | None = None
     # Of the hit's session. Unlike a call's time, its activity cannot be dated ahead.
     active_since: float | None = None
+    cause: str | None = None
 
     def sql(self) -> tuple[str, list[object]]:
         # The plus keeps SQLite from choosing the index by severity over the one by session.
@@ -46,6 +54,7 @@ class HitFilter(NamedTuple):
             "at < ?": self.before,
             "(SELECT updated FROM sessions WHERE id = session) >= ?": self.active_since,
             "block = ?": self.block,
+            "cause = ?": self.cause,
             f"{DISMISSED} = ?": self.dismissed,
         }
         return where_all(conditions)
@@ -76,9 +85,9 @@ class Hits(Table):
         query = f"DELETE FROM hits WHERE session {IN_LIST} AND at BETWEEN ? AND ? RETURNING session"
         had = self._column(query, listed(sessions), *span)
         self._insert(
-            "INSERT INTO hits (session, at, ord, rank, block, rule, severity, data)",
+            "INSERT INTO hits (session, at, ord, rank, block, rule, severity, cause, data)",
             [
-                (call.session, call.at, call.order, rank, call.block, hit.rule, hit.severity, json.encode(hit))
+                (hit.session, call.at, call.order, rank, hit.block, hit.rule, hit.severity, hit.cause, json.encode(hit))
                 for call, rank, hit in hits
             ],
         )
@@ -105,13 +114,28 @@ class Hits(Table):
 
     def latest(self, wanted: HitFilter, limit: int, start: int = 0) -> list[Hit]:
         """Newest call first, and one call's hits best first."""
-        # An index gives the time of the oldest one, so that only the hits from then on have to be sorted.
-        where, parameters = wanted.sql()
         index = "" if wanted.sessions is None else "INDEXED BY hits_in_time"
-        query = f"SELECT at FROM hits {index} WHERE {where} ORDER BY at DESC LIMIT 1 OFFSET ?"
-        oldest = self._value(query, *parameters, start + limit - 1) if limit > 0 else None
-        wanted = wanted if oldest is None else wanted._replace(since=oldest)
-        return self._select(wanted, "at DESC, session DESC, ord DESC, rank", limit, start)
+        return self._select(self._narrowed(wanted, f"hits {index} WHERE", start + limit), _NEWEST_FIRST, limit, start)
+
+    def open_groups(self, wanted: HitFilter, limit: int, start: int = 0) -> list[HitGroup]:
+        """The open hits by cause, the cause with the newest hit first. `wanted` is applied to that hit."""
+        index = "" if wanted.sessions is None else "INDEXED BY hit_groups_in_time"
+        groups = f"hit_groups g {index} WHERE EXISTS (SELECT 1 FROM {_OPEN_IN_GROUP}) AND"
+        where, parameters = self._narrowed(wanted._replace(dismissed=None), groups, start + limit).sql()
+        query = f"""
+            SELECT session, cause, hits - (SELECT count(*) FROM {_DISMISSED_IN_GROUP}) AS size,
+                (SELECT block FROM {_OPEN_IN_GROUP} ORDER BY at, ord LIMIT 1) AS first_block
+            FROM {groups} {where} ORDER BY {_NEWEST_FIRST} LIMIT ? OFFSET ?"""
+        rows = self._db.execute(query, [*parameters, limit, start]).fetchall()
+        return [HitGroup(self._sample(row["session"], row["cause"]), row["size"], row["first_block"]) for row in rows]
+
+    def with_repeats(self, hit: Dismissal) -> list[Dismissal]:
+        """The hit, and the open hits of its cause before it. Later ones are left out, as the user has not seen them."""
+        query = f"""
+            SELECT hits.session, hits.block, hits.rule FROM hits AS one CROSS JOIN hits USING (session, cause)
+            WHERE (one.session, one.block, one.rule) = (?, ?, ?) AND (hits.at, hits.ord) < (one.at, one.ord)
+            AND NOT {DISMISSED}"""
+        return [hit, *(Dismissal(**row) for row in self._db.execute(query, hit))]
 
     def in_order(self, sessions: list[str]) -> list[Hit]:
         return self._select(HitFilter(sessions), "at, session, ord, rank", -1, 0)
@@ -158,6 +182,16 @@ class Hits(Table):
     def count_by_rule(self) -> dict[str, int]:
         query = f"SELECT rule, count(*) AS hits FROM hits WHERE NOT {DISMISSED} GROUP BY rule"
         return {row["rule"]: row["hits"] for row in self._db.execute(query)}
+
+    def _narrowed(self, wanted: HitFilter, rows: str, count: int) -> HitFilter:
+        """Adds the time of the `count`th newest row, which an index gives, so that only later rows are sorted."""
+        where, parameters = wanted.sql()
+        oldest = self._value(f"SELECT at FROM {rows} {where} ORDER BY at DESC LIMIT 1 OFFSET ?", *parameters, count - 1)
+        return wanted if oldest is None or count < 1 else wanted._replace(since=oldest)
+
+    def _sample(self, session: str, cause: str) -> list[Hit]:
+        query = f"SELECT data FROM hits WHERE session = ? AND cause = ? AND NOT {DISMISSED} ORDER BY at DESC, ord DESC"
+        return [decoded(data, _HITS) for data in self._column(f"{query} LIMIT ?", session, cause, GROUP_SAMPLE)]
 
     def _select(self, wanted: HitFilter, order: str, limit: int, start: int) -> list[Hit]:
         where, parameters = wanted.sql()

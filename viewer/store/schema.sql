@@ -106,13 +106,35 @@ CREATE INDEX anchors_shared ON anchors (session) WHERE shared;
 
 CREATE TABLE hits (
     session TEXT, at REAL, ord INTEGER, rank INTEGER, block TEXT NOT NULL, rule TEXT NOT NULL,
-    severity TEXT NOT NULL, data BLOB NOT NULL
+    severity TEXT NOT NULL, cause TEXT NOT NULL, data BLOB NOT NULL
 );
 CREATE UNIQUE INDEX hits_in_time ON hits (session, at, ord, rank);
 CREATE INDEX hits_in_order ON hits (session, ord);
 CREATE INDEX hits_by_time ON hits (at);
 CREATE INDEX hits_by_severity ON hits (severity, at);
 CREATE INDEX hits_by_rule ON hits (rule, session, block);
+CREATE INDEX hits_by_cause ON hits (session, cause, at, ord);
+
+-- The hits of each cause: their number, and the place of the newest.
+CREATE TABLE hit_groups (
+    session TEXT, cause TEXT, rule TEXT NOT NULL, severity TEXT NOT NULL, hits INTEGER NOT NULL,
+    at REAL, ord INTEGER, rank INTEGER, PRIMARY KEY (session, cause)
+) WITHOUT ROWID;
+CREATE INDEX hit_groups_in_time ON hit_groups (session, at);
+CREATE INDEX hit_groups_by_time ON hit_groups (at);
+CREATE INDEX hit_groups_by_severity ON hit_groups (severity, at);
+CREATE TRIGGER hit_grouped AFTER INSERT ON hits BEGIN
+    INSERT INTO hit_groups (session, cause, rule, severity, hits) VALUES (new.session, new.cause, new.rule, new.severity, 1)
+    ON CONFLICT (session, cause) DO UPDATE SET hits = hits + 1;
+    UPDATE hit_groups SET (at, ord, rank) = (new.at, new.ord, new.rank)
+    WHERE (session, cause) = (new.session, new.cause) AND (at IS NULL OR (at, ord) < (new.at, new.ord));
+END;
+CREATE TRIGGER hit_ungrouped AFTER DELETE ON hits BEGIN
+    DELETE FROM hit_groups WHERE (session, cause, hits) = (old.session, old.cause, 1);
+    UPDATE hit_groups SET hits = hits - 1, (at, ord, rank) = (
+        SELECT at, ord, rank FROM hits WHERE (session, cause) = (old.session, old.cause) ORDER BY at DESC, ord DESC LIMIT 1
+    ) WHERE (session, cause) = (old.session, old.cause);
+END;
 
 -- Running totals of the hits, so that counting a session's hits does not visit them.
 CREATE TABLE hit_totals (

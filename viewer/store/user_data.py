@@ -44,16 +44,19 @@ class UserData:
         with self._transaction(write=False) as db:
             return [Dismissal(**row) for row in db.execute("SELECT session, block, rule FROM dismissals")]
 
-    def dismiss(self, hit: Dismissal) -> None:
+    def dismiss(self, *hits: Dismissal) -> None:
+        """They get the same time, by which `restore` finds them again."""
+        now = datetime.now(UTC).isoformat()
         with self._transaction(write=True) as db:
-            db.execute(
-                "INSERT OR IGNORE INTO dismissals (session, block, rule, time) VALUES (?, ?, ?, ?)",
-                [*hit, datetime.now(UTC).isoformat()],
-            )
+            query = "INSERT OR IGNORE INTO dismissals (session, block, rule, time) VALUES (?, ?, ?, ?)"
+            db.executemany(query, [(*hit, now) for hit in hits])
 
-    def restore(self, hit: Dismissal) -> None:
+    def restore(self, hit: Dismissal, *, with_repeats: bool = False) -> None:
+        """`with_repeats` also restores the hits that were dismissed together with it."""
+        one = "session = :session AND block = :block AND rule = :rule"
+        together = f"(session, rule, time) = (SELECT session, rule, time FROM dismissals WHERE {one})"
         with self._transaction(write=True) as db:
-            db.execute("DELETE FROM dismissals WHERE session = ? AND block = ? AND rule = ?", hit)
+            db.execute(f"DELETE FROM dismissals WHERE {together if with_repeats else one}", hit._asdict())
 
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[sqlite3.Connection]:

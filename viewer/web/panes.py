@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from viewer.follow.files import printable
 from viewer.keep.files import unwatched_side_folder
+from viewer.model.hits import HitGroup, grouped
 from viewer.model.sessions import Session
 from viewer.queries.moment import Moment
 from viewer.queries.notes import LISTED_NOTES, notes_of
@@ -38,17 +39,16 @@ def session_panes(services: Services, store: Store, session: Session, *, first: 
     totals = store.hits.totals(family)
     counts = {"total": totals.open, "dismissed": totals.dismissed}
     brief = first and session.block_count > LONG_BLOCKS
-    hits = store.hits.latest(HitFilter(family, dismissed=False), BRIEF_HITS if brief else SHOWN_HITS)
-    version = totals.version if totals.open > len(hits) else ""
+    groups = store.hits.open_groups(HitFilter(family), BRIEF_HITS if brief else SHOWN_HITS)
     calls = store.calls.last_shown(session.id, min(history, BRIEF_CALLS) if brief else history)
     notes = notes_of(store, session, listed=1 if brief else LISTED_NOTES)
     return _heading(services, store, session, past=False) | {
         "hits": _pane(
             "hits",
             session=session,
-            hits=hits,
+            groups=groups,
             services=services,
-            version=version,
+            version=totals.version,
             incomplete=store.hits.incomplete(family),
             **counts,
         ),
@@ -77,7 +77,7 @@ def moment_panes(services: Services, store: Store, moment: Moment) -> Panes:
         "hits": _pane(
             "hits",
             session=session,
-            hits=open_hits[:SHOWN_HITS],
+            groups=grouped(open_hits)[:SHOWN_HITS],
             services=services,
             version=version,
             incomplete=incomplete,
@@ -122,6 +122,7 @@ def home_pane(services: Services, store: Store, before: tuple[float, str] | None
         roots=[(printable(root), os.path.exists(root)) for root in services.settings.roots],
         expiring=store.history.count_expiring(),
         alerts=services.alerts,
+        rules=services.rules,
         passed_over=services.indexer.state.passed_over,
     )
     callers = store.sessions.by_id({call.session for call in calls})
@@ -130,11 +131,16 @@ def home_pane(services: Services, store: Store, before: tuple[float, str] | None
 
 def rules_panes(services: Services, store: Store, params: RulesPageParams) -> Panes:
     wanted, start = params.filter(store), params.start
-    hits = store.hits.latest(wanted, SHOWN_HITS, start)
-    sessions = store.sessions.by_id({hit.session for hit in hits})
+    # One more than is shown tells whether there are earlier ones.
+    if wanted.dismissed is False and not wanted.cause:
+        groups = store.hits.open_groups(wanted, SHOWN_HITS + 1, start)
+    else:
+        groups = [HitGroup.of([hit]) for hit in store.hits.latest(wanted, SHOWN_HITS + 1, start)]
+    sessions = store.sessions.by_id({group.hits[0].session for group in groups})
     context = {
         "total": store.hits.count(wanted),
         "start": start,
+        "more": len(groups) > SHOWN_HITS,
         "query": params.given,
         "progress": services.indexer.state.progress,
     }
@@ -142,7 +148,7 @@ def rules_panes(services: Services, store: Store, params: RulesPageParams) -> Pa
         "loaded": _pane(
             "loaded", services=services, counts=store.hits.count_by_rule(), incomplete=store.hits.incomplete()
         ),
-        "found": _pane("all_hits", hits=hits, sessions=sessions, **context),
+        "found": _pane("all_hits", groups=groups[:SHOWN_HITS], sessions=sessions, **context),
     }
 
 

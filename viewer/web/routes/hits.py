@@ -39,7 +39,10 @@ def dismissal(context: Context, params: DismissalParams) -> None:
     if not context.store.hits.has(hit):
         raise HTTPException(404, "That rule has no hit on that block.")
     try:
-        (user_data.dismiss if context.request.method == "PUT" else user_data.restore)(hit)
+        if context.request.method == "DELETE":
+            user_data.restore(hit, with_repeats=bool(params.repeats))
+        else:
+            user_data.dismiss(*context.store.hits.with_repeats(hit) if params.repeats else [hit])
     except InputError as error:
         raise HTTPException(503, str(error)) from None
     context.services.indexer.sync_dismissals()

@@ -25,6 +25,7 @@ class HitParams(Params):
     session: str | None = None
     rule: str | None = None
     severity: Annotated[Severity, one_of(SEVERITIES)] = Field("low", description="The lowest severity to include.")
+    cause: str | None = None
     agent: str | None = None
     days: WholeNumber = 0
     dismissed: Annotated[str, one_of(_DISMISSED)] = "any"
@@ -35,6 +36,7 @@ class HitParams(Params):
             sessions=store.sessions.with_descendants(self.session) if self.session else None,
             rule=self.rule,
             severities=list(SEVERITIES[SEVERITIES.index(self.severity) :]),
+            cause=self.cause,
             agent=self.agent,
             since=time.time() - self.days * 86400 if self.days else None,
             dismissed=_DISMISSED[self.dismissed],
@@ -59,6 +61,9 @@ class FlagParams(Params):
 
 class DismissalParams(Params):
     rule: str = ""
+    repeats: WholeNumber = Field(
+        0, description="With 1, PUT includes the earlier open hits of the same cause, and DELETE undoes just that."
+    )
 
 
 class CallReference(Answer):

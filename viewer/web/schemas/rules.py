@@ -20,6 +20,8 @@ class DraftForm(Body):
     draft: str = ""
     # The call to explain, as `session/block`.
     call: str = ""
+    # Not empty if saving may replace a file.
+    replace: str = ""
 
 
 class RuleJson(Answer):
@@ -36,6 +38,8 @@ class RuleList(Answer):
     rules: list[RuleJson]
     warnings: list[str]
     error: str | None
+    # Whether the built-in rules are loaded.
+    built_in: bool
 
 
 class DryRunJson(Answer):
