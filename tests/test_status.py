@@ -25,7 +25,9 @@ def test_every_recorded_moment(logs, agent, moment, just_now, monkeypatch):
         (logs / name).write_bytes((SHARED / "recorded" / name).read_bytes()[: cut["bytes"]])
     for name, status in moment.get("status_files", {}).items():
         (logs / name).parent.mkdir(parents=True, exist_ok=True)
-        (logs / name).write_text(json.dumps(status | (agent.identity() if moment["alive"] else {})))
+        (logs / name).write_text(json.dumps(status | agent.identity()))
+    if not moment["alive"]:
+        agent.close()
     if just_now:
         # As if nothing had aged since it was recorded.
         for limit in ("WORKING_FOR", "WAITING_FOR", "DONE_AFTER"):

@@ -76,3 +76,8 @@ document.addEventListener("click", (event) => {
   document.getElementById("menu").hidePopover();
   commands.get(name)();
 });
+
+document.addEventListener("click", (event) => {
+  const text = event.target.closest("[data-copy-command]")?.dataset.copyCommand;
+  if (text) copy("the command", text);
+});

@@ -20,7 +20,12 @@ class Agent:
     def identity(self):
         stat = Path(f"/proc/{self.process.pid}/stat")
         start = stat.read_text().rpartition(")")[2].split()[19] if stat.exists() else ""
-        return {"pid": self.process.pid, "procStart": start, "startedAt": round(time.time() * 1000)}
+        return {
+            "pid": self.process.pid,
+            "procStart": start,
+            "startedAt": int(time.time() * 1000),
+            "pidDomain": domain(),
+        }
 
     def log(self, home):
         log = ClaudeLog(home / "projects/shop", start=datetime.now(UTC) - timedelta(minutes=1))
@@ -34,7 +39,16 @@ class Agent:
 
     def close(self):
         self.process.kill()
-        self.process.communicate()
+        self.process.stdin.close()
+        self.process.wait()
+
+
+def domain():
+    """As Claude Code names this machine's processes."""
+    if sys.platform != "linux":
+        return sys.platform
+    machine = Path("/etc/machine-id")
+    return f"linux:{machine.read_text().strip() if machine.exists() else ''}:{Path('/proc/self/ns/pid').readlink()}"
 
 
 def cpu_seconds(server):

@@ -14,13 +14,14 @@ from msgspec.structs import replace
 
 from viewer.agents.commands import interpret
 from viewer.agents.draft import BatchBuilder, Draft
+from viewer.agents.probe import Probe
 from viewer.agents.records import Json, Record
 from viewer.agents.results import RESULT_FIELDS, Result, complete
 from viewer.agents.vocabulary import action_of
 from viewer.model.blocks import Block, BlockType, Gap, Level, Place
 from viewer.model.ids import block_id
 from viewer.model.sessions import Hints, Skipped, Usage
-from viewer.model.status import Presence, Status
+from viewer.model.status import Status
 
 _POSTDATED = "Some records are dated after the log's last change. Their times are wrong, and are not shown."
 
@@ -88,6 +89,8 @@ class Adapter(ABC, Generic[S]):
     state_type: type[S]
     # The command that resumes a session, without its native id.
     resume: ClassVar[str | None] = None
+    # Finds out from outside the log whether the agent is running, and what it is doing.
+    probe: ClassVar[type[Probe] | None] = None
     # How long after its last change the agent deletes a log, by default.
     retention: ClassVar[timedelta | None] = None
     # Whether a copy of its logs in another folder gives the same sessions.
@@ -163,16 +166,6 @@ class Adapter(ABC, Generic[S]):
     @staticmethod
     def side_folder(log: Path, native_id: str) -> Path | None:
         """A folder whose files belong to this log alone, and are kept with it."""
-        return None
-
-    @staticmethod
-    def status_folder(log: str) -> str | None:
-        """Where the agent's processes keep status files, given one of its logs."""
-        return None
-
-    @staticmethod
-    def presence(file: Json) -> tuple[str, Presence] | None:
-        """The session that a status file is about, and what it says."""
         return None
 
     @abstractmethod

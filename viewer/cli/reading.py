@@ -33,8 +33,7 @@ def read_once(
         pipeline = Pipeline(store, evaluator, kept_folder=kept_folder)
         catch_up(pipeline, None, roots, kept_folder)
         presence = PresenceMonitor(roots)
-        presence.expect(pipeline.catalog.sources.values())
-        presence.look()
+        presence.begin(pipeline.catalog.sources, store)
         pipeline.set_presence(presence.present, set())
         yield store
     if pipeline.has_failed:

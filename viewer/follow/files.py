@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 
@@ -33,6 +34,15 @@ def stamp_of(path: str) -> Stamp | None:
     except (OSError, ValueError):
         return None
     return Stamp.of(status) if stat.S_ISREG(status.st_mode) else None
+
+
+def files_in(folders: Iterable[str], suffix: str) -> dict[str, Stamp]:
+    """The regular files with a suffix that are directly in the folders."""
+    paths = []
+    for folder in folders:
+        with suppress(OSError):
+            paths += [os.path.join(folder, name) for name in os.listdir(folder) if name.endswith(suffix)]
+    return {path: stamp for path in paths if (stamp := stamp_of(path))}
 
 
 def scan(roots: Iterable[str]) -> Listing:

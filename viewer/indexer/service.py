@@ -108,7 +108,7 @@ class IndexerService:
                 self._wake.clear()
                 if index_poll.has_passed():
                     self._check_index()
-                if presence_poll.has_passed() and (changed := self._presence.look()):
+                if presence_poll.has_passed() and (changed := self._presence.look(pipeline.store, pipeline.pending)):
                     pipeline.set_presence(self._presence.present, changed)
                 waits.record(self._presence.present)
                 if pipeline.evaluator is not self._evaluator:
@@ -130,8 +130,7 @@ class IndexerService:
         sources = self._catalog_sources = pipeline.catalog.sources
         self._has_catalog.set()
         self._poller.begin(pipeline.catalog)
-        self._presence.expect(sources.values())
-        self._presence.look()
+        self._presence.begin(sources, pipeline.store, pipeline.pending)
         pipeline.set_presence(self._presence.present, set())
         self._keeper.look_at(sources)
         # After a failure, this scan takes in side files that no poll will report as changed.
@@ -140,9 +139,8 @@ class IndexerService:
 
     def _poll(self, pipeline: Pipeline, scheduler: Scheduler, viewed: Collection[str]) -> None:
         stamps = self._poller.poll(pipeline.catalog, viewed)
-        sources, changed = pipeline.catalog.sources, pipeline.notice(stamps)
+        changed = pipeline.notice(stamps)
         self._keeper.look_at_files(stamps)
-        self._presence.expect(sources[key] for key in changed if key in sources)
         live, wanted, self._wanted = self._poller.mark_live(changed), self._wanted, []
         scheduler.prioritise([*live, *viewed, *wanted])
         scheduler.enqueue(changed - live)
@@ -160,6 +158,7 @@ class IndexerService:
     def _publish(self, update: Update) -> None:
         self._send(update)
         self._keeper.look_at(update.sources)
+        self._presence.notice(update.sources)
 
     def _report_state(self, pipeline: Pipeline, viewed: dict[str, str]) -> None:
         pending = pipeline.pending

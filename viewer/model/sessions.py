@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from viewer.model.blocks import Place
 from viewer.model.events import Cursor
+from viewer.model.evidence import combined_report
 from viewer.model.status import FOR_ANSWER, Presence, Status, StatusReport
 
 # How long a silent log keeps its status. There is a limit because a killed agent's log looks busy for ever.
@@ -163,6 +164,8 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     open_questions: list[str] = []
     started_calls: list[str] = []
     action: str | None = None
+    # False if the log says that the agent never asks its user for permission.
+    may_ask: bool = True
     hints: Hints = Hints()
 
     # Comes from the agent's process, not from the log, and is stored separately.
@@ -256,29 +259,7 @@ class Session(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def status_report(self) -> StatusReport:
-        presence, logged = self.presence, self._logged_report()
-        if self.missing:
-            return StatusReport("ended", "its log is gone", self.updated)
-        if logged.status == "failed" and not (
-            presence and presence.alive and presence.status in ("working", "waiting")
-        ):
-            return logged
-        if stopped := self.stopped:
-            return stopped
-        if presence and not presence.alive:
-            # If the log grew after its process exited, a process that we cannot see is writing it.
-            goes_on = self.updated and presence.since and self.updated > presence.since
-            return logged if goes_on else StatusReport("ended", presence.reason, self.updated)
-        # A sub-agent runs in its parent's process, so that process's status does not describe it.
-        if presence is None or presence.status is None or self.owner:
-            return logged
-        if presence.status == "working":
-            busy = self.logged_status == "working"
-            return StatusReport("working", (busy and self.action) or "busy", self.updated if busy else presence.since)
-        if presence.status == "waiting":
-            return StatusReport("waiting", presence.reason, presence.since)
-        # Claude Code can report "idle" while a question is open, so the log's "waiting" wins.
-        return logged if logged.status == "waiting" else StatusReport("idle", "its turn is over", presence.since)
+        return combined_report(self, self._logged_report())
 
     @property
     def done_at(self) -> datetime | None:

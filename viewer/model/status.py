@@ -7,7 +7,9 @@ from msgspec import Struct
 
 Status = Literal["working", "waiting", "idle", "failed", "ended", "unknown"]
 # Reasons for waiting.
-FOR_ANSWER, IN_DIALOG = "for an answer", "in a dialog"
+FOR_PERMISSION, FOR_ANSWER, IN_DIALOG = "for permission", "for an answer", "in a dialog"
+# A reason for having ended.
+GONE = "its process is gone"
 
 
 class StatusReport(NamedTuple):
@@ -16,6 +18,18 @@ class StatusReport(NamedTuple):
     since: datetime | None
     # False if the status rests on inference.
     certain: bool = True
+
+
+class Terminal(Struct, frozen=True):
+    """Where an agent's process runs."""
+
+    # Such as `/dev/pts/3`.
+    device: str | None = None
+    # The program that shows it, such as `sshd` or `konsole`.
+    program: str | None = None
+    # A tmux pane, such as `%3`, and the socket of its server.
+    pane: str | None = None
+    socket: str | None = None
 
 
 class Presence(Struct, frozen=True):
@@ -27,3 +41,12 @@ class Presence(Struct, frozen=True):
     reason: str = ""
     # When the status began or, if the process has exited, when we noticed.
     since: datetime | None = None
+    # The id of the block whose call waits for permission or is running, if that is known.
+    call: str | None = None
+    # False if the status is inferred, or the process cannot be seen.
+    certain: bool = True
+    # The process is in a container or on another machine, so only its status file says that it is alive.
+    foreign: bool = False
+    # When the status file of such a process was last written.
+    written: datetime | None = None
+    terminal: Terminal | None = None

@@ -14,7 +14,7 @@ from viewer.model.blocks import FILTERS
 from viewer.model.calls import one_line
 from viewer.model.sessions import folder_name
 from viewer.projects.labels import Project
-from viewer.render import ansi, chart, code, diff, phrases, resume, rows, secrets
+from viewer.render import ansi, chart, code, diff, phrases, resume, rows, secrets, terminals
 from viewer.render.assets import HOME, static_prefix
 from viewer.render.markdown import markdown
 from viewer.scratchpad import format as caps
@@ -87,6 +87,7 @@ environment.filters |= {
     ),
     "log_damage": phrases.log_damage,
     "resume": resume.resume_of,
+    "terminal": terminals.terminal_view,
     "status_words": phrases.status_words,
     "agent_label": lambda name: ADAPTERS[name].label,
     "folder_name": folder_name,

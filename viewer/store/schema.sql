@@ -36,7 +36,7 @@ CREATE TRIGGER session_placed BEFORE INSERT ON sessions
 WHEN NOT EXISTS (SELECT 1 FROM sessions WHERE id = new.id AND location IS new.location AND parent IS new.parent)
 BEGIN UPDATE project_changes SET changed = changed + 1; END;
 
--- What agents' status files say about their sessions. It is replaced at each start.
+-- What is known of the sessions' processes. A start keeps only the rows of those that have ended.
 CREATE TABLE presence (session TEXT PRIMARY KEY, alive INTEGER NOT NULL, said BLOB NOT NULL) WITHOUT ROWID;
 
 -- When agents' processes were seen to wait for the user. No log says this, so a rebuilt index does not have it.

@@ -15,7 +15,7 @@ from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed
 
 _COPIED = ("id", "source", "owner", "parent", "opening", "logged_status", "agent", "kept")
-_SESSIONS = json.Decoder(Session)
+_SESSIONS, _PRESENCE = json.Decoder(Session), json.Decoder(Presence)
 
 
 class Sessions(Table):
@@ -38,6 +38,10 @@ class Sessions(Table):
         rows = [(session, presence.alive, json.encode(presence)) for session, presence in present.items()]
         self._db.execute("DELETE FROM presence")
         self._db.executemany("INSERT INTO presence VALUES (?, ?, ?)", rows)
+
+    def presence(self) -> dict[str, Presence]:
+        rows = self._db.execute("SELECT session, said FROM presence")
+        return {row["session"]: decoded(row["said"], _PRESENCE) for row in rows}
 
     def active(self, limit: int) -> list[Session]:
         """Those with a live process, and the latest whose logs say that they work, wait or have failed."""
@@ -137,12 +141,14 @@ class Sessions(Table):
         return [Skipped(Place(*(row[name] for name in Place._fields)), kind, row["message"]) for row in rows]
 
     def _select(self, where: str, *parameters: object) -> list[Session]:
-        # A sub-agent runs in its owner's process.
-        said = "(SELECT said FROM presence WHERE session = coalesce(owner, id))"
-        sessions, columns = [], f"data, {said} AS presence, {PROJECT_LABEL} AS project"
+        own, owners = (f"(SELECT said FROM presence WHERE session = {column})" for column in ("id", "owner"))
+        sessions, columns = [], f"data, {own} AS own, {owners} AS owners, {PROJECT_LABEL} AS project"
         for row in self._db.execute(f"SELECT {columns} FROM sessions WHERE {where}", parameters):
-            sessions.append(decoded(row["data"], _SESSIONS))
-            sessions[-1].project_label = row["project"]
-            if row["presence"]:
-                sessions[-1].presence = json.decode(row["presence"], type=Presence)
+            sessions.append(session := decoded(row["data"], _SESSIONS))
+            session.project_label = row["project"]
+            if row["own"]:
+                session.presence = decoded(row["own"], _PRESENCE)
+            elif row["owners"]:
+                # A sub-agent runs in its owner's process, but the owner's status does not describe it.
+                session.presence = structs.replace(decoded(row["owners"], _PRESENCE), status=None, call=None)
         return sessions

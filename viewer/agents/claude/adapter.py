@@ -29,6 +29,7 @@ class ClaudeCode(Adapter[State]):
     name = layout.AGENT
     label = "Claude Code"
     state_type = State
+    probe = presence.StatusFiles
     resume = "claude --resume"
     retention = timedelta(days=30)
     logs_calls_before_asking = False
@@ -39,8 +40,6 @@ class ClaudeCode(Adapter[State]):
     hints = staticmethod(layout.hints)
     output_path = staticmethod(layout.output_path)
     side_folder = staticmethod(layout.side_folder)
-    status_folder = staticmethod(presence.status_folder)
-    presence = staticmethod(presence.presence)
     result = staticmethod(tools.full_result)
 
     def read(self, record: Json) -> None:

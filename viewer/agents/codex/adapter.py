@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import field
 
 from viewer.agents.adapter import Adapter, BaseState
-from viewer.agents.codex import layout, outputs
+from viewer.agents.codex import layout, outputs, presence
 from viewer.agents.codex.calls import CALLS, Calls, full_result
 from viewer.agents.codex.history import History
 from viewer.agents.codex.messages import Messages, MessageState
@@ -42,6 +42,7 @@ class Codex(Adapter[State]):
     name = layout.AGENT
     label = "Codex"
     state_type = State
+    probe = presence.ThreadLocks
     resume = "codex resume"
 
     default_roots = staticmethod(layout.default_roots)
@@ -147,6 +148,8 @@ class Codex(Adapter[State]):
             case "turn_context":
                 session.model = text(payload.get("model")) or session.model
                 session.logged_cwd = session.logged_cwd or text(payload.get("cwd")) or None
+                reviewer = payload.get("approvals_reviewer") or "user"
+                session.may_ask = payload.get("approval_policy") != "never" and reviewer == "user"
             case "task_started" | "turn_started":
                 session.context_window = count(payload.get("model_context_window")) or session.context_window
                 self.state.has_turns = True

@@ -40,8 +40,17 @@ def recognise(path: Path, record: Json | None) -> Claim | None:
     base, more = mapping(header.get("history_base")), named["more"] if named else None
     part = f"{text(record.get('timestamp'))} {count(base.get('end_ordinal_exclusive')):012}" if base else ""
     part = part or (f"{text(record.get('timestamp'))} {more}" if more else "")
-    home = next((parent.parent for parent in path.parents if parent.name in _FOLDERS), path.parent)
-    return Claim(session_id(AGENT, thread), thread, part, side=str(home / TITLES))
+    return Claim(session_id(AGENT, thread), thread, part, side=str(_home(path) / TITLES))
+
+
+def lock_of(log: Path) -> str | None:
+    """The file that is locked while the log's thread is open. The log's name gives it, and never the log's text."""
+    named = _ROLLOUT.match(log.name)
+    return str(_home(log) / "thread-writer-locks" / f"{named['thread']}.lock") if named else None
+
+
+def _home(log: Path) -> Path:
+    return next((parent.parent for parent in log.parents if parent.name in _FOLDERS), log.parent)
 
 
 def header_of(record: Json) -> Json | None:

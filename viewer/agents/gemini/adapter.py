@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from viewer.agents.adapter import Adapter, BaseState, Rewritten
 from viewer.agents.draft import Title
-from viewer.agents.gemini import context, layout, tools
+from viewer.agents.gemini import context, layout, presence, tools
 from viewer.agents.records import Json, count, mapping, mappings, moment, sequence, text
 from viewer.agents.results import complete
 from viewer.agents.vocabulary import action_of
@@ -49,6 +49,7 @@ class Gemini(Adapter[State]):
     name = layout.AGENT
     label = "Gemini CLI"
     state_type = State
+    probe = presence.FolderProcesses
     resume = "gemini --resume"
     document_markers = (b'"projectHash"', b'"messages"')
 

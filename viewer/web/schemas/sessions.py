@@ -8,6 +8,7 @@ from pydantic import AliasPath, Field, field_validator
 
 from viewer.model.sessions import Kept, Session, Skipped
 from viewer.model.status import Status
+from viewer.render.terminals import terminal_view
 from viewer.web.schemas.base import Answer, Limit, Params, one_of
 from viewer.web.schemas.blocks import BlockJson
 
@@ -67,6 +68,11 @@ class RewriteJson(Answer):
     time: datetime
 
 
+class TerminalJson(Answer):
+    text: str
+    command: str | None
+
+
 class SessionJson(Answer):
     id: str
     native_id: str
@@ -83,6 +89,8 @@ class SessionJson(Answer):
     status: Status
     status_reason: str
     status_since: datetime | None
+    status_certain: bool
+    terminal: TerminalJson | None
     started: datetime | None
     updated: datetime | None
     block_count: int
@@ -108,9 +116,10 @@ class SessionJson(Answer):
 
     @classmethod
     def of_session(cls, session: Session, problems: list[Skipped], **fields: object) -> Self:
-        # The status depends on the clock, so its three fields come from one report.
-        status, reason, since, _ = session.status_report
-        return cls.of(session, status=status, status_reason=reason, status_since=since, problems=problems, **fields)
+        # The status depends on the clock, so its fields come from one report.
+        status, reason, since, certain = session.status_report
+        report = {"status": status, "status_reason": reason, "status_since": since, "status_certain": certain}
+        return cls.of(session, problems=problems, terminal=terminal_view(session), **report, **fields)
 
 
 class SessionWithBlocks(SessionJson):
