@@ -12,10 +12,10 @@ import pytest
 
 from tests.support.server import until
 from viewer.errors import InputError
-from viewer.hits.dismissals import Dismissals
+from viewer.indexer.user_data_copy import UserDataCopy
 from viewer.store.connections import open_writer
 from viewer.store.index import Index
-from viewer.store.user_data import MIGRATIONS, Dismissal, UserData
+from viewer.store.user_data import MIGRATIONS, READ_MARKS_LAST, Dismissal, ReadMark, UserData
 
 OLD, NEW = Dismissal("session", "b-1", "rule"), Dismissal("session", "b-2", "rule")
 FORMAT_1 = """
@@ -49,9 +49,27 @@ def format_of(db):
     return db.execute("PRAGMA user_version").fetchone()[0]
 
 
-def test_the_released_format_is_used_as_it_is(tmp_path, db):
-    UserData(tmp_path).dismiss(NEW)
-    assert (UserData(tmp_path).dismissals(), format_of(db)) == ([OLD, NEW], 1)
+def test_format_1_gains_read_marks_and_keeps_its_dismissals(tmp_path, db):
+    user_data = UserData(tmp_path)
+    assert (user_data.read_marks(), format_of(db)) == ([], 2)
+    user_data.dismiss(NEW)
+    for block in ("b-1", "b-2"):
+        user_data.mark_read([ReadMark("session", block)])
+    assert (user_data.dismissals(), user_data.read_marks()) == ([OLD, NEW], [ReadMark("session", "b-2")])
+
+
+def test_read_marks_are_deleted_once_their_turns_are_too_old_to_be_listed(tmp_path, db):
+    (user_data := UserData(tmp_path)).mark_read([ReadMark("old", "b-1"), ReadMark("recent", "b-1")])
+    db.execute("UPDATE read_marks SET time = time - ? WHERE session = 'old'", [READ_MARKS_LAST.total_seconds() + 1])
+    user_data.mark_read([ReadMark("new", "b-1")])
+    assert {mark.session for mark in user_data.read_marks()} == {"recent", "new"}
+
+
+def test_each_watched_path_has_its_own_first_start(tmp_path, db):
+    (user_data := UserData(tmp_path)).first_start(["/logs"])
+    db.execute("UPDATE first_starts SET time = 1000")
+    assert user_data.first_start(["/logs"]) == user_data.first_start(["/logs", "/added"]) == 1000
+    assert user_data.first_start(["/other"]) > 1000
 
 
 def test_migrations_are_applied_in_order_to_an_old_file_and_to_a_new_one(tmp_path, db):
@@ -108,12 +126,14 @@ def test_viewers_that_start_together_apply_each_migration_once(tmp_path, db):
 
 
 def test_reading_needs_no_write_lock(tmp_path, db):
+    first_start = UserData(tmp_path).first_start(["/logs"])
     db.execute("BEGIN IMMEDIATE")
-    assert UserData(tmp_path).dismissals() == [OLD]
+    assert (UserData(tmp_path).dismissals(), UserData(tmp_path).first_start(["/logs"])) == ([OLD], first_start)
 
 
 def test_dismissals_reach_the_index_once_a_lock_is_released(tmp_path, db, store):
-    dismissals = Dismissals(UserData(tmp_path))
+    UserData(tmp_path).first_start(["/logs"])
+    dismissals = UserDataCopy(UserData(tmp_path), ["/logs"])
     db.execute("BEGIN EXCLUSIVE")
     assert dismissals.copy_into(store)
     assert "locked" in dismissals.error

@@ -1,23 +1,35 @@
-// How many sessions need the user: in the tab's title and icon and, if asked for, as desktop notifications.
+// The sessions that need the user, and the unread turns: counted in the tab's title and icon and, if asked for, shown
+// as desktop notifications.
 
 import { tell } from "./commands.js";
 
 const MOST_AT_ONCE = 5;
+const TURN_IS_NEWS_MS = 10 * 60 * 1000;
 
 const button = document.getElementById("notify");
 const icon = document.querySelector("link[rel=icon]");
 const pageTitle = document.title;
-let latest = { count: 0, causes: [] };
+const kinds = document.getElementById("notify-kinds");
+let latest = { count: 0, causes: [], finished: [] };
 
 const wanted = () => localStorage.getItem("notified") !== null && globalThis.Notification?.permission === "granted";
+const mutedKinds = () => JSON.parse(localStorage.getItem("muted") ?? "[]");
+const itemsOf = ({ causes, finished }) => [
+  ...causes,
+  ...finished.map((turn) => ({ ...turn, kind: "finished", text: `Your turn${turn.text && ": "}${turn.text}` })),
+];
 
 function draw() {
   const session = document.querySelector("#head h1")?.title;
-  const title = `${latest.count ? `(${latest.count}) ` : ""}${session ? `${session} · Session Viewer` : pageTitle}`;
-  const address = latest.count ? `/icon.svg?count=${latest.count}` : "/icon.svg";
+  const { count } = latest;
+  const turns = latest.finished.filter((turn) => !turn.needs_you).length;
+  const title = `${count ? `(${count}) ` : ""}${turns ? `[${turns}] ` : ""}${session ? `${session} · Session Viewer` : pageTitle}`;
+  const address = `/icon.svg${count ? `?count=${count}` : turns ? `?finished=${turns}` : ""}`;
   if (document.title !== title) document.title = title;
   if (icon.getAttribute("href") !== address) icon.href = address;
   button.ariaPressed = wanted();
+  kinds.hidden = !wanted();
+  for (const box of kinds.elements) box.checked = !mutedKinds().includes(box.value);
 }
 
 function show({ id, title, text, url }) {
@@ -27,11 +39,15 @@ function show({ id, title, text, url }) {
   };
 }
 
+// An old turn can be new to the list, as when the viewer starts or later ones have been read.
+const isOldTurn = ({ kind, time }) => kind === "finished" && Date.now() - new Date(time) > TURN_IS_NEWS_MS;
+
 // Only the tab that holds the lock notifies. A cause is forgotten when it ends, so that it can come again.
-function notify({ causes, complete }) {
-  const told = new Set(JSON.parse(localStorage.getItem("notified")));
-  const fresh = causes.filter((cause) => !told.has(cause.id));
-  localStorage.setItem("notified", JSON.stringify([...new Set([...(complete ? [] : told), ...causes.map((cause) => cause.id)])]));
+// One of a muted kind counts as told, so that switching the kind on does not bring a burst of old ones.
+function notify(attention) {
+  const [items, told] = [itemsOf(attention), new Set(JSON.parse(localStorage.getItem("notified")))];
+  const fresh = items.filter((item) => !told.has(item.id) && !mutedKinds().includes(item.kind) && !isOldTurn(item));
+  localStorage.setItem("notified", JSON.stringify([...new Set([...(attention.complete ? [] : told), ...items.map((item) => item.id)])]));
   fresh.slice(0, MOST_AT_ONCE).forEach(show);
   const rest = fresh.length - MOST_AT_ONCE;
   if (rest > 0) show({ id: "more", title: "Session Viewer", text: `And ${rest} more`, url: "/" });
@@ -67,11 +83,14 @@ button.addEventListener("click", async () => {
   if (wanted()) {
     localStorage.removeItem("notified");
   } else if ((await globalThis.Notification?.requestPermission()) === "granted") {
-    localStorage.setItem("notified", JSON.stringify(latest.causes.map((cause) => cause.id)));
+    localStorage.setItem("notified", JSON.stringify(itemsOf(latest).map((item) => item.id)));
   } else {
     tell("The browser does not allow notifications from this page");
   }
   draw();
+});
+kinds.addEventListener("change", () => {
+  localStorage.setItem("muted", JSON.stringify([...kinds.elements].filter((box) => !box.checked).map((box) => box.value)));
 });
 document.addEventListener("htmx:after:swap", draw);
 draw();

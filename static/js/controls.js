@@ -4,6 +4,7 @@ import { command, tell } from "./commands.js";
 import "./attention.js";
 import "./dismiss.js";
 import "./secrets.js";
+import "./turns.js";
 
 const switcher = document.getElementById("switcher");
 const query = switcher.querySelector("input");

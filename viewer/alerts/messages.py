@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from viewer.agents.registry import ADAPTERS
 from viewer.alerts.address import Message
@@ -10,9 +10,10 @@ from viewer.alerts.tracker import Item
 from viewer.config import Settings
 from viewer.model.calls import one_line
 from viewer.render import ansi
+from viewer.render.phrases import closing_words
 from viewer.render.secrets import MASK, masked
 from viewer.status.causes import Cause
-from viewer.status.queue import Turn
+from viewer.status.turns import Turn
 
 TITLE_CHARS, PROJECT_CHARS, DETAIL_CHARS = 120, 60, 300
 # Counted as JSON. ntfy turns a message of over 4 KB into an attachment.
@@ -67,14 +68,15 @@ class Composer:
         below = " (a sub-agent)" if isinstance(subject, Cause) and subject.session != session.id else ""
         lines = [f"{ADAPTERS[session.agent].label}{project}: {self._inert(session.title, TITLE_CHARS)}{below}"]
         if self._details and (words := (isinstance(subject, Cause) and subject.detail) or subject.text):
-            lines.append(f"Details: {self._inert(words, DETAIL_CHARS)}")
+            shorten = closing_words if isinstance(subject, Turn) else one_line
+            lines.append(f"Details: {self._inert(words, DETAIL_CHARS, shorten)}")
         return "\n".join([*lines, self._base_url + subject.url])
 
-    def _inert(self, text: str, max_chars: int) -> str:
+    def _inert(self, text: str, max_chars: int, shorten: Callable[[str, int], str] = one_line) -> str:
         """Secrets are masked before the text is cut, which could leave a part of one that is not recognised."""
         for secret in self._secrets:
             text = text.replace(secret, MASK)
-        line = one_line(masked(ansi.plain(text)), max_chars)
+        line = shorten(masked(ansi.plain(text)), max_chars)
         return _ACTIVE.sub(lambda match: match[0].translate(_LOOKALIKES), line)
 
 

@@ -13,7 +13,8 @@ from viewer.model.hits import SEVERITIES
 from viewer.model.ids import digest
 from viewer.model.sessions import Session
 from viewer.status.causes import Cause
-from viewer.status.queue import Queue, Turn
+from viewer.status.queue import Queue
+from viewer.status.turns import Turn
 
 # When a session first appears in the queue, its causes older than this are history, as in a log that was copied in.
 NEW_WITHIN = timedelta(seconds=30)
@@ -66,8 +67,8 @@ class Tracker:
 
     def update(self, queue: Queue) -> list[Alert]:
         """The alerts for all that is in the queue now, in its order."""
-        for entry in (*queue.needing, *queue.working, *queue.finished):
-            self._first_listed.setdefault(entry.session.id, datetime.now(UTC))
+        for session in queue.sessions:
+            self._first_listed.setdefault(session.id, datetime.now(UTC))
         items = {item.key: item for item in self._items(queue)}
         unknown = {
             item.fingerprint: self._alert(item) for item in items.values() if item.fingerprint not in self._known
@@ -85,12 +86,12 @@ class Tracker:
     def _items(self, queue: Queue) -> Iterator[Item]:
         kinds, severities = self._settings.kinds, SEVERITIES[SEVERITIES.index(self._settings.severity) :]
         # What a half-read log says may have been over long ago.
-        for entry in (entry for entry in (*queue.needing, *queue.finished) if entry.session.read_share == 1):
+        for entry in (entry for entry in queue.needing if entry.session.read_share == 1):
             for cause in entry.causes:
                 if cause.kind in kinds and cause.severity in (None, *severities):
                     yield Item(entry.session, cause)
-            if entry.turn and "finished" in kinds:
-                yield Item(entry.session, entry.turn)
+        if "finished" in kinds:
+            yield from (Item(turn.session, turn) for turn in queue.finished)
 
     def _alert(self, item: Item) -> Alert:
         """For a fingerprint that this run has not seen."""

@@ -78,10 +78,10 @@ class Indexer:
     def unkeep(self, session: str, *, even_last: bool) -> None:
         self._ask("unkeep", session=session, even_last=even_last)
 
-    def sync_dismissals(self) -> None:
-        """Wait until the index has the dismissals that are stored now. A restarted indexer copies them by itself."""
+    def sync_user_data(self) -> None:
+        """Wait until the index has the user data that is stored now. A restarted indexer copies it by itself."""
         with suppress(InputError):
-            self._ask("sync_dismissals")
+            self._ask("sync_user_data")
 
     def _tell(self, method: str, **arguments: object) -> None:
         if not self._stopped.is_set():
@@ -173,5 +173,5 @@ class Indexer:
     def _set_state(self, state: IndexerState) -> None:
         old, self.state = self.state, state
         # Every page shows these. The rest is shown only by lists of sessions, which any update refreshes.
-        on_every_page = (old.trouble, old.dismissals_error) != (state.trouble, state.dismissals_error)
+        on_every_page = (old.trouble, old.user_data_error) != (state.trouble, state.user_data_error)
         self._events.publish(Update(everything=on_every_page))

@@ -57,7 +57,7 @@ class IndexerState(NamedTuple):
     unread_files: Mapping[str, str] = {}
     # Whether some stored calls have not been checked against the current rules yet.
     checking: bool = False
-    dismissals_error: str | None = None
+    user_data_error: str | None = None
     # While some sources are pending: the viewed sessions that are not among them.
     up_to_date: frozenset[str] = frozenset()
 

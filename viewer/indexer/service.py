@@ -10,12 +10,12 @@ from viewer.errors import InputError
 from viewer.events.update import Update
 from viewer.follow.files import scan
 from viewer.follow.tail import OutOfFiles
-from viewer.hits.dismissals import COPY_WAIT_S, Dismissals
 from viewer.hits.evaluate import Evaluator
 from viewer.indexer.messages import IndexerState, Options
 from viewer.indexer.pipeline import Pipeline
 from viewer.indexer.polling import ACTIVE_EVERY_S, RECENT_EVERY_S, VIEWED_EVERY_S, Interval, Poller
 from viewer.indexer.scheduler import Scheduler
+from viewer.indexer.user_data_copy import COPY_WAIT_S, UserDataCopy
 from viewer.keep.service import Keeper
 from viewer.rules.loader import Loader
 from viewer.sources.catalog import Source
@@ -47,7 +47,8 @@ class IndexerService:
         )
         self._places = self._kept_folder.with_copies(options.roots)
         self._poller = Poller(self._places, options.roots if options.notifications else [], self._wake)
-        self._presence, self._dismissals = PresenceMonitor(options.roots), Dismissals(UserData(options.state_dir))
+        self._presence = PresenceMonitor(options.roots)
+        self._user_data = UserDataCopy(UserData(options.state_dir), options.roots)
         self._keeper = Keeper(
             options.roots, self._kept_folder, options.keep_all, self._index.snapshot, self._sources, self._poller.report
         )
@@ -70,8 +71,8 @@ class IndexerService:
     def want(self, session: str) -> None:
         self._wanted.append(session)
 
-    def sync_dismissals(self) -> None:
-        copied = self._dismissals.expect_change()
+    def sync_user_data(self) -> None:
+        copied = self._user_data.expect_change()
         self._wake.set()
         copied.wait(COPY_WAIT_S)
 
@@ -113,7 +114,7 @@ class IndexerService:
                 waits.record(self._presence.present)
                 if pipeline.evaluator is not self._evaluator:
                     pipeline.use_rules(self._evaluator)
-                if self._dismissals.copy_into(pipeline.store):
+                if self._user_data.copy_into(pipeline.store):
                     self._send(Update(everything=True))
                 viewed = {session: _source_of(session, pipeline) for session in self._viewed}
                 self._poll(pipeline, scheduler, viewed.values())
@@ -168,7 +169,7 @@ class IndexerService:
                 trouble=self._trouble or self._keeper.trouble,
                 unread_files=self._poller.watcher.listing.passed_over | pipeline.catalog.passed_over,
                 checking=bool(pipeline.unchecked),
-                dismissals_error=self._dismissals.error,
+                user_data_error=self._user_data.error,
                 up_to_date=frozenset(session for session, key in viewed.items() if pending and key not in pending),
             )
         )

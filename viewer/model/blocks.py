@@ -30,6 +30,8 @@ EFFECTS = (
 INLINE, FROM_INPUT = "(inline code)", "(names from standard input)"
 # The label of a call that returned while its command or sub-agent went on, until the log records the end.
 LEFT_RUNNING = "left running"
+# The label of the note that ends a turn which the user stopped.
+INTERRUPTED = "Interrupted by the user"
 
 
 class Place(NamedTuple):

@@ -50,3 +50,8 @@ def full_path(path: str, folder: str | None) -> str:
     if _DRIVE.match(path) or _DRIVE.match(folder or ""):
         path, folder = path.replace("\\", "/"), folder and folder.replace("\\", "/")
     return posixpath.normpath(f"{folder.rstrip('/')}/{path}" if folder and not _ROOTED.match(path) else path)
+
+
+def is_absolute(path: str) -> bool:
+    """Whether a result of `full_path` names the same file in every session. One with a shell variable need not."""
+    return bool(_ROOTED.match(path)) and not re.search(r"\$[{(A-Z_]|^\$", path)

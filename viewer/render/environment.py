@@ -81,6 +81,7 @@ environment.filters |= {
     # What the reader typed goes back into its field, and into links that repeat it, unmasked.
     "typed": lambda text: escape("".join(filter(str.isprintable, text))),
     "one_line": lambda text, most=limits.SUMMARY_CHARS: one_line(secrets.with_placeholders(text[: most * 8]), most),
+    "closing_words": lambda reply: phrases.closing_words(ansi.plain(reply)),
     "last_lines": lambda output: phrases.last_lines(secrets.with_placeholders(output)),
     "failure_reason": lambda block: one_line(
         phrases.failure_reason(secrets.with_placeholders(block.last_output), block.kind)

@@ -10,6 +10,7 @@ from viewer.model.status import StatusReport
 
 PREVIEW_LINES = 6
 PREVIEW_CHARS = 900
+CLOSING_CHARS = 300
 # Lines that tend to name a failure's cause, the most telling first.
 _CAUSES = (
     r"^(FAILED \S+::|E {3}|--- FAIL|panic:|fatal:|● .* › ).*",
@@ -77,6 +78,18 @@ def log_damage(sessions: list[Session]) -> str:
     lines = sum(one.problem_count for one in sessions)
     parts = [f"{counted(lines, 'line')} could not be read"] if lines else []
     return "; ".join([*parts, *sorted({f"log {one.rewrite.how}" for one in sessions if one.rewrite})])
+
+
+def closing_words(reply: str, most: int = CLOSING_CHARS) -> str:
+    """The end of a reply, where an agent asks what to do next, on one line. Mask the reply first."""
+    # Asterisks for bold text would only be noise here.
+    line = " ".join(re.sub(r"(?<!\S)\*\*(\S[^*\n]*)\*\*", r"\1", reply).split())
+    if len(line) <= most:
+        return line
+    end = line[2 - most :]
+    # It starts at a sentence if that costs less than half of it, and otherwise at a word.
+    start = re.search(r"[.!?:|] (?=\w)", end[: most // 2]) or re.search(" ", end[: most // 2])
+    return f"… {end[start.end() if start else 0 :]}"
 
 
 def gap_summary(gap: Gap) -> str:

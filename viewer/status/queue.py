@@ -1,4 +1,4 @@
-"""Which sessions need the user, which are at work, and the rest."""
+"""Which sessions need the user, which have finished a turn, and which are at work."""
 
 import threading
 import time
@@ -12,6 +12,8 @@ from viewer.model.blocks import PlanStep
 from viewer.model.hits import HitGroup
 from viewer.model.sessions import Session
 from viewer.status.causes import Cause, causes_of, hit_cause
+from viewer.status.collisions import Collision, collisions_in
+from viewer.status.turns import Turn, latest_unread
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
 
@@ -21,22 +23,11 @@ CANDIDATES = 200
 FRESH_FOR_S = 1.0
 
 
-class Turn(NamedTuple):
-    """A finished turn."""
-
-    # The same for as long as the turn is the session's latest.
-    id: str
-    # The agent's closing words.
-    text: str
-    url: str
-
-
 class Entry(NamedTuple):
     session: Session
     causes: list[Cause]
     plan: list[PlanStep] | None
     hits: int
-    turn: Turn | None = None
 
 
 class Queue(NamedTuple):
@@ -44,11 +35,20 @@ class Queue(NamedTuple):
     working: list[Entry]
     # There were more candidates than were looked at.
     capped: bool = False
-    finished: Sequence[Entry] = ()
+    # Every unread turn, latest first, including those of the sessions that need the user.
+    finished: Sequence[Turn] = ()
+    finished_capped: bool = False
+    collisions: Sequence[Collision] = ()
 
     @property
-    def entries(self) -> list[Entry]:
-        return self.needing + self.working
+    def your_turn(self) -> list[Turn]:
+        needing = {entry.session.id for entry in self.needing}
+        return [turn for turn in self.finished if turn.session.id not in needing]
+
+    @property
+    def sessions(self) -> list[Session]:
+        """Each once, in the order of the home page."""
+        return [item.session for group in (self.needing, self.your_turn, self.working) for item in group]
 
 
 class QueueCache:
@@ -75,16 +75,22 @@ def queue_of(store: Store) -> Queue:
     for session in active:
         own = causes_of(store, session, now)
         if own or session.status == "working":
-            causes[_top(store, session.id)] += own
-    tops = {session: _top(store, session) for session in {group.hits[0].session for group in hits}}
+            causes[store.sessions.top(session.id)] += own
+    tops = {session: store.sessions.top(session) for session in {group.hits[0].session for group in hits}}
     for group in hits:
         causes[tops[group.hits[0].session]].append(hit_cause(group))
+    unread = latest_unread(store)
+    # A sub-agent may work on after its parent's turn.
+    for turn in unread.turns:
+        if not causes[turn.session.id]:
+            del causes[turn.session.id]
     entries = [entry_of(store, session, causes[session.id]) for session in store.sessions.several(causes)]
     # Whoever has waited longest comes first. Working sessions keep their places, so that rows do not jump about.
     needing = sorted((entry for entry in entries if entry.causes), key=_urgency)
     at_work = sorted((entry for entry in entries if not entry.causes), key=lambda entry: str(entry.session.started))
     statuses = Counter(session.logged_status for session in active)
-    return Queue(needing, at_work[::-1], capped=max([len(hits), *statuses.values()]) >= CANDIDATES)
+    capped = max([len(hits), *statuses.values()]) >= CANDIDATES
+    return Queue(needing, at_work[::-1], capped, unread.turns, unread.capped, collisions_in(store, now))
 
 
 def entry_of(store: Store, session: Session, causes: list[Cause] | None = None) -> Entry:
@@ -99,12 +105,6 @@ def _serious_hits(store: Store, now: datetime) -> list[HitGroup]:
     serious = HitFilter(severities=["high", "critical"], active_since=recent)
     dated, undated = serious._replace(since=recent), serious._replace(before=1)
     return store.hits.open_groups(dated, CANDIDATES) + store.hits.open_groups(undated, CANDIDATES)
-
-
-def _top(store: Store, session: str) -> str:
-    """The highest of its ancestors whose log we have."""
-    line = [session, *store.sessions.ancestors(session)]
-    return line[-1] if len(line) == 1 or store.sessions.get(line[-1]) else line[-2]
 
 
 def _urgency(entry: Entry) -> tuple[bool, str]:

@@ -17,6 +17,7 @@ CREATE TABLE sessions (
     kept TEXT, expires REAL, data BLOB NOT NULL
 );
 CREATE INDEX sessions_by_source ON sessions (source);
+CREATE INDEX sessions_at_top ON sessions (updated) WHERE parent IS NULL;
 CREATE INDEX sessions_by_owner ON sessions (owner) WHERE owner IS NOT NULL;
 CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
 CREATE INDEX sessions_by_opening ON sessions (opening) WHERE opening IS NOT NULL;
@@ -80,6 +81,7 @@ CREATE TABLE touches (
 ) WITHOUT ROWID;
 CREATE INDEX touches_by_path ON touches (path);
 CREATE INDEX touches_by_pattern ON touches (path) WHERE pattern;
+CREATE INDEX touches_changing ON touches (at, inferred) WHERE how != 'read' AND done AND NOT pattern;
 
 CREATE TABLE usage (
     session TEXT, request TEXT, position INTEGER NOT NULL, at REAL, model TEXT,
@@ -163,3 +165,7 @@ CREATE TABLE unlinked (owner TEXT PRIMARY KEY) WITHOUT ROWID;
 
 -- A copy of the user's dismissals, for queries.
 CREATE TABLE dismissed (session TEXT, block TEXT, rule TEXT, PRIMARY KEY (session, block, rule)) WITHOUT ROWID;
+-- Copies of the user's read marks, and of the time of the first start. The index's own age stands in until then.
+CREATE TABLE read_marks (session TEXT PRIMARY KEY, block TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE watching (since REAL NOT NULL);
+INSERT INTO watching VALUES (strftime('%s', 'now'));

@@ -99,6 +99,11 @@ class Sessions(Table):
             line.append(parent)
         return line[1:]
 
+    def top(self, session: str) -> str:
+        """The highest of its ancestors whose log we have, or else itself."""
+        line = [session, *self.ancestors(session)]
+        return line[-1] if len(line) == 1 or self.get(line[-1]) else line[-2]
+
     def descendants(self, session: str) -> list[Session]:
         below = self.with_descendants(session)[1:]
         return self.several(below) if below else []

@@ -20,6 +20,7 @@ from viewer.store.search import Search
 from viewer.store.sessions import Sessions
 from viewer.store.sources import Sources
 from viewer.store.touches import Touches
+from viewer.store.turns import Turns
 from viewer.store.usage import Requests
 from viewer.store.waits import Waits
 
@@ -39,6 +40,7 @@ class Store:
         self.usage = Requests(db)
         self.hits = Hits(db)
         self.touches = Touches(db)
+        self.turns = Turns(db)
         self.search = Search(db)
         self.outline = Outline(db)
         self.history = History(db)

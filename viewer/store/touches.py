@@ -34,6 +34,15 @@ class FileUse(NamedTuple):
     sessions: int
 
 
+class Change(NamedTuple):
+    """One write or deletion of a file."""
+
+    path: str
+    session: str
+    at: float
+    inferred: bool
+
+
 # A sortable key for a file's latest write or deletion, by time and then order. The later one says if it is deleted.
 _LATEST = "max(iif(how = '{}', printf('%020.6f %020d', at, ord), ''))"
 _SELECT_USES = f"""
@@ -54,6 +63,21 @@ class Touches(Table):
 
     def changed_in(self, sessions: list[str]) -> list[FileUse]:
         return self._uses(f"session {IN_LIST} AND done GROUP BY path HAVING max(how != 'read')", listed(sessions))
+
+    def changed_since(self, sessions: list[str], since: float) -> list[FileUse]:
+        calls = f"SELECT session, ord FROM calls WHERE session {IN_LIST} AND own AND at >= ?"
+        where = f"(session, ord) IN ({calls}) AND done"
+        return self._uses(f"{where} GROUP BY path HAVING max(how != 'read')", listed(sessions), since)
+
+    def shared_changes(self, since: float, until: float) -> list[Change]:
+        """The changes in that time to the files that several sessions changed in it, oldest first."""
+        changing = "touches INDEXED BY touches_changing WHERE how != 'read' AND done AND NOT pattern"
+        changes = f"{changing} AND at BETWEEN ?1 AND ?2"
+        shared = f"SELECT path FROM {changes} GROUP BY path HAVING min(session) != max(session)"
+        rows = self._db.execute(
+            f"SELECT path, session, at, inferred FROM {changes} AND path IN ({shared}) ORDER BY at", [since, until]
+        )
+        return [Change(row["path"], row["session"], row["at"], bool(row["inferred"])) for row in rows]
 
     def named(self, part: str, limit: int) -> list[FileUse]:
         """The files with `part` in their path, the most changed first."""

@@ -1,16 +1,19 @@
-"""`personal.sqlite`: what users create, such as dismissals.
+"""`personal.sqlite`: what users create, such as dismissals and read marks.
 
 Unlike an index it cannot be rebuilt, so it is shared by all indexes, migrated in place and never replaced.
 """
 
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
 from viewer.errors import InputError
+from viewer.model.ids import digest
+from viewer.store.table import IN_LIST, listed
 
 # SQL statements that are applied in one transaction.
 Migration = Sequence[str]
@@ -19,7 +22,15 @@ Migration = Sequence[str]
 # Older viewers refuse a file of a newer format, also while they share a state folder with this one.
 MIGRATIONS: Sequence[Migration] = (
     ["CREATE TABLE dismissals (session TEXT, block TEXT, rule TEXT, time TEXT, PRIMARY KEY (session, block, rule))"],
+    [
+        "CREATE TABLE read_marks (session TEXT PRIMARY KEY, block TEXT NOT NULL, time REAL NOT NULL)",
+        # `root` is the digest of a watched path.
+        "CREATE TABLE first_starts (root TEXT PRIMARY KEY, time REAL NOT NULL)",
+    ],
 )
+
+# An older turn counts as read, so its mark is deleted.
+READ_MARKS_LAST = timedelta(days=7)
 
 # How long to wait for another connection's lock. The indexer reads between log lines, so it tries again later instead.
 _READ_WAIT_S, _WRITE_WAIT_S = 0.5, 5.0
@@ -29,6 +40,13 @@ class Dismissal(NamedTuple):
     session: str
     block: str
     rule: str
+
+
+class ReadMark(NamedTuple):
+    """The user has read the session's turn whose last reply or call is this block."""
+
+    session: str
+    block: str
 
 
 class UserData:
@@ -57,6 +75,26 @@ class UserData:
         together = f"(session, rule, time) = (SELECT session, rule, time FROM dismissals WHERE {one})"
         with self._transaction(write=True) as db:
             db.execute(f"DELETE FROM dismissals WHERE {together if with_repeats else one}", hit._asdict())
+
+    def read_marks(self) -> list[ReadMark]:
+        with self._transaction(write=False) as db:
+            return [ReadMark(**row) for row in db.execute("SELECT session, block FROM read_marks")]
+
+    def mark_read(self, marks: Sequence[ReadMark]) -> None:
+        now = time.time()
+        with self._transaction(write=True) as db:
+            db.execute("DELETE FROM read_marks WHERE time < ?", [now - READ_MARKS_LAST.total_seconds()])
+            db.executemany("REPLACE INTO read_marks VALUES (?, ?, ?)", [(*mark, now) for mark in marks])
+
+    def first_start(self, roots: Sequence[str]) -> float:
+        """When a viewer first watched any of these paths. For one that is new, the present time is stored."""
+        keys, now = {digest(root) for root in roots}, time.time()
+        with self._transaction(write=False) as db:
+            known = dict(db.execute(f"SELECT root, time FROM first_starts WHERE root {IN_LIST}", [listed(keys)]))
+        if new := keys - known.keys():
+            with self._transaction(write=True) as db:
+                db.executemany("INSERT OR IGNORE INTO first_starts VALUES (?, ?)", [(key, now) for key in new])
+        return float(min([now, *known.values()]))
 
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[sqlite3.Connection]:

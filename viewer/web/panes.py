@@ -1,6 +1,7 @@
 """Panes: the parts of a page that are replaced whole when they change. Pages and streams both render them here."""
 
 import os
+from functools import partial
 from itertools import groupby
 
 from markupsafe import Markup
@@ -15,15 +16,18 @@ from viewer.render.templating import render
 from viewer.scratchpad.view import memory_of, view_of
 from viewer.services import Services
 from viewer.status.causes import waits_of
+from viewer.status.collisions import by_session
 from viewer.status.queue import Entry, Queue, entry_of
+from viewer.status.turns import files_changed, unread_turn
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
 from viewer.web.agents_pane import agents_pane, past_agents_pane
+from viewer.web.blind_spots import blind_spots
 from viewer.web.schemas.hits import RulesPageParams
 from viewer.web.schemas.sessions import cursor_after
 
-SIDEBAR_SESSIONS = 30
-HOME_SESSIONS = 50
+SIDEBAR_SESSIONS, SIDEBAR_TURNS = 30, 8
+HOME_SESSIONS, HOME_TURNS = 50, 20
 FEED_CALLS = 40
 SHOWN_HITS = 50
 SHOWN_PROBLEMS = 20
@@ -52,6 +56,7 @@ def session_panes(services: Services, store: Store, session: Session, *, first: 
             incomplete=store.hits.incomplete(family),
             **counts,
         ),
+        "turn": _pane("turn", turn=unread_turn(store, session)),
         "tools": _pane("tools", session=session, calls=calls, open_calls=session.open_calls),
         "notes": _pane("notes", session=session, notes=notes),
         "agents": agents_pane(store, session),
@@ -91,7 +96,7 @@ def moment_panes(services: Services, store: Store, moment: Moment) -> Panes:
 
 
 def gone_panes() -> Panes:
-    empty = dict.fromkeys(("hits", "tools", "agents", "scratchpad", "notes", "keep", "waits"), Markup())
+    empty = dict.fromkeys(("hits", "tools", "agents", "scratchpad", "notes", "keep", "waits", "turn"), Markup())
     return empty | {"head": _pane("head", session=None), "notices": _pane("notices", session=None)}
 
 
@@ -102,8 +107,13 @@ def scratchpad_pane(services: Services, session: Session) -> Panes:
 
 def sidebar_pane(services: Services, store: Store, current: str | None) -> Panes:
     queue = services.queue.current()
-    recent = _entries(store, store.sessions.latest(SIDEBAR_SESSIONS, tops=True), queue)
-    context = {"queue": queue, "recent": recent, "most": SIDEBAR_SESSIONS}
+    groups = {
+        "Needs you": queue.needing,
+        "Your turn": [entry_of(store, turn.session) for turn in queue.your_turn[:SIDEBAR_TURNS]],
+        "Working": queue.working,
+        "Recent": _entries(store, store.sessions.latest(SIDEBAR_SESSIONS, tops=True), queue),
+    }
+    context = {"groups": groups, "more_turns": len(queue.your_turn[SIDEBAR_TURNS:]), "most": SIDEBAR_SESSIONS}
     return {"sidebar": _pane("sidebar", current=current, progress=services.indexer.state.progress, **context)}
 
 
@@ -113,12 +123,18 @@ def home_pane(services: Services, store: Store, before: tuple[float, str] | None
     html = _pane(
         "home",
         queue=queue,
+        your_turn=[entry_of(store, turn.session) for turn in queue.your_turn[:HOME_TURNS]],
+        turns={turn.session.id: turn for turn in queue.finished},
+        files_changed=partial(files_changed, store),
+        collisions=by_session(queue.collisions),
+        blind_spots=blind_spots(services, store, queue),
         recent=_entries(store, sessions[:HOME_SESSIONS], Queue([], []) if before else queue),
         descendants=lambda session: sorted(store.sessions.descendants(session.id), key=lambda one: -one.activity),
         paging=before is not None,
         older=cursor_after(sessions[HOME_SESSIONS - 1]) if sessions[HOME_SESSIONS:] else None,
         progress=services.indexer.state.progress,
         trouble=services.indexer.state.trouble,
+        user_data_error=services.indexer.state.user_data_error,
         roots=[(printable(root), os.path.exists(root)) for root in services.settings.roots],
         expiring=store.history.count_expiring(),
         alerts=services.alerts,
@@ -169,7 +185,7 @@ def _heading(services: Services, store: Store, session: Session, *, past: bool) 
 
 
 def _entries(store: Store, sessions: list[Session], listed: Queue) -> list[Entry]:
-    above = {entry.session.id for entry in listed.entries}
+    above = {session.id for session in listed.sessions}
     return [entry_of(store, session) for session in sessions if session.id not in above]
 
 

@@ -4,7 +4,7 @@ import re
 from typing import Literal, NamedTuple
 
 from viewer.agents.records import Json, mapping, text
-from viewer.model.blocks import Level
+from viewer.model.blocks import INTERRUPTED, Level
 
 _CONTEXT_TAGS = "system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook"
 _CONTEXT = re.compile(rf"\s*<({_CONTEXT_TAGS})>(.*?)</\1>\s*", re.DOTALL)
@@ -62,7 +62,7 @@ def _without_reminders(body: str) -> tuple[str, list[str]]:
 
 def _tagged(body: str) -> UserText | None:
     if body.startswith("[Request interrupted by user"):
-        return UserText("interruption", "", "Interrupted by the user", "warning")
+        return UserText("interruption", "", INTERRUPTED, "warning")
     opening = _OPENING_TAG.match(body)
     match opening and opening[1]:
         case "command-name" | "command-message" | "command-args" if name := inside("command-name", body):

@@ -11,7 +11,7 @@ from viewer.agents.codex.history import History
 from viewer.agents.codex.messages import Messages, MessageState
 from viewer.agents.draft import Title
 from viewer.agents.records import Json, count, integer, mapping, moment, text
-from viewer.model.blocks import Gap
+from viewer.model.blocks import INTERRUPTED, Gap
 from viewer.model.ids import session_id
 from viewer.model.sessions import Tokens, Usage
 from viewer.projects.paths import remote_path
@@ -200,7 +200,7 @@ class Codex(Adapter[State]):
         error = payload if kind == "error" else payload.get("error")
         if kind == "turn_aborted":
             reason = text(payload.get("reason"))
-            self.note("", "Interrupted by the user" if reason == "interrupted" else f"Turn {reason}", level="warning")
+            self.note("", INTERRUPTED if reason == "interrupted" else f"Turn {reason}", level="warning")
         elif error:
             self.note("", "API error", text(error) or text(mapping(error).get("message")), "error")
         elif (milliseconds := integer(payload.get("duration_ms"))) is not None:

@@ -10,7 +10,7 @@ from viewer.agents.gemini import context, layout, presence, tools
 from viewer.agents.records import Json, count, mapping, mappings, moment, sequence, text
 from viewer.agents.results import complete
 from viewer.agents.vocabulary import action_of
-from viewer.model.blocks import Block, Gap, Level, Place
+from viewer.model.blocks import INTERRUPTED, Block, Gap, Level, Place
 from viewer.model.ids import digest, session_id
 from viewer.model.sessions import Tokens, Usage
 
@@ -225,7 +225,7 @@ class Gemini(Adapter[State]):
     def _notice(self, native: str, kind: str, words: str) -> list[tuple[int, Block]]:
         label, level = _NOTICES[kind]
         if words == "Request cancelled.":
-            label, level, words = "Interrupted by the user", "warning", ""
+            label, level, words = INTERRUPTED, "warning", ""
             self.active("idle")
         elif not words:
             return []

@@ -45,7 +45,7 @@ def dismissal(context: Context, params: DismissalParams) -> None:
             user_data.dismiss(*context.store.hits.with_repeats(hit) if params.repeats else [hit])
     except InputError as error:
         raise HTTPException(503, str(error)) from None
-    context.services.indexer.sync_dismissals()
+    context.services.indexer.sync_user_data()
 
 
 ROUTES = [

@@ -28,7 +28,7 @@ def home_page(context: Context, params: CursorParams) -> Response:
 
 def switcher(context: Context, params: SwitcherParams) -> Response:
     words = params.q[:200].casefold().split()
-    active = [] if words else [entry.session for entry in context.services.queue.current().entries]
+    active = [] if words else context.services.queue.current().sessions
     found = list(
         {one.id: one for one in active + context.store.sessions.matching(words, SWITCHER_SESSIONS + 1)}.values()
     )

@@ -1,15 +1,21 @@
 """The state of the viewer, and the sessions that need the user."""
 
+from functools import lru_cache
+from urllib.parse import urlencode
+
 from starlette.responses import Response
 
 from viewer.model.calls import one_line
 from viewer.render import ansi
+from viewer.render.phrases import closing_words
 from viewer.render.secrets import masked
 from viewer.render.templating import render
+from viewer.status.collisions import Collision
+from viewer.status.turns import CANDIDATES, Turn
 from viewer.version import __version__
 from viewer.web.context import Context
 from viewer.web.endpoint import Endpoint
-from viewer.web.schemas.status import AttentionJson, CauseJson, HealthJson, IconParams
+from viewer.web.schemas.status import AttentionJson, CauseJson, CollisionJson, FinishedJson, HealthJson, IconParams
 
 
 def health(context: Context) -> HealthJson:
@@ -18,8 +24,9 @@ def health(context: Context) -> HealthJson:
 
 
 def attention(context: Context) -> AttentionJson:
-    """The sessions that need the user, and why."""
-    progress, needing = context.progress, context.services.queue.current().needing
+    """The sessions that need the user and why, the finished turns that are unread, and the collisions."""
+    progress, queue = context.progress, context.services.queue.current()
+    needing = {entry.session.id for entry in queue.needing}
     causes = [
         CauseJson.of(
             cause,
@@ -27,14 +34,37 @@ def attention(context: Context) -> AttentionJson:
             text=_masked_line(cause.text),
             detail=_masked_line(cause.detail),
         )
-        for entry in needing
+        for entry in queue.needing
         for cause in entry.causes
     ]
-    return AttentionJson(count=len(needing), causes=causes, complete=progress.begun and progress.done == progress.total)
+    return AttentionJson(
+        count=len(needing),
+        causes=causes,
+        finished=[_finished_json(turn, needs_you=turn.session.id in needing) for turn in queue.finished],
+        collisions=[_collision_json(collision) for collision in queue.collisions],
+        complete=progress.begun and progress.done == progress.total,
+    )
 
 
 def icon(context: Context, params: IconParams) -> Response:
-    return Response(render("icon.svg", count=params.count), media_type="image/svg+xml")
+    return Response(render("icon.svg", count=params.count, finished=params.finished), media_type="image/svg+xml")
+
+
+def _finished_json(turn: Turn, *, needs_you: bool) -> FinishedJson:
+    session, (title, text) = turn.session.id, _masked_turn(turn.session.title, turn.text)
+    shown = {"title": title, "text": text, "time": turn.session.updated, "needs_you": needs_you}
+    return FinishedJson.of(turn, id=f"{session} {turn.id}", session=session, **shown)
+
+
+@lru_cache(maxsize=2 * CANDIDATES)
+def _masked_turn(title: str, reply: str) -> tuple[str, str]:
+    """Cached, since a reply can be long and each tab asks every second."""
+    return _masked_line(title), closing_words(masked(ansi.plain(reply)))
+
+
+def _collision_json(collision: Collision) -> CollisionJson:
+    path, sessions = masked(ansi.plain(collision.path)), [session.id for session in collision.sessions]
+    return CollisionJson.of(collision, path=path, sessions=sessions, url=f"/files?{urlencode({'path': path})}")
 
 
 def _masked_line(text: str) -> str:

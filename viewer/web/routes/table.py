@@ -17,10 +17,11 @@ from viewer.web.routes import (
     streams,
     summary,
     transcript,
+    turns,
 )
 
 _MODULES = (
     *(sessions, transcript, block_parts, raw_log, summary, scratchpad, export, keep),
-    *(search, hits, rules, status, alerts, streams, static, openapi),
+    *(search, hits, rules, status, turns, alerts, streams, static, openapi),
 )
 ROUTES = [route for module in _MODULES for route in module.ROUTES]

@@ -1,10 +1,13 @@
 """The state of the viewer, and the sessions that need the user."""
 
+from datetime import datetime
+
 from viewer.web.schemas.base import Answer, Params, WholeNumber
 
 
 class IconParams(Params):
     count: WholeNumber = 0
+    finished: WholeNumber = 0
 
 
 class IndexingJson(Answer):
@@ -29,7 +32,27 @@ class CauseJson(Answer):
     detail: str
 
 
+class FinishedJson(Answer):
+    id: str
+    session: str
+    url: str
+    title: str
+    text: str
+    time: datetime | None
+    seconds: float | None
+    needs_you: bool
+
+
+class CollisionJson(Answer):
+    path: str
+    sessions: list[str]
+    url: str
+    certain: bool
+
+
 class AttentionJson(Answer):
     count: int
     causes: list[CauseJson]
+    finished: list[FinishedJson]
+    collisions: list[CollisionJson]
     complete: bool

@@ -1,7 +1,8 @@
-"""Copies the user's dismissals from `personal.sqlite` into the index, whichever viewer made them."""
+"""Copies the user's dismissals and read marks from `personal.sqlite` into the index, whichever viewer made them."""
 
 import threading
 import time
+from collections.abc import Sequence
 
 from viewer.errors import InputError
 from viewer.follow.files import stamp_of
@@ -12,10 +13,10 @@ COPY_WAIT_S = 5
 RETRY_S = 1.0
 
 
-class Dismissals:
-    def __init__(self, user_data: UserData) -> None:
-        self.user_data = user_data
-        # Why the last attempt to read them failed. The index then keeps the dismissals that it had.
+class UserDataCopy:
+    def __init__(self, user_data: UserData, roots: Sequence[str]) -> None:
+        self.user_data, self._roots = user_data, roots
+        # Why the last attempt to read them failed. The index then keeps the copy that it had.
         self.error: str | None = None
         # The store, and the file's stamp, at the last attempt.
         self._attempted: object = None
@@ -23,25 +24,27 @@ class Dismissals:
         self._waiting: list[threading.Event] = []
 
     def expect_change(self) -> threading.Event:
-        """From any thread: the event is set once the index has every dismissal that was stored before this call."""
+        """From any thread: the event is set once the index has all that was stored before this call."""
         self._waiting.append(copied := threading.Event())
         return copied
 
     def copy_into(self, store: Store) -> bool:
-        """For the index's writer to call often. Returns whether the dismissals or `error` may have changed."""
+        """For the index's writer to call often. Returns whether the copy or `error` may have changed."""
         waiting, current = self._waiting[:], (store, stamp_of(str(self.user_data.path)))
         # A failure such as a lock can end without any change to the file, so it is retried on a timer.
         due = time.monotonic() >= self._retry_at if self.error else bool(waiting)
         if current == self._attempted and not due:
             return False
         try:
-            dismissals = self.user_data.dismissals()
+            first_start = self.user_data.first_start(self._roots)
+            dismissals, marks = self.user_data.dismissals(), self.user_data.read_marks()
         except InputError as error:
             earlier, self.error = self.error, str(error)
             self._attempted, self._retry_at = current, time.monotonic() + RETRY_S
             return self.error != earlier
         with store.transaction():
             store.hits.set_dismissed(dismissals)
+            store.turns.set_read(marks, first_start)
         self._attempted, self.error = current, None
         del self._waiting[: len(waiting)]
         for copied in waiting:

@@ -1,0 +1,35 @@
+// Marking finished turns as read, by a button or a key. The page's stream then brings the change.
+
+import { command, tell } from "./commands.js";
+
+export async function markRead(address) {
+  try {
+    const response = await fetch(address, { method: "PUT", keepalive: true });
+    if (!response.ok) tell(`Not marked as read: ${(await response.json()).error}`);
+  } catch {
+    tell("The viewer cannot be reached");
+  }
+}
+
+// The row is about to move to another group, so the focus goes to its neighbour and the reader keeps their place.
+function press(button) {
+  const row = button.closest("#finished .queued");
+  (row?.nextElementSibling ?? row?.previousElementSibling)?.querySelector("a.title").focus({ preventScroll: true });
+  markRead(button.dataset.read);
+}
+
+document.addEventListener("click", ({ target }) => target.matches("[data-read]") && press(target));
+
+command("read", ["m"], () => {
+  const scope = document.getElementById("turn") ?? document.activeElement.closest(".queued");
+  const button = scope?.querySelector("[data-read]");
+  if (button) press(button);
+  else tell(scope || !document.getElementById("home") ? "There is no unread turn here" : "Select a session first, with J or K");
+});
+
+command("read-all", ["M"], () => {
+  const button = document.getElementById("read-all");
+  // Turns that finish after this page was drawn stay unread.
+  if (button) markRead(`/api/read?until=${button.dataset.until}`);
+  else tell(document.getElementById("home") ? "Nothing is under Your turn" : "All turns are marked on the home page");
+});

@@ -1,0 +1,63 @@
+"""What keeps the viewer from knowing that nothing needs the user."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from viewer.agents.registry import ADAPTERS
+from viewer.model.sessions import Session
+from viewer.render.phrases import counted
+from viewer.services import Services
+from viewer.status.queue import CANDIDATES, Queue
+from viewer.store.store import Store
+
+# Most calls return sooner than this, unless they wait for permission.
+SLOW_CALL = timedelta(seconds=10)
+
+
+class BlindSpot(NamedTuple):
+    text: str
+    # The label and the address of a link to the details.
+    link: str = ""
+    url: str = ""
+
+
+def blind_spots(services: Services, store: Store, queue: Queue) -> list[BlindSpot]:
+    return [*_in_logs(services), *_in_rules(services, store), *_in_queue(queue)]
+
+
+def _in_logs(services: Services) -> Iterator[BlindSpot]:
+    state = services.indexer.state
+    if state.trouble:
+        yield BlindSpot("It has the trouble that is named above.")
+    if not state.progress.begun or state.progress.done < state.progress.total:
+        yield BlindSpot("Logs are still being read.")
+    if state.unread_files:
+        yield BlindSpot(f"It has not read {counted(len(state.unread_files), 'file')}.", "See why", "#passed-over")
+
+
+def _in_rules(services: Services, store: Store) -> Iterator[BlindSpot]:
+    state = services.indexer.state
+    if services.rules.error:
+        yield BlindSpot("A rule file is broken, so its latest changes do not apply.", "See the error", "/rules")
+    if store.hits.incomplete():
+        yield BlindSpot("Some calls could not be checked against every rule.", "See why", "/rules")
+    if state.checking and state.progress.done == state.progress.total:
+        yield BlindSpot("Calls are still being checked against the rules.")
+
+
+def _in_queue(queue: Queue) -> Iterator[BlindSpot]:
+    if queue.capped:
+        text = f"Only the latest {CANDIDATES} sessions of each status, and {CANDIDATES} serious hits, were looked at."
+        yield BlindSpot(text, "The history has all", "/history")
+    if unseen := sum(_may_be_at_a_prompt(entry.session) for entry in queue.working):
+        text = f"{counted(unseen, 'session')} under Working may be waiting for permission"
+        yield BlindSpot(f"{text}: a call has no result, and the agent's process cannot be seen.")
+
+
+def _may_be_at_a_prompt(session: Session) -> bool:
+    """In a log alone, a permission prompt looks like a slow call."""
+    if not ADAPTERS[session.agent].resume or (session.presence and session.presence.alive):
+        return False
+    is_slow = session.updated is not None and datetime.now(UTC) - session.updated > SLOW_CALL
+    return session.status == "working" and bool(session.action) and is_slow
