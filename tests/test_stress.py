@@ -133,3 +133,17 @@ def test_clients_of_many_sessions_end_equal_to_a_fresh_read_after_a_kill(serve, 
         await eventually(lambda: server.get("/api/health")["trouble"] is None)
 
     asyncio.run(watch())
+
+
+def test_an_indexer_that_hangs_is_reported_until_it_answers_again(serve, logs):
+    (log := ClaudeLog(logs)).prompt("Go")
+    server = serve(logs).searchable(1)
+    (indexer := indexer_of(server)).suspend()
+    try:
+        refusal = server.http.put(f"/api/sessions/{log.id}/keep", timeout=60)
+        assert "is not answering" in refusal.json()["error"]
+        until(lambda: "is not answering" in (server.get("/api/health")["trouble"] or ""))
+    finally:
+        indexer.resume()
+    until(lambda: server.get("/api/health")["trouble"] is None)
+    assert indexer_of(server) == indexer

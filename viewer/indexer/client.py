@@ -12,6 +12,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
@@ -19,14 +20,17 @@ from viewer.errors import InputError
 from viewer.events.hub import EventHub
 from viewer.events.update import Update
 from viewer.hits.reload import LoadedRules
-from viewer.indexer.messages import EXIT_DAMAGED, IndexerState, Options, Reply, Request
+from viewer.indexer.messages import EXIT_DAMAGED, HEARTBEAT_S, IndexerState, Options, Reply, Request
 from viewer.store.index import Index
 
 RETRY_S = 2.0
 STOP_WAIT_S = 0.5
+# An indexer that sends nothing for this long is reported. It is not killed, as it may only be waiting for a slow disk.
+SILENCE_S = 5 * HEARTBEAT_S
 # With -P it imports from where we do, and never from the working directory on its own account.
 _COMMAND = [sys.executable, "-P", "-c", "from viewer.indexer.process import main; main()"]
 _RESTARTING = "The viewer's indexer is being restarted. Try again in a moment."
+_SILENT = "The viewer's indexer is not answering, so new lines may not be shown."
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +47,9 @@ class Indexer:
         self._numbers, self._replies = itertools.count(), dict[int, Future[InputError | None]]()
         self._damaged, self._stopped = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._supervise, name="indexer", daemon=True)
+        self._heard_at, self._state_lock = time.monotonic(), threading.RLock()
         self._thread.start()
+        threading.Thread(target=self._watch_for_silence, name="indexer-watchdog", daemon=True).start()
 
     def close(self) -> None:
         self._stopped.set()
@@ -88,16 +94,16 @@ class Indexer:
             self._writer.submit(self._write, Request(None, method, arguments))
 
     def _ask(self, method: str, **arguments: object) -> None:
-        """Wait until the process has done it. Raises `InputError` if it refuses, or ends meanwhile."""
+        """Wait until the process has done it. Raises `InputError` if it refuses, ends or stops answering."""
         number = next(self._numbers)
         reply = self._replies[number] = Future()
-        try:
-            if not self._writer.submit(self._write, Request(number, method, arguments)).result():
-                raise InputError(_RESTARTING)
-            if error := reply.result():
-                raise error
-        finally:
-            self._replies.pop(number, None)
+        self._writer.submit(self._write_request, number, Request(number, method, arguments))
+        if error := reply.result():
+            raise error
+
+    def _write_request(self, number: int, request: Request) -> None:
+        if not self._write(request):
+            self._answer(Reply(number, InputError(_RESTARTING)))
 
     def _write(self, message: object) -> bool:
         """On the writer's thread. Returns whether there was a process to take it."""
@@ -142,6 +148,9 @@ class Indexer:
                     continue
             except (OSError, sqlite3.Error, InputError) as error:
                 cause = f"The viewer's indexer cannot start ({error})"
+            except Exception as error:
+                log.exception("A message from the indexer could not be handled")
+                cause = f"The viewer failed ({error!r})"
             trouble = f"{cause}, so new lines are not shown. Trying again."
             if trouble != self.state.trouble:
                 log.warning("%s", trouble)
@@ -151,27 +160,51 @@ class Indexer:
     def _run_process(self) -> int:
         """Start the process and pass its messages on until it ends. Returns its exit status."""
         process = self._writer.submit(self._start).result()
+        self._heard_at = time.monotonic()
         if self._damaged.is_set():
             process.kill()
-        with suppress(EOFError, pickle.UnpicklingError):
-            while process.stdout:
-                self._receive(pickle.load(process.stdout))
-        self._end_input()
-        for number in list(self._replies):
-            self._receive(Reply(number, InputError(_RESTARTING)))
+        # Leaving the block waits for the process, which ends when its input does.
         with process:
-            return process.wait()
+            try:
+                with suppress(EOFError, pickle.UnpicklingError):
+                    while process.stdout:
+                        self._receive(pickle.load(process.stdout))
+            finally:
+                self._end_input()
+                self._refuse_all(_RESTARTING)
+        return process.returncode
+
+    def _watch_for_silence(self) -> None:
+        while not self._stopped.wait(HEARTBEAT_S):
+            with self._state_lock:
+                if time.monotonic() - self._heard_at > SILENCE_S:
+                    self._refuse_all(_SILENT)
+                    if self.state.trouble is None:
+                        log.warning("%s", _SILENT)
+                        self._set_state(self.state._replace(trouble=_SILENT))
 
     def _receive(self, message: Update | IndexerState | Reply) -> None:
+        self._heard_at = time.monotonic()
         if isinstance(message, Update):
             self._events.publish(message)
         elif isinstance(message, IndexerState):
             self._set_state(message)
-        elif reply := self._replies.pop(message.number, None):
+        else:
+            self._answer(message)
+
+    def _answer(self, message: Reply) -> None:
+        if reply := self._replies.pop(message.number, None):
             reply.set_result(message.error)
 
+    def _refuse_all(self, reason: str) -> None:
+        for number in list(self._replies):
+            self._answer(Reply(number, InputError(reason)))
+
     def _set_state(self, state: IndexerState) -> None:
-        old, self.state = self.state, state
+        with self._state_lock:
+            old, self.state = self.state, state
+        if state == old:
+            return
         # Every page shows these. The rest is shown only by lists of sessions, which any update refreshes.
         on_every_page = (old.trouble, old.user_data_error) != (state.trouble, state.user_data_error)
         self._events.publish(Update(everything=on_every_page))

@@ -10,6 +10,8 @@ from viewer.store.store import Store
 
 # The process's exit status when it has found the index damaged.
 EXIT_DAMAGED = 3
+# The indexer repeats its state this often, so that the server can tell a quiet one from one that hangs.
+HEARTBEAT_S = 3.0
 
 
 class Options(NamedTuple):

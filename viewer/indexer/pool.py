@@ -1,4 +1,4 @@
-"""Worker processes, which read the backlog and fill the search index on the other cores.
+"""Worker processes, which read the backlog and fill the search index on every core, at low priority.
 
 They are AnyIO's. The standard library's pools share one pipe among their workers, and hang for ever if a worker is
 killed while it sends a result.

@@ -15,6 +15,7 @@ from viewer.errors import InputError
 from viewer.indexer.messages import EXIT_DAMAGED, Reply, Request
 from viewer.indexer.pool import collect_garbage_rarely
 from viewer.indexer.service import IndexerService
+from viewer.store.connections import is_damage
 
 # A batch that runs longer than this after the server has gone is abandoned: its transaction never commits.
 STOP_WAIT_S = 0.3
@@ -34,8 +35,10 @@ def main() -> None:
         threading.Thread(target=_take_requests, args=[service, sys.stdin.buffer], daemon=True).start()
         try:
             service.run()
-        except Exception:
-            status = EXIT_DAMAGED
+        except Exception as error:
+            status = EXIT_DAMAGED if is_damage(error) else 1
+            if status != EXIT_DAMAGED:
+                log.exception("The indexer failed")
     # A normal exit would wait for the thread that is reading standard input.
     os._exit(status)
 

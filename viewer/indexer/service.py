@@ -11,7 +11,7 @@ from viewer.events.update import Update
 from viewer.follow.files import scan
 from viewer.follow.tail import OutOfFiles
 from viewer.hits.evaluate import Evaluator
-from viewer.indexer.messages import IndexerState, Options
+from viewer.indexer.messages import HEARTBEAT_S, IndexerState, Options
 from viewer.indexer.pipeline import Pipeline
 from viewer.indexer.polling import ACTIVE_EVERY_S, RECENT_EVERY_S, VIEWED_EVERY_S, Interval, Poller
 from viewer.indexer.scheduler import Scheduler
@@ -56,7 +56,7 @@ class IndexerService:
         self._catalog_sources: dict[str, Source] = {}
         self._viewed: set[str] = set()
         self._wanted: list[str] = []
-        self._state = IndexerState()
+        self._state, self._heartbeat = IndexerState(), Interval(HEARTBEAT_S)
         self._trouble: str | None = None
         self.use_rules(rules)
 
@@ -81,7 +81,7 @@ class IndexerService:
         self._wake.set()
 
     def run(self) -> None:
-        """Returns after `stop`. Raises only if the index is damaged; after any other error it begins again."""
+        """Returns after `stop`. Raises if the index is damaged; after another error in reading it begins again."""
         self._poller.watcher.start()
         self._keeper.start()
         while not self._stopped.is_set():
@@ -187,7 +187,7 @@ class IndexerService:
         self._set_state(self._state._replace(trouble=trouble))
 
     def _set_state(self, state: IndexerState) -> None:
-        if state != self._state:
+        if self._heartbeat.has_passed() or state != self._state:
             self._state = state
             self._send(state)
 
