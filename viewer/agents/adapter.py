@@ -2,7 +2,7 @@
 
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from operator import attrgetter
@@ -76,6 +76,8 @@ class BaseState(Struct):
     unmeasured: dict[str, str] = {}
     # The earliest of the times that were left out because they lay in the future.
     first_postdated: datetime | None = None
+    # When the agent's `retention` starts, if it goes by a time in the log and not by the file's.
+    retained_from: datetime | None = None
 
 
 S = TypeVar("S", bound=BaseState)
@@ -242,6 +244,15 @@ class Adapter(ABC, Generic[S]):
             self.state.unmeasured[session.id] = block.id
         session.context_tokens = sizes.tokens_after
         return block
+
+    def mark_trimmed(self, call_ids: Iterable[str]) -> int:
+        """Mark the calls whose outputs the agent has since shortened in its context. Returns how many are new."""
+        marked = 0
+        for call in map(self.call_for, call_ids):
+            if call.is_call and call.completed and not call.trimmed:
+                call.trimmed, marked = True, marked + 1
+                self.draft.put(call)
+        return marked
 
     def use(self, usage: Usage) -> None:
         self.draft.use(usage)

@@ -102,9 +102,9 @@ def mark_forks(store: Store, opening: str, replay_events: int) -> list[Changes]:
 
 def _originality(
     store: Store, member: Session, members: list[Session], ids: dict[str, list[str]]
-) -> tuple[bool, bool, datetime, str]:
+) -> tuple[bool, bool, bool, datetime, str]:
     """Where the logs do not say which is the original, it is taken to be the one that diverged first."""
     others = set().union(*(ids[one.id] for one in members if one.native_id != member.native_id))
     first_own = next((store.blocks.get(member.id, block) for block in ids[member.id] if block not in others), None)
     diverged = (first_own and first_own.time) or datetime.min.replace(tzinfo=UTC)
-    return member.logged_origin is not None, member.opening_looks_copied, diverged, member.id
+    return bool(member.owner), member.logged_origin is not None, member.opening_looks_copied, diverged, member.id

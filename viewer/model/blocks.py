@@ -124,6 +124,8 @@ class Block(Struct, omit_defaults=True, gc=False):
     output: str | None = None
     output_omitted: int | None = None
     output_file: str | None = None
+    # The agent later shortened or dropped the output in its context. The block still has it.
+    trimmed: bool | None = None
     diffs: list[Diff] | None = None
     questions: list[Question] | None = None
     # The whole plan or to-do list as this call left it.

@@ -159,7 +159,8 @@ class _SourceReader:
             home.session.hints = source.hints
             home.session.read_share, home.session.waiting_bytes = share, waiting_bytes
             if adapter.retention:
-                home.session.expires = from_ns(source.modified_ns) + adapter.retention
+                written = from_ns(source.modified_ns)
+                home.session.expires = min(adapter.state.retained_from or written, written) + adapter.retention
         self._checkpoint.claim, self._checkpoint.state = source.claim, to_builtins(adapter.state, str_keys=True)
         sessions = [(draft.changes, rows_of(draft.changes)) for draft in drafts]
         return Batch(sessions, adapter.batch.memos, self._checkpoint, share == 1, [*source.notes, *notes])

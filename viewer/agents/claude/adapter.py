@@ -9,7 +9,7 @@ from viewer.agents.claude.notices import BOOKKEEPING, kind_of, notice_of
 from viewer.agents.claude.prompts import UserText, classify
 from viewer.agents.claude.state import State
 from viewer.agents.draft import Title
-from viewer.agents.records import Json, count, embedded, mapping, mappings, moment, text
+from viewer.agents.records import Json, count, embedded, mapping, mappings, moment, sequence, text
 from viewer.agents.vocabulary import steps_of
 from viewer.model.blocks import Block, Gap
 from viewer.model.calls import one_line
@@ -95,6 +95,7 @@ class ClaudeCode(Adapter[State]):
         elif (notice := notice_of(kind, record)) is None:
             self.unknown(kind)
         elif notice.text:
+            self.mark_trimmed(map(text, sequence(mapping(record.get("microcompactMetadata")).get("compactedToolIds"))))
             self.note(uuid, *notice)
 
     def _turn(self, kind: str, record: Json, uuid: str) -> None:
@@ -146,6 +147,9 @@ class ClaudeCode(Adapter[State]):
             block.label, block.level = "Brief", "info"
             if not session.block_count:
                 session.links.append(f"prompt {digest(words.strip())}")
+            if session.native_id.startswith("aside_question-"):
+                # The question is the last prompt, after the copy of the parent's history.
+                self.draft.offer_title(f"Side question: {words}", Title.NAME)
         else:
             block.type, block.state, self.state.copying = "user", "current", False
             known = self.draft.get(block.id)

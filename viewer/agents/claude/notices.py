@@ -18,6 +18,9 @@ BOOKKEEPING = {
         *("mcp_instructions_delta", "opened_file_in_ide", "plan_mode", "plan_mode_exit", "prompt_snapshot"),
         *("remote_session_change", "selected_lines_in_ide", "session_context", "silent_turn_reminder"),
         *("skill_listing", "task_reminder", "task_status", "todo_reminder", "total_tokens_reminder"),
+        *("ultra_effort_enter", "ultra_effort_exit", "ultrathink_effort", "auto_mode_exit", "plan_mode_reentry"),
+        *("plan_file_reference", "nested_memory", "relevant_memories", "invoked_skills", "dynamic_skill"),
+        *("output_style", "token_usage", "output_token_usage", "budget_usd", "critical_system_reminder"),
     )
 }
 

@@ -30,7 +30,8 @@ def track(adapter: Adapter[State], record: Json, uuid: str, content: object) -> 
     """Remember a turn of the main chain, so that a fork or a compaction can be matched to it later."""
     session, recent, first_time = adapter.main.session, adapter.state.recent, adapter.state.first_time
     result = any(part.get("type") == "tool_result" for part in mappings(content))
-    if uuid and not session.owner and (not recent or (record["type"] == "user" and not result)):
+    # A sub-agent may begin with a copy of its parent's history, as a side question does, but nothing copies it.
+    if uuid and (not recent or (record["type"] == "user" and not result and not session.owner)):
         adapter.main.changes.anchors.append(anchor := digest(uuid, str(adapter.time), *tools.texts_in(content)))
         if not recent:
             # A fork logs its own first prompt as queued before it writes the older records that it copies.

@@ -23,7 +23,7 @@ _BOOKKEEPING = {
     *("agent_reasoning", "agent_reasoning_raw_content", "Reasoning", "Plan", "ImageView", "view_image_tool_call"),
     *("web_search_end", "WebSearch", "dynamic_tool_call_request", "dynamic_tool_call_response"),
     *("CollabAgentToolCall", "collab_agent_interaction_end", "collab_close_end", "collab_waiting_end"),
-    "collab_resume_end",
+    *("collab_resume_end", "image_generation_end", "ImageGeneration", "DynamicToolCall"),
 }
 
 
@@ -134,7 +134,9 @@ class Codex(Adapter[State]):
             self.active("working")
         elif kind in outputs.REPORTS:
             Calls(self).report(payload)
-        elif kind == "agent_message":
+        elif kind == "Extension":
+            Calls(self).extension(payload)
+        elif kind in ("agent_message", "inter_agent_communication"):
             self._messages().agent_message(native, payload)
         else:
             return False
@@ -169,6 +171,8 @@ class Codex(Adapter[State]):
                 ]
                 if (turns := count(payload.get("num_turns"))) and prompts:
                     self.rewound(prompts[-turns:][0].order, "")
+            case "thread_goal_updated":
+                self._messages().goal(mapping(payload.get("goal")))
             case "thread_name_updated":
                 self.main.offer_title(text(payload.get("thread_name")), Title.GENERATED)
             case "entered_review_mode" | "EnteredReviewMode":

@@ -13,7 +13,7 @@ from viewer.agents.vocabulary import command_of
 from viewer.model.blocks import LEFT_RUNNING, Block, Effect, Outcome
 from viewer.model.ids import block_id, digest
 
-CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call", "tool_search_call")
+CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call", *outputs.HOSTED_CALLS)
 _CONDITIONAL = "may not have run"
 _OPEN_QUESTIONS = 10
 _WORST_FIRST: tuple[Outcome, ...] = ("denied", "interrupted", "error")
@@ -29,6 +29,7 @@ class Calls:
         name = ".".join(filter(None, [text(payload.get("namespace")), text(payload.get("name"))]))
         name = name or kind.removesuffix("_call")
         args = tools.arguments_of(name, payload.get("arguments") or payload.get("input") or payload.get("action"))
+        args = args or ({"prompt": payload["revised_prompt"]} if text(payload.get("revised_prompt")) else {})
         call_id = text(payload.get("call_id") or payload.get("id")) or f"r{self._adapter.state.position}"
         block = self._described(call_id, name, args)
         written, cut = calls_in(args["script"]) if name == "exec" and text(args.get("script")) else ([], False)
@@ -41,8 +42,8 @@ class Calls:
             self._batch.remember("script", block.id)
             for one in written:
                 block = self._add_inner(block, one.tool, tools.arguments_of(one.tool, one.argument), one.conditional)[0]
-        elif kind == "web_search_call":
-            self._adapter.finish(block, Result(outcome="error" if payload.get("status") == "failed" else "ok"))
+        elif kind in outputs.HOSTED_CALLS:
+            self._adapter.finish(block, outputs.hosted_result(payload))
         elif block.kind == "agent":
             self.link(call_id, f"prompt {digest(text(args.get('message')).strip())}")
 
@@ -84,6 +85,15 @@ class Calls:
         block.label = block.later_output = None
         self._adapter.finish(block, result)
         self._update_script_outcome(block)
+
+    def extension(self, item: Json) -> None:
+        """A built-in extension, such as web search, reports its work. That is a call only if no other stands for it."""
+        call_id, script = text(item.get("id")) or f"r{self._adapter.state.position}", self._remembered_block("script")
+        if self._draft.get(block_id(call_id)) or (script and script.outcome == "unfinished"):
+            return
+        args = {key: value for key, value in item.items() if key in ("query", "action", "revisedPrompt")}
+        block = self._described(call_id, text(item.get("kind")).replace(".", "_") or "extension", args)
+        self._adapter.finish(self._adapter.start(block), outputs.hosted_result(item))
 
     def link(self, call_id: str, key: str) -> None:
         self._batch.remember(key, block_id(call_id))
@@ -226,6 +236,8 @@ def full_result(block: Block, records: Sequence[Json]) -> Result:
     result, logged = Result(), [payload for payload in payloads if payload.get("type") in outputs.OUTPUTS]
     if reports := [payload for payload in payloads if payload.get("type") in outputs.REPORTS]:
         result = outputs.report_result(reports[-1])
+    elif hosted := [payload for payload in payloads if payload.get("type") in (*outputs.HOSTED_CALLS, "Extension")]:
+        result = outputs.hosted_result(hosted[-1])
     elif logged and block.request:
         result = scripts.result_of_call(logged[-1], *map(int, block.request.split(" of ")))[0]
     elif logged:

@@ -18,7 +18,9 @@ _INJECTED = re.compile(
     r"\s*(# AGENTS\.md|<(environment_context|user_instructions|turn_aborted)\b|<(\w+)[ >].*</\3>\s*\Z)", re.DOTALL
 )
 _IMAGE_FRAME = re.compile(r"</?image\b[^>]*>")
-_REQUEST = "## My request for Codex:"
+_REQUEST = re.compile(r"## My request(?: for Codex)?:")
+_ATTACHED = "# Files mentioned by the user:"
+_PLAN_TAG = re.compile(r"^<proposed_plan>|</proposed_plan>$", re.MULTILINE)
 _CWD = re.compile(r"<cwd>((?:(?!<cwd>).)*?)</cwd>|Current working directory: (.*)")
 _PENDING_CHARS = 2_000
 
@@ -55,7 +57,7 @@ class Messages:
 
     def reply(self, native: str, texts: list[str], *, event: bool) -> None:
         self.model_acts()
-        words = "\n\n".join(texts).removeprefix("<proposed_plan>").removesuffix("</proposed_plan>")
+        words = _PLAN_TAG.sub("", "\n\n".join(texts))
         (earlier, was_event), self._state.unpaired = self._state.unpaired or ("", event), None
         duplicate = self._draft.get(earlier) if was_event != event else None
         if duplicate and (duplicate.order == self._draft.session.last_order or duplicate.text == words):
@@ -68,7 +70,7 @@ class Messages:
         adapter, state, session = self._adapter, self._state, self._draft.session
         texts, images = outputs.texts_in(payload.get("content")), len(outputs.images_in(payload.get("content")))
         injected = [part for part in texts if _INJECTED.match(part)]
-        typed = _typed_in([part for part in texts if not _INJECTED.match(part)])
+        preamble, typed = _split_prompt([part for part in texts if not _INJECTED.match(part)])
         state.pending_images = (adapter.place, images) if images else None
         for found in (_CWD.search(part) for part in injected if part.startswith("<environment_context>")):
             session.logged_cwd = session.logged_cwd or (found[1] or found[2] if found else None)
@@ -79,18 +81,20 @@ class Messages:
                 Waits(adapter).notified(injected[0])
         if typed and state.has_prompt_events:
             state.pending = (adapter.place, typed if len(typed) <= _PENDING_CHARS else f"{typed[:_PENDING_CHARS]} […]")
-        elif (typed or images) and not state.has_prompt_events:
-            state.unconfirmed = self._prompt(typed, images, None)
+        elif (preamble or typed or images) and not state.has_prompt_events:
+            state.unconfirmed = self._prompt(preamble, typed, images, None)
 
     def prompt_event(self, payload: Json, turn: str) -> None:
-        state, typed = self._state, _typed_in(outputs.texts_in(payload.get("message") or payload.get("content")))
+        state = self._state
+        preamble, typed = _split_prompt(outputs.texts_in(payload.get("message") or payload.get("content")))
         if state.in_review:
             # Codex generates this prompt itself and logs it twice, so the id comes from its text.
             self._adapter.note(f"review-{digest(typed, turn)}", "Review request", typed)
             return
         if state.unconfirmed and not state.answered:
             self._mark_others_injected(state.unconfirmed)
-        self._prompt(typed, len(outputs.images_in(payload.get("images") or payload.get("content"))), state.unconfirmed)
+        images = len(outputs.images_in(payload.get("images") or payload.get("content")))
+        self._prompt(preamble, typed, images, state.unconfirmed)
         state.has_prompt_events, state.unconfirmed, state.pending, state.pending_images = True, None, None, None
 
     def agent_message(self, native: str, payload: Json) -> None:
@@ -98,6 +102,13 @@ class Messages:
         body = words.partition("Payload:\n")[2] if words.startswith("Message Type:") else words
         label = "Brief" if words.startswith("Message Type: NEW_TASK") else f"From {text(payload.get('author'))}"
         self._adapter.note(native, label, body.strip() or "The log holds this only in encrypted form.")
+
+    def goal(self, goal: Json) -> None:
+        """The goal is logged again whenever its use of tokens changes, so only other changes are shown."""
+        status, objective = text(goal.get("status")), text(goal.get("objective"))
+        if (key := digest(status, objective)) != self._adapter.batch.recall("goal"):
+            self._adapter.batch.remember("goal", key)
+            self._adapter.note("", "Goal" if status in ("", "active") else f"Goal ({status})", objective)
 
     def _add_text(self, native: str, type: Literal["assistant", "thinking"], words: str) -> str | None:
         if not words.strip():
@@ -115,7 +126,7 @@ class Messages:
         if self._draft.session.title_rank <= Title.PROMPT:
             self._draft.session.title_rank = 0
 
-    def _prompt(self, typed: str, images: int, replacing: str | None) -> str:
+    def _prompt(self, preamble: str, typed: str, images: int, replacing: str | None) -> str:
         adapter, state, session = self._adapter, self._state, self._draft.session
         block = self._draft.get(replacing or "") or adapter.new("", "user")
         place, item_images = state.pending_images or (adapter.place, 0)
@@ -125,6 +136,8 @@ class Messages:
             block.type, block.label, block.level = "system", "Brief", "info"
             session.links = session.links if state.answered else [*session.links, f"prompt {digest(typed.strip())}"]
         self._draft.put(block)
+        if preamble:
+            adapter.note(f"{block.id}-preamble", *_described(preamble))
         if not (state.is_child and adapter.copying):
             self._draft.offer_title(typed, Title.INHERITED if adapter.copying else Title.PROMPT)
         session.open_questions = []
@@ -132,8 +145,17 @@ class Messages:
         return block.id
 
 
-def _typed_in(texts: list[str]) -> str:
-    """The typed text, without the list of open files that an editor puts before it."""
+def _split_prompt(texts: list[str]) -> tuple[str, str]:
+    """What an editor or the app put before the typed text, such as open or attached files, and the typed text."""
     whole = "\n\n".join(part for part in texts if not _IMAGE_FRAME.fullmatch(part))
-    _, found, request = whole.partition(_REQUEST)
-    return request.strip() if found and whole.lstrip().startswith("#") else whole
+    if whole.lstrip().startswith("#") and (found := _REQUEST.search(whole)):
+        return whole[: found.start()].strip(), whole[found.end() :].strip()
+    return "", whole
+
+
+def _described(preamble: str) -> tuple[str, str]:
+    """A label and a text for the block that shows a prompt's preamble."""
+    if not preamble.startswith(_ATTACHED):
+        return "Editor context and attached files" if _ATTACHED in preamble else "Editor context", preamble
+    lines = preamble.removeprefix(_ATTACHED).splitlines()
+    return "Attached files", "\n".join(line.removeprefix("## ") for line in lines if line.strip())

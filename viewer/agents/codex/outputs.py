@@ -10,6 +10,8 @@ from viewer.agents.results import Image, Result
 from viewer.model.blocks import Diff
 
 OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output", "tool_search_output")
+# The model's provider runs these, and one record holds both the call and its result.
+HOSTED_CALLS = ("web_search_call", "image_generation_call")
 COMMAND_REPORTS = ("exec_command_end", "CommandExecution")
 PATCH_REPORTS = ("patch_apply_end", "FileChange")
 PLUGIN_REPORTS = ("mcp_tool_call_end", "McpToolCall")
@@ -85,6 +87,12 @@ def output_result(payload: Json) -> Result:
     elif failed or result.exit_code or (own_words and _FAILED.match(result.output)):
         result.outcome = "error"
     return result
+
+
+def hosted_result(payload: Json) -> Result:
+    is_image = "image" in f"{payload.get('type')} {payload.get('kind')}" and text(payload.get("result"))
+    images = [Image("image/png", payload["result"])] if is_image else []
+    return Result(outcome="error" if payload.get("status") == "failed" else "ok", images=images)
 
 
 def cause_in(output: str) -> str:

@@ -2,11 +2,12 @@
 
 from datetime import datetime, timedelta
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from viewer.agents.adapter import Adapter, BaseState, Rewritten
 from viewer.agents.draft import Title
 from viewer.agents.gemini import context, layout, presence, tools
+from viewer.agents.gemini.replay import Replay, was_said
 from viewer.agents.records import Json, count, mapping, mappings, moment, sequence, text
 from viewer.agents.results import complete
 from viewer.agents.vocabulary import action_of
@@ -41,6 +42,7 @@ class Compression(Struct):
 class State(BaseState):
     is_child: bool = False
     compression: Compression | None = None
+    replay: Replay = field(default_factory=Replay)
     # Older versions log a call only when it has finished, so a reply can stand alone for as long as its calls run.
     logs_calls_late: bool = False
 
@@ -51,6 +53,7 @@ class Gemini(Adapter[State]):
     state_type = State
     probe = presence.FolderProcesses
     resume = "gemini --resume"
+    retention = timedelta(days=30)
     document_markers = (b'"projectHash"', b'"messages"')
 
     default_roots = staticmethod(layout.default_roots)
@@ -72,9 +75,11 @@ class Gemini(Adapter[State]):
             self.state.logs_calls_late |= self.state.position == 2 and "messages" in mapping(record["$set"])
             self._set(mapping(record["$set"]))
         elif "$patch" in record:
-            # Its updates only restate old messages in the API's own form.
+            # Its updates restate old messages in the API's own form, perhaps merged or with their outputs trimmed.
+            updates = mappings(mapping(record["$patch"]).get("updates"))
             if removed := sequence(mapping(record["$patch"]).get("removeIds")):
-                self._drop(set(map(text, removed)))
+                self._drop(set(map(text, removed)), updates)
+            self._note_trimmed(updates)
         elif "$rewindTo" in record:
             if order := self.batch.recall(f"message {text(record['$rewindTo'])}"):
                 self.rewound(int(order), "")
@@ -107,14 +112,25 @@ class Gemini(Adapter[State]):
             raise Rewritten
 
     def _set(self, fields: Json) -> None:
-        for message in mappings(fields.get("messages")):
-            self._message(message)
-        if fields.get("messages"):
+        self.state.retained_from = moment(fields.get("lastUpdated")) or self.state.retained_from
+        if messages := mappings(fields.get("messages")):
+            self._note_trimmed(messages)
+            for message in messages:
+                self._message(message)
             self._end_compression()
+            self.state.replay.running = False
         if not self.state.is_child:
             self.main.offer_title(text(fields.get("summary")), Title.GENERATED)
         elif fields.get("summary"):
             self.active("idle")
+
+    def _note_trimmed(self, messages: list[Json]) -> None:
+        # These records have no time of their own.
+        self.time = self.main.session.last_logged
+        if number := self.mark_trimmed(tools.trimmed_calls(messages)):
+            outputs = "1 old tool output" if number == 1 else f"{number:,} old tool outputs"
+            told = f"The model now sees only a part of {outputs}. The calls marked “trimmed” show what it first saw."
+            self.note(f"trimmed{self.state.position}", "Context trimmed", told)
 
     def _message(self, message: Json) -> None:
         native, kind = text(message.get("id")) or f"r{self.state.position}", text(message.get("type"))
@@ -122,7 +138,7 @@ class Gemini(Adapter[State]):
         fresh = not self.batch.recall(f"message {native}")
         if fresh:
             self.batch.remember(f"message {native}", str(self.main.session.last_order + 1))
-        if not self.claim.whole and fresh and self._is_compression(native, message, words):
+        if not self.claim.whole and fresh and self._is_copy(native, message, words):
             self.batch.remember(f"copy {native}", "yes")
         if self.batch.recall(f"copy {native}"):
             return
@@ -150,6 +166,8 @@ class Gemini(Adapter[State]):
             if (known := self.main.get(block.id)) and known.order != block.order:
                 raise Rewritten
         elif known := self.main.get(block.id):
+            if known.trimmed:
+                return
             block.time = known.time
             block.state, block.completed = known.state, block.completed and (known.completed or block.completed)
             # An unchanged repeat causes no event. A changed one becomes the block's second record.
@@ -242,6 +260,15 @@ class Gemini(Adapter[State]):
             tokens = Tokens(input=fresh, output=given.get("output", 0) + given.get("thoughts", 0), cache_read=cached)
             self.use(Usage(native, self.state.position, self.time, text(message.get("model")) or None, tokens))
 
+    def _is_copy(self, native: str, message: Json, words: str) -> bool:
+        """Whether a message with a new id belongs to a compression, or to a history that is logged again."""
+        state, first = self.state, next(iter(tools.texts_in(message.get("content"))), "")
+        # Without a context, a history begins with an earlier compression's summary or with a sub-agent's brief.
+        again = state.logs_calls_late and (_is_summary(first) or state.is_child) and was_said(self, first)
+        opens = message.get("type") == "user" and (first.lstrip().startswith(_CONTEXT) or again)
+        replayed = state.replay.is_copy(self, native, message, opens_history=opens)
+        return (not (again and replayed) and self._is_compression(native, message, words)) or replayed
+
     def _is_compression(self, native: str, message: Json, words: str) -> bool:
         """Whether the message is a compression's summary or one of the copies that follow it."""
         running = self.state.compression
@@ -274,13 +301,16 @@ class Gemini(Adapter[State]):
         self.time, self.place = now
         self._mark_compacted([block for block in current if block.order < kept_from and block.type != "gap"])
 
-    def _drop(self, messages: set[str]) -> None:
+    def _drop(self, messages: set[str], updates: list[Json]) -> None:
         if self.state.compression:
             # The list also has the first ids of the turns that were kept.
             self._end_compression()
         else:
-            current = self.main.blocks_from(0)
-            self._mark_compacted([block for block in current if block.state == "current" and block.request in messages])
+            gone = [one for one in self.main.blocks_from(0) if one.state == "current" and one.request in messages]
+            # A message that was merged into its neighbour loses its id, and stays in the context.
+            texts = {words for update in updates for words in tools.texts_in(update.get("content"))}
+            merged = {block.request for block in gone if block.text in texts}
+            self._mark_compacted([block for block in gone if block.request not in merged])
 
     def _mark_compacted(self, blocks: list[Block]) -> None:
         for block in blocks:

@@ -44,6 +44,7 @@ _LEAD = re.compile(r"\A(Command: .*?\nDirectory: [^\n]*\n)?(Output|Stdout): (\(e
 _TIMED_OUT = "Command was automatically cancelled because it exceeded the timeout"
 _IN_BACKGROUND = ("Command moved to background", "Command is running in background")
 _SAVED_TO = re.compile(r"Output too large\.[^\n]*see: ([^\n]*)")
+_TRIMMED = re.compile(r"\A<tool_output_masked>|\[Tool output collapsed from previous turn: [^\]\n]*\] \.\.\.\Z")
 _REFUSED = re.compile(
     r"\[Operation Cancelled\] Reason: User (did not allow|denied)"
     r"|(Error: )?(Tool execution|Agent execution|Command)( for \S+)? (was |is )?(denied|blocked|rejected)",
@@ -88,6 +89,16 @@ def result_of(call: Json) -> Result | None:
     made = [diffs.from_unified(text(args.get("file_path")), patch)] if "\n@@" in patch else []
     result.diffs = made or _requested_edits(text(call.get("name")), args)
     return result
+
+
+def trimmed_calls(messages: list[Json]) -> Iterator[str]:
+    """The ids of the calls whose outputs these messages give in a shortened form."""
+    for message in messages:
+        results = [part for call in mappings(message.get("toolCalls")) for part in mappings(call.get("result"))]
+        for part in [*mappings(message.get("content")), *results]:
+            answer = mapping(part.get("functionResponse"))
+            if any(_TRIMMED.search(text(value)) for value in mapping(answer.get("response")).values()):
+                yield text(answer.get("id"))
 
 
 def messages_in(record: Json) -> list[Json]:

@@ -151,6 +151,7 @@ class BlockJson(Answer):
     output: Omittable[str]
     output_omitted: Omittable[int]
     output_file: Omittable[str]
+    trimmed: Omittable[bool]
     diffs: Omittable[list[DiffJson]]
     questions: Omittable[list[QuestionJson]]
     plan: Omittable[list[PlanStepJson]]
