@@ -9,6 +9,7 @@ from tests.support.logs import ClaudeLog
 from tests.support.processes import Agent
 from tests.support.server import Server
 from tests.support.webhook import Webhook
+from viewer.agents.registry import ADAPTERS
 
 # Even with no example database, Hypothesis writes caches, by default to .hypothesis in the checkout.
 set_hypothesis_home_dir(Path(__file__).parent.parent / ".pytest_cache/hypothesis")
@@ -18,7 +19,7 @@ set_hypothesis_home_dir(Path(__file__).parent.parent / ".pytest_cache/hypothesis
 def home(tmp_path, monkeypatch):
     """No test may see the logs or settings of whoever runs it."""
     for name in list(os.environ):
-        if name.startswith(("XDG_", "SESSION_VIEWER_", "CLAUDE_", "CODEX_", "GEMINI_", "OUROBOROS_", "POLICYSHIELD_")):
+        if name.startswith(("XDG_", "SESSION_VIEWER_", *(f"{agent.upper()}_" for agent in ADAPTERS))):
             monkeypatch.delenv(name)
     folder = tmp_path / "home"
     folder.mkdir()

@@ -3,8 +3,34 @@
 import sys
 import threading
 from contextlib import contextmanager
+from functools import cache
 
 FILE_OPERATIONS = {"open", "fstat", "read", "write", "utime", "replace"}
+
+
+_recorders = []
+
+
+@cache
+def _watch_opens():
+    """An audit hook cannot be removed, so it is added once, by the first test that needs it."""
+
+    def hook(event, arguments):
+        if _recorders and event in ("open", "sqlite3.connect"):
+            _recorders[-1].add(str(arguments[0]))
+
+    sys.addaudithook(hook)
+
+
+@contextmanager
+def files_opened():
+    """A set of the paths that this process opens in the block, by whatever means."""
+    _watch_opens()
+    _recorders.append(set())
+    try:
+        yield _recorders[-1]
+    finally:
+        _recorders.pop()
 
 
 def _is_in(package, frame):

@@ -1,5 +1,6 @@
 """The interface that each agent implements. docs/agents.md says how to add one."""
 
+import re
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -14,12 +15,13 @@ from msgspec.structs import replace
 
 from viewer.agents.commands import interpret
 from viewer.agents.draft import BatchBuilder, Draft
+from viewer.agents.files import Files
 from viewer.agents.probe import Probe
 from viewer.agents.records import Json, Record
 from viewer.agents.results import RESULT_FIELDS, Result, complete
 from viewer.agents.vocabulary import action_of
 from viewer.model.blocks import Block, BlockType, Gap, Level, Place
-from viewer.model.ids import block_id
+from viewer.model.ids import UUID, block_id
 from viewer.model.sessions import Hints, Skipped, Usage
 from viewer.model.status import Status
 
@@ -89,8 +91,12 @@ class Adapter(ABC, Generic[S]):
     name: ClassVar[str]
     label: ClassVar[str]
     state_type: type[S]
-    # The command that resumes a session, without its native id.
+    # The files that may be opened and offered to `recognise`.
+    files: ClassVar[Files]
+    # The command that resumes a session, with `{}` for its native id. The id is put there unquoted, so the command is
+    # offered only if the id has the form `resumable_id`.
     resume: ClassVar[str | None] = None
+    resumable_id: ClassVar[re.Pattern[str]] = UUID
     # Finds out from outside the log whether the agent is running, and what it is doing.
     probe: ClassVar[type[Probe] | None] = None
     # How long after its last change the agent deletes a log, by default.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from viewer.agents.adapter import Claim
 from viewer.agents.draft import Title
+from viewer.agents.files import Files
 from viewer.agents.interleaved import Interleaved, InterleavedState
 from viewer.agents.records import Json, canonical, mapping, moment, text
 from viewer.agents.results import Result
@@ -38,6 +39,7 @@ class PolicyShield(Interleaved[InterleavedState]):
     name = "policyshield"
     label = "PolicyShield"
     state_type = InterleavedState
+    files = Files("trace_*.jsonl")
 
     @staticmethod
     def default_roots() -> list[Path]:

@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from viewer.agents.access import is_named_as_log, refusal
 from viewer.agents.adapter import Claim
 from viewer.agents.records import Json, Record, document_of, records_of
 from viewer.agents.registry import ADAPTERS
@@ -27,22 +28,24 @@ class Finding(NamedTuple):
     blank: bool = False
 
 
-def recognise(path: str, original: str | None = None) -> Finding:
-    """For a kept copy, adapters are given the path of its `original`."""
+def recognise(path: str, original: str | None = None, *, given: bool = False) -> Finding:
+    """For a kept copy, adapters get the path of its `original`. A file is `given` if the user named it as a PATH."""
     file = Path(original or path)
     if owner := next((adapter for adapter in ADAPTERS.values() if adapter.ignores(file)), None):
         return Finding(reason=f"{owner.label} keeps a file of this name beside its logs, and it is no transcript")
+    if reason := refusal(file, given=given):
+        return Finding(reason=reason, surprising=is_named_as_log(file))
     if file.name.removesuffix(WAL_SUFFIX) in _DATABASES:
         return _offer(file, None) or Finding(reason="it is a database outside its agent's folder")
     try:
         with open_tail(path) as tail:
             return _examine(file, tail)
     except READ_ERRORS as error:
-        return Finding(reason=f"it cannot be read ({cause_of(error)})", surprising=_named_as_log(file), settled=False)
+        return Finding(reason=f"it cannot be read ({cause_of(error)})", surprising=is_named_as_log(file), settled=False)
 
 
 def _examine(file: Path, tail: Tail) -> Finding:
-    head, named = tail.read(_HEAD_BYTES), _named_as_log(file)
+    head, named = tail.read(_HEAD_BYTES), is_named_as_log(file)
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return Finding(reason="it is UTF-16 text; save it as UTF-8, as the agent wrote it", surprising=named)
     start = head.removeprefix(codecs.BOM_UTF8).lstrip()
@@ -63,8 +66,10 @@ def _examine(file: Path, tail: Tail) -> Finding:
     if likely:
         return likely._replace(settled=lines == RECORDS_TRIED)
     marked = any(mark in head for adapter in ADAPTERS.values() for mark in adapter.document_markers)
-    if marked and (document := document_of(tail)) and (found := _offer(file, document.data)) and found.claim:
-        return found._replace(claim=found.claim._replace(whole=True))
+    if marked and (document := document_of(tail)):
+        if (found := _offer(file, document.data)) and found.claim:
+            return found._replace(claim=found.claim._replace(whole=True))
+        records, named = 1, True
     if not records and (found := _offer(file, None)):
         return found._replace(settled=False, blank=True)
     agents = ", ".join(adapter.label for adapter in ADAPTERS.values())
@@ -74,11 +79,12 @@ def _examine(file: Path, tail: Tail) -> Finding:
 
 
 def _offer(file: Path, record: Json | None) -> Finding | None:
-    for name, adapter in ADAPTERS.items():
+    adapters = list(ADAPTERS.values())
+    if record is None:
+        # Only the path can tell whose file it is, so it goes to those who describe most of that.
+        best = max(adapter.files.match(file) for adapter in adapters)
+        adapters = [adapter for adapter in adapters if adapter.files.match(file) == best]
+    for adapter in adapters:
         if claim := adapter.recognise(file, record):
-            return Finding(name, claim)
+            return Finding(adapter.name, claim)
     return None
-
-
-def _named_as_log(file: Path) -> bool:
-    return file.name.lower().removesuffix(".zst").endswith((".jsonl", ".ndjson"))

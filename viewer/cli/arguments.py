@@ -127,7 +127,7 @@ def _search_flags(command: ArgumentParser) -> None:
     command.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
     for name, metavar, help in (
         ("--project", "NAME", "a project's label, or a folder's name or path"),
-        ("--agent", "NAME", "claude, codex, gemini, ouroboros or policyshield"),
+        ("--agent", "NAME", "an agent's id, such as claude or codex"),
         ("--tool", "NAME", "a tool's name, or a kind such as shell"),
         ("--outcome", "OUTCOME", "ok, error, denied, interrupted or unfinished"),
         ("--since", "DATE", "from this day or time on, such as 2026-03-02"),

@@ -30,7 +30,7 @@ def read_once(
     """
     roots, store = roots_for(paths, kept_folder, families=bool(kept_folder)), temporary_store()
     with closing(store.db), index_errors("the temporary index"):
-        pipeline = Pipeline(store, evaluator, kept_folder=kept_folder)
+        pipeline = Pipeline(store, evaluator, kept_folder=kept_folder, roots=roots)
         catch_up(pipeline, None, roots, kept_folder)
         presence = PresenceMonitor(roots)
         presence.begin(pipeline.catalog.sources, store)
@@ -55,18 +55,22 @@ def catch_up(pipeline: Pipeline, index: Readers | None, roots: list[str], kept_f
     """Read all that is new under the roots, with progress on a terminal."""
     listing = scan(kept_folder.with_copies(roots) if kept_folder else roots)
     pipeline.begin(listing.files)
-    _warn_of_unread(roots, listing, pipeline.catalog)
+    _check_roots(roots, listing, pipeline.catalog)
     size = sum(pipeline.catalog.sources[key].size for key in pipeline.pending)
     with closing(Scheduler(pipeline, index)) as scheduler, Meter("Reading logs, in MB", size // 10**6) as meter:
         scheduler.run_to_end(lambda: meter.show(pipeline.bytes_read // 10**6))
+    _warn_of_unread(roots, listing, pipeline.catalog)
 
 
-def _warn_of_unread(roots: list[str], listing: Listing, catalog: Catalog) -> None:
+def _check_roots(roots: list[str], listing: Listing, catalog: Catalog) -> None:
     for root in roots:
         finding = entry.finding if (entry := catalog.entries.get(root)) else None
         # The agents' usual roots include a file of session titles. It is not a log, and that is no error.
         if reason := listing.passed_over.get(root) or (finding and root not in usual_roots() and finding.reason):
             raise InputError(f"{printable(root)} was not read: {reason}")
+
+
+def _warn_of_unread(roots: list[str], listing: Listing, catalog: Catalog) -> None:
     passed_over = sorted((listing.passed_over | catalog.passed_over).items())
     for path, reason in passed_over[:_NAMED_FILES]:
         warn(f"{printable(path)} was not read: {reason}")

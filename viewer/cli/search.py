@@ -66,7 +66,7 @@ def _in_index(paths: list[str], state_dir: Path, find: Callable[[Store], Results
     def update_and_find() -> Results:
         with closing((writer := open_writer(index.path)).db):
             # The new calls are left unchecked, because the viewer may run with other rules than we know of.
-            catch_up(Pipeline(writer, None, kept_folder=kept_folder), index, roots, kept_folder)
+            catch_up(Pipeline(writer, None, kept_folder=kept_folder, roots=roots), index, roots, kept_folder)
         with index.snapshot() as store:
             return find(store)
 

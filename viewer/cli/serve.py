@@ -42,7 +42,7 @@ def _check_file(root: str) -> None:
         return
     if not os.path.isfile(root):
         raise InputError(f"{printable(root)} is neither a regular file nor a folder")
-    if reason := recognise(root).reason:
+    if reason := recognise(root, given=True).reason:
         warn(f"{printable(root)} is not shown: {reason}")
 
 

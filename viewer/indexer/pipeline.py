@@ -1,11 +1,12 @@
 """The one way from files to the store. It knows which sources have unread data, and commits them in transactions."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from viewer.agents.adapter import Rewritten
+from viewer.agents.registry import ADAPTERS
 from viewer.events.update import Update
 from viewer.follow.files import Stamp, stamp_of
 from viewer.hits.evaluate import Evaluator
@@ -47,12 +48,13 @@ class Pipeline:
         replay_events: int = REPLAY_EVENTS,
         publish: Callable[[Update], None] = lambda update: None,
         kept_folder: KeptFolder | None = None,
+        roots: Collection[str] = (),
     ) -> None:
         """With no evaluator, new calls are left unchecked for whoever opens the index next."""
         self.store, self.evaluator = store, evaluator
         self._replay_events, self._publish = replay_events, publish
         with as_damage():
-            self.catalog = Catalog(store.sources.files(), kept_folder)
+            self.catalog = Catalog(store.sources.files(), kept_folder, roots)
         # The keys of the sources with unread data. A source that must be read from its start has the reason.
         self.pending: dict[str, Rewrite | None] = {}
         # Sessions whose families wait for `check_next`, in order, each with whether it waits for the backlog too.
@@ -82,6 +84,7 @@ class Pipeline:
         for key, source in self.catalog.sources.items():
             if signatures.pop(key, None) == source.signature:
                 self._followed.add(key)
+                self._report_if_empty(source)
             else:
                 self.pending[key] = None
         self.use_rules(self.evaluator)
@@ -191,6 +194,13 @@ class Pipeline:
             self._followed.add(key)
             if not batch.last or self.catalog.sources.get(key) != source:
                 self.pending[key] = None
+            else:
+                self._report_if_empty(source)
+
+    def _report_if_empty(self, source: Source) -> None:
+        """A source of many sessions may give none, and then has no page on which to say so."""
+        if ADAPTERS[source.agent].interleaved and not self.store.sessions.stored_form(source.key):
+            self.catalog.passed_over[source.files[-1]] = "none of its records belongs to a session"
 
     def _restart(self, source: Source, cause: Rewritten) -> None:
         """Have a rewritten source read from its start, unless its files now turn out to hold another session."""

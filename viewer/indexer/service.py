@@ -89,7 +89,8 @@ class IndexerService:
                 self._check_index()
                 with closing((store := open_writer(self._index.path)).db):
                     replay_events = self._options.replay_events
-                    self._follow(Pipeline(store, self._evaluator, replay_events, self._publish, self._kept_folder))
+                    kept_folder, roots = self._kept_folder, self._options.roots
+                    self._follow(Pipeline(store, self._evaluator, replay_events, self._publish, kept_folder, roots))
             except Exception as error:
                 if is_damage(error):
                     raise

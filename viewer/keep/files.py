@@ -37,7 +37,8 @@ class SourceFiles:
 
     def with_own_copies(self) -> list[str]:
         """The files whose copies belong to this source alone, including files that are gone."""
-        metadata = [path for path in self.metadata if self._source.claim.native_id in os.path.basename(path)]
+        native_id = self._source.claim.native_id
+        metadata = [path for path in self.metadata if any(native_id in name for name in Path(path).parts[-2:])]
         copies = [copy for folder in self.side_folders for copy in files_in(self._kept_folder.copy_of(folder))]
         return [*metadata, *map(self._kept_folder.original_of, copies), *self.logs]
 

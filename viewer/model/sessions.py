@@ -20,6 +20,7 @@ DONE_AFTER, DONE_SOON_AFTER = timedelta(minutes=1), timedelta(seconds=2.5)
 EXPIRING = (timedelta(days=-30), timedelta(days=7))
 # No system has longer paths. A log may, and the rest is ignored when sessions are grouped into projects.
 PATH_CHARS = 4096
+NO_BLOCKS = "There is nothing to show: the log holds no prompt, reply or call so far."
 
 Kept = Literal["copy", "only"]
 # The outcomes of a call that mean that its sub-agent did not finish.
@@ -190,7 +191,8 @@ class Session(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def notes(self) -> list[str]:
-        return self.file_notes + self.log_notes
+        is_empty = not self.block_count and self.read_share == 1 and not self.file_notes
+        return [*self.file_notes, *self.log_notes, *([NO_BLOCKS] if is_empty else [])]
 
     @property
     def title(self) -> str:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from viewer.agents.registry import ADAPTERS
-from viewer.model.ids import UUID
 from viewer.model.sessions import Session, folder_name
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
@@ -58,10 +57,10 @@ SHELLS = {
 
 
 def resume_of(session: Session) -> Resume | None:
-    program, folder = ADAPTERS[session.agent].resume, session.cwd or ""
-    if not program or session.owner or not UUID.fullmatch(session.native_id):
+    adapter, folder = ADAPTERS[session.agent], session.cwd or ""
+    if not adapter.resume or session.owner or not adapter.resumable_id.fullmatch(session.native_id):
         return None
-    command, on_windows = f"{program} {session.native_id}", bool(_WINDOWS_PATH.match(folder))
+    command, on_windows = adapter.resume.format(session.native_id), bool(_WINDOWS_PATH.match(folder))
     # Shells cannot go to a path in Windows' extended form.
     folder = re.sub(r"^\\\\\?\\(UNC\\)?", lambda prefix: "\\\\" if prefix[1] else "", folder)
     can_go = folder.isprintable() and (on_windows or folder.startswith("/"))

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from viewer.agents.adapter import Claim
@@ -63,9 +63,9 @@ class Source(NamedTuple):
         return max(stamp.modified_ns for stamp in self.stamps)
 
 
-def _recognised(path: str, original: str) -> Finding:
+def _recognised(path: str, original: str, given: bool) -> Finding:
     try:
-        return recognise(path, original)
+        return recognise(path, original, given=given)
     except OutOfFiles:
         raise
     except Exception as error:
@@ -75,7 +75,10 @@ def _recognised(path: str, original: str) -> Finding:
 
 
 class Catalog:
-    def __init__(self, stored: Mapping[str, Any], kept_folder: KeptFolder | None = None) -> None:
+    def __init__(
+        self, stored: Mapping[str, Any], kept_folder: KeptFolder | None = None, roots: Collection[str] = ()
+    ) -> None:
+        self._roots = frozenset(roots)
         self._kept_folder, self._partial = kept_folder, kept_folder and str(kept_folder.partial)
         self.entries: dict[str, Entry] = {}
         self.sources: dict[str, Source] = {}
@@ -148,7 +151,7 @@ class Catalog:
         else:
             if old and old.finding.settled and stamp.may_extend(old.stamp) and not afresh:
                 finding = old.finding
-            elif (finding := _recognised(path, self._original(path))).blank and old and old.finding.claim:
+            elif (finding := self._recognise(path)).blank and old and old.finding.claim:
                 # An emptied log keeps its session until something else is written to it.
                 finding = old.finding._replace(settled=False)
             entry = self.unsaved[path] = Entry(stamp, finding)
@@ -156,6 +159,10 @@ class Catalog:
         if entry.finding.surprising:
             self.passed_over[path] = entry.finding.reason
         return entry.finding
+
+    def _recognise(self, path: str) -> Finding:
+        # A kept copy may be of a file that was given as a PATH at the time.
+        return _recognised(path, self._original(path), path in self._roots or self._is_kept(path))
 
     def _regroup(self, claimed: str) -> set[str]:
         before = {key: self.sources.pop(key) for key in self._keys.pop(claimed, [])}

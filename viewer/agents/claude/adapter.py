@@ -30,10 +30,11 @@ class ClaudeCode(Adapter[State]):
     label = "Claude Code"
     state_type = State
     probe = presence.StatusFiles
-    resume = "claude --resume"
+    resume = "claude --resume {}"
     retention = timedelta(days=30)
     logs_calls_before_asking = False
 
+    files = layout.FILES
     default_roots = staticmethod(layout.default_roots)
     recognise = staticmethod(layout.recognise)
     ignores = staticmethod(layout.ignores)

@@ -4,12 +4,21 @@ import os
 from pathlib import Path
 
 from viewer.agents.adapter import Claim
-from viewer.agents.records import Json, embedded, text
+from viewer.agents.files import UUID_NAME, Files
+from viewer.agents.records import Json, embedded, mapping, text
 from viewer.follow.files import printable
 from viewer.model.ids import UUID, child_id, session_id
 from viewer.model.sessions import Hints
 
 AGENT = "claude"
+FILES = Files(
+    "projects/*/*.jsonl",
+    f"{UUID_NAME}.jsonl",
+    "agent-*.jsonl",
+    home=".claude",
+    log_folders=("projects",),
+    private=(".credentials.json", "settings.json"),
+)
 
 
 def default_roots() -> list[Path]:
@@ -29,6 +38,9 @@ def recognise(path: Path, record: Json | None) -> Claim | None:
     if record is None:
         # An empty file in a session's own folder may be any agent's.
         return _main(named) if named and not UUID.fullmatch(path.parent.name) else None
+    if "systemPayload" in record or "parts" in mapping(record.get("message")):
+        # Qwen Code uses the same envelope around other content.
+        return None
     kind, session, agent = text(record.get("type")), text(record.get("sessionId")), text(record.get("agentId"))
     turn = kind in ("user", "assistant") and "message" in record and bool(session or "uuid" in record)
     if record.get("isSidechain") is True and agent and session:

@@ -43,8 +43,9 @@ class Codex(Adapter[State]):
     label = "Codex"
     state_type = State
     probe = presence.ThreadLocks
-    resume = "codex resume"
+    resume = "codex resume {}"
 
+    files = layout.FILES
     default_roots = staticmethod(layout.default_roots)
     recognise = staticmethod(layout.recognise)
     ignores = staticmethod(layout.ignores)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from viewer.agents.adapter import Claim
+from viewer.agents.files import Files
 from viewer.agents.records import Json, count, embedded, mapping, text
 from viewer.follow.files import printable
 from viewer.model.ids import UUID, session_id
@@ -14,6 +15,7 @@ AGENT = "codex"
 TITLES = "session_index.jsonl"
 
 _FOLDERS = ("sessions", "archived_sessions")
+FILES = Files("rollout-*.jsonl", home=".codex", log_folders=_FOLDERS, private=("auth.json", "config.toml"))
 _ROLLOUT = re.compile(rf"rollout-.*?(?P<thread>{UUID.pattern})(?P<more>_{UUID.pattern})?\.jsonl", re.IGNORECASE)
 
 

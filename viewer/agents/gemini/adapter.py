@@ -52,10 +52,11 @@ class Gemini(Adapter[State]):
     label = "Gemini CLI"
     state_type = State
     probe = presence.FolderProcesses
-    resume = "gemini --resume"
     retention = timedelta(days=30)
+    resume = "gemini --resume {}"
     document_markers = (b'"projectHash"', b'"messages"')
 
+    files = layout.FILES
     default_roots = staticmethod(layout.default_roots)
     recognise = staticmethod(layout.recognise)
     ignores = staticmethod(layout.ignores)

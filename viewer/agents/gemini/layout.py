@@ -5,11 +5,21 @@ import re
 from pathlib import Path
 
 from viewer.agents.adapter import Claim
-from viewer.agents.records import Json, text
+from viewer.agents.files import Files
+from viewer.agents.records import Json, mappings, text
 from viewer.model.ids import session_id
 from viewer.model.sessions import Hints
 
 AGENT = "gemini"
+FILES = Files(
+    "session-*.jsonl",
+    "session-*.json",
+    "chats/*/*.jsonl",
+    "chats/*/*.json",
+    home=".gemini",
+    log_folders=("tmp",),
+    private=("oauth_creds.json", "google_accounts.json", "mcp-oauth-tokens.json"),
+)
 
 _NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
 
@@ -26,6 +36,9 @@ def recognise(path: Path, record: Json | None) -> Claim | None:
     if not record or not (native := text(record.get("sessionId"))) or "type" in record:
         return None
     if "projectHash" not in record and not {"startTime", "messages"} <= record.keys():
+        return None
+    if any(message.get("type") == "qwen" for message in mappings(record.get("messages"))):
+        # The first versions of Qwen Code wrote the same document.
         return None
     # A sub-agent's log is in a folder named after its parent.
     folder = path.parent.name if record.get("kind") == "subagent" and path.parent.parent.name == "chats" else ""

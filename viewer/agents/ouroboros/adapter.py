@@ -42,6 +42,7 @@ class Ouroboros(Interleaved[State]):
     state_type = State
     database = layout.DATABASE
 
+    files = layout.FILES
     default_roots = staticmethod(layout.default_roots)
     recognise = staticmethod(layout.recognise)
     ignores = staticmethod(layout.ignores)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from viewer.agents.adapter import Claim, Database, RowStream
+from viewer.agents.files import Files
 from viewer.agents.records import Json, text
 from viewer.follow.database import WAL_SUFFIX
 from viewer.follow.files import printable
@@ -14,6 +15,14 @@ from viewer.model.ids import digest
 DATABASE = Database(
     "dialog.sqlite",
     tuple(RowStream(name, "dialogue", "seq", "body", where=f"stream = '{name}'") for name in ("chat", "progress")),
+)
+FILES = Files(
+    *(f"{name}*.jsonl*" for name in ("logs/tools", "logs/events", "logs/chat", "logs/progress")),
+    *(f"{name}_*.jsonl" for name in ("tools", "events", "chat", "progress")),
+    f"state/{DATABASE.file_name}",
+    f"state/{DATABASE.file_name}{WAL_SUFFIX}",
+    log_folders=("memory",),
+    private=("settings.json",),
 )
 
 _LOG = re.compile(r"(tools|events|chat|progress)(_\d{8}T\d{6}(_\d+)?)?\.jsonl")

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AliasPath, Field, field_validator
 
+from viewer.agents.registry import ADAPTERS
 from viewer.model.sessions import Kept, Session, Skipped
 from viewer.model.status import Status
 from viewer.render.terminals import terminal_view
@@ -76,7 +77,7 @@ class TerminalJson(Answer):
 class SessionJson(Answer):
     id: str
     native_id: str
-    agent: str
+    agent: Annotated[str, one_of(ADAPTERS)]
     path: str
     title: str
     project: str | None

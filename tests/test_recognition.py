@@ -1,0 +1,78 @@
+"""Which files are opened, and whose they are taken to be."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.logs import ClaudeLog
+from tests.support.reading import SHARED, needs_shared, session_in, sessions_in
+from tests.support.tracing import files_opened
+from viewer.agents.records import Record, records_of
+from viewer.agents.registry import ADAPTERS
+from viewer.follow.tail import open_tail
+from viewer.model.sessions import NO_BLOCKS
+
+# By agent: its folder, a folder of logs in it, and files that are no business of ours.
+FOLDERS = {
+    "claude": (".claude", "projects", [".credentials.json", "history.jsonl", "debug/latest.txt", "ide/4242.lock"]),
+    "codex": (".codex", "sessions", ["auth.json", "history.jsonl", "log/codex-tui.log", "state.sqlite"]),
+    "gemini": (".gemini", "tmp", ["oauth_creds.json", ".env", "tmp/shop/logs.json", "tmp/shop/shell_history"]),
+    "ouroboros": ("data", "memory", ["settings.json", "settings.json.bak", "state/state.json", "logs/server.log"]),
+}
+
+
+@pytest.mark.parametrize("copied", [False, True])
+@pytest.mark.parametrize("agent", FOLDERS)
+def test_only_logs_are_opened_in_an_agents_whole_folder(logs, tmp_path, agent, copied):
+    name, log_folder, others = FOLDERS[agent]
+    folder, planted = logs / ("backup" if copied else name), ClaudeLog(tmp_path / "bait")
+    (folder / log_folder).mkdir(parents=True)
+    planted.prompt("planted value")
+    for other in others:
+        (folder / other).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(planted.path, folder / other)
+    with files_opened() as opened:
+        assert sessions_in(folder) == {}
+    assert [path for path in opened if str(logs) in path] == []
+
+
+def test_outside_agents_folders_a_file_needs_a_logs_name_or_to_be_given(logs):
+    names = ["a.jsonl", "b.JSONL.1", "c.ndjson", "d.log", "e.txt", "f.json", "id_ed25519", "auth.json"]
+    for name in names:
+        ClaudeLog(logs, name=name).prompt(name)
+    with files_opened() as opened:
+        assert sorted(one["title"] for one in sessions_in(logs).values()) == names[:5]
+    assert {path for path in opened if str(logs) in path} == {str(logs / name) for name in names[:5]}
+    assert session_in(logs / "f.json")["title"] == "f.json"
+
+
+def test_a_log_that_is_not_opened_is_reported_and_can_be_given(logs, capsys):
+    (logs / ".codex/sessions").mkdir(parents=True)
+    log = ClaudeLog(logs / ".codex", name="saved.jsonl")
+    log.prompt("Hello")
+    assert sessions_in(logs) == {}
+    assert "saved.jsonl was not read: it is in an agent's own folder" in capsys.readouterr().err
+    assert session_in(log.path)["title"] == "Hello"
+
+
+def test_a_log_that_gives_no_block_says_so(log, logs, capsys):
+    log.raw({"type": "file-history-snapshot"})
+    (logs / "trace.jsonl").write_text(json.dumps({"timestamp": "?", "session_id": "s", "tool": "x", "verdict": ""}))
+    assert session_in(logs)["notes"] == [NO_BLOCKS]
+    assert "trace.jsonl was not read: none of its records belongs to a session" in capsys.readouterr().err
+    log.prompt("Hello")
+    assert session_in(logs)["notes"] == []
+
+
+@needs_shared
+def test_no_real_record_is_claimed_by_another_agent():
+    folders = [folder for name in ("recorded", "more-agents") for folder in (SHARED / name).iterdir()]
+    files = {path: folder.name for folder in folders for path in folder.rglob("*.jsonl")}
+    assert len(files) > 40
+    for path, agent in files.items():
+        with open_tail(str(path)) as tail:
+            records = [item.data for item in records_of(tail) if isinstance(item, Record)]
+        for name in (path, path.with_name("00000000-0000-4000-8000-000000000001.jsonl")):
+            claimed = {one.name for one in ADAPTERS.values() for record in records if one.recognise(name, record)}
+            assert claimed <= {agent}, path
