@@ -1,6 +1,7 @@
 """A real process that stands in for Claude Code's, with its status file, and what a server's processes use."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -66,3 +67,34 @@ def _summed(server, measure):
         with suppress(psutil.NoSuchProcess):
             total += measure(process)
     return total
+
+
+class StandIn:
+    """Runs `stand_in.py` under an agent's name, in a folder."""
+
+    def __init__(self, name, folder, *arguments, terminal=""):
+        script = folder.parent / "bin" / name
+        for made in (folder, script.parent):
+            made.mkdir(exist_ok=True)
+        script.write_bytes(Path(__file__).with_name("stand_in.py").read_bytes())
+        self.process = subprocess.Popen(
+            [sys.executable, "-S", script, *arguments],
+            cwd=folder,
+            env=os.environ | {"STAND_IN_TERMINAL": terminal},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+        assert self.process.stdout.readline()
+
+    def do(self, *request):
+        print(json.dumps(request, default=str), file=self.process.stdin, flush=True)
+        assert self.process.stdout.readline()
+
+    def start(self, name="make", own_session=True, **environment):
+        self.do("start", name, environment, own_session)
+
+    def close(self):
+        with self.process:
+            self.process.kill()

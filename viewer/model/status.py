@@ -30,6 +30,8 @@ class Terminal(Struct, frozen=True):
     # A tmux pane, such as `%3`, and the socket of its server.
     pane: str | None = None
     socket: str | None = None
+    # It runs in a background process of its agent, and no terminal is known to show it.
+    daemon: bool = False
 
 
 class Presence(Struct, frozen=True):

@@ -30,8 +30,6 @@ def terminal_view(session: Session) -> TerminalView | None:
         return TerminalView(f"tmux pane {terminal.pane}", command, "goes there")
     if terminal.device:
         # No command raises a window in every terminal, but a bell marks its tab.
-        text = (
-            f"terminal {terminal.device.removeprefix('/dev/')}{f' in {terminal.program}' if terminal.program else ''}"
-        )
+        text = " in ".join(filter(None, [f"terminal {terminal.device.removeprefix('/dev/')}", terminal.program]))
         return TerminalView(text, f"printf '\\a' > {shlex.quote(terminal.device)}", "rings its bell")
-    return None
+    return TerminalView("in its background daemon") if terminal.daemon else None

@@ -59,7 +59,7 @@ def waits_of(store: Store, session: Session) -> list[Cause]:
         _wait(session, one.block.id, StatusReport("waiting", FOR_ANSWER, one.block.time or report.since), [one])
         for one in open_questions(store, session)
     ]
-    if report.status == "working" or (questions and session.logged_status == "waiting"):
+    if report.status == "working" or (questions and session.logged_status == "waiting") or _is_answered(store, session):
         return questions
     requests = [] if report.reason == IN_DIALOG else pending_requests(store, session, report.since)
     if report.reason == FOR_ANSWER:
@@ -68,6 +68,12 @@ def waits_of(store: Store, session: Session) -> list[Cause]:
     by_call = requests and ADAPTERS[session.agent].logs_calls_before_asking
     key = requests[0].block.id if by_call else f"{report.since.timestamp() if report.since else 0:.3f}"
     return [_wait(session, key, report, requests), *questions]
+
+
+def _is_answered(store: Store, session: Session) -> bool:
+    """Whether the call that a wait was inferred from has its result. The processes are looked at a moment later."""
+    call = store.blocks.get(session.id, session.presence.call) if session.presence and session.presence.call else None
+    return session.logged_status == "working" and call is not None and call.completed is not None
 
 
 def _wait(session: Session, key: str, report: StatusReport, requests: list[Request]) -> Cause:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from viewer.follow.locks import holders
 from viewer.follow.processes import Process, ProcessTable
 from viewer.follow.terminals import shared_terminal, terminal_of
 from viewer.model.blocks import Block
-from viewer.model.status import GONE, Presence
+from viewer.model.status import GONE, Presence, Terminal
 
 _PROGRAMS = ("codex", "codex.exe")
 _SCRIPT_HOST = "codex-code-mode-host"
@@ -89,16 +90,16 @@ class ThreadLocks(Probe):
         thread.clients.drop_ended()
         if log.session.id in self._changed and not thread.clients.running:
             thread.clients.choose(log, filter(_is_client, self.table.named(_PROGRAMS)))
-        return replace(presence, terminal=shared_terminal(thread.clients.running))
+        return replace(presence, terminal=shared_terminal(thread.clients.running) or Terminal(daemon=True))
 
 
 def _blocking(pending: list[Block]) -> list[Block]:
     """Without the calls that only run or wait for other calls. Empty if the time may be going to something else."""
-    pausing = any(call.inner and "setTimeout" in str((call.args or {}).get("script")) for call in pending)
-    # `write_stdin` waits for a process that is older than the call.
-    if pausing or any((call.tool or "").endswith("write_stdin") for call in pending):
+    if any(call.inner and "setTimeout" in str((call.args or {}).get("script")) for call in pending):
         return []
-    return [call for call in pending if not call.inner and call.tool != "wait"]
+    # `write_stdin` waits for a process that is older than the call, so the calls after it may not have been reached.
+    reached = takewhile(lambda call: not (call.tool or "").endswith("write_stdin"), pending)
+    return [call for call in reached if not call.inner and call.tool != "wait"]
 
 
 def _is_command(child: Process, holder: Process, log: LogState) -> bool:

@@ -10,6 +10,7 @@ from viewer.follow.terminals import shared_terminal
 from viewer.model.status import GONE, Presence
 
 _PROGRAMS = ("gemini", "gemini.js")
+_REPLACED = Presence(alive=False, reason="another session took its place", certain=False)
 
 
 class _Followed:
@@ -38,12 +39,10 @@ class FolderProcesses(Probe):
         for one in sorted(self._followed.values(), key=lambda one: -one.log.modified):
             session, running = one.log.session, one.candidates.running
             if not session.owner and len(running) == 1:
-                # A process runs one session at a time, and `/clear` begins a new log.
-                if running[0] in taken:
+                # A process runs one session at a time, and `/clear` begins a new log. It cannot do so during a call.
+                if running[0] in taken and not (one.log.pending and session.id in self._found):
                     if session.id in self._found:
-                        found[session.id] = Presence(
-                            alive=False, reason="another session took its place", certain=False
-                        )
+                        found[session.id] = _REPLACED
                     continue
                 taken.add(running[0])
             found[session.id] = self._presence(one)
