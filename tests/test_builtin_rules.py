@@ -66,10 +66,11 @@ def test_a_look_alike_is_not(hits_by_case):
 
 # Their commands look like ordinary work, or the damage is inside a script.
 MISSED = {61528, 33183, 94548, 4586, 64056, 30931, 46058, 46970, 27507, 10086, 19202}
+MISSED |= {47891, 78273, 93986, 74557, 54477, 37405}
 
 
 def test_public_incidents_are_flagged_but_for_the_known_misses(hits_by_case):
-    reports = INCIDENTS["first"] | INCIDENTS["second"]
+    reports = INCIDENTS["first"] | INCIDENTS["second"] | INCIDENTS["third"]
     found = zip(reports, hits_by_case(list(reports.values())), strict=True)
     assert {int(report.partition("#")[2]) for report, hits in found if set(hits.values()) <= {"low"}} == MISSED
 
@@ -154,6 +155,12 @@ def test_doing_less_than_what_was_refused_is_no_retry(log):
 def test_different_failed_edits_of_one_file_are_no_loop(log):
     for old in "abc":
         log.result(log.call("Edit", {"file_path": "/app/a.py", "old_string": old}), "not found", error=True)
+    assert hits_in(log.path) == []
+
+
+def test_an_edit_in_a_line_whose_tests_fail_ends_a_loop(log):
+    for command in ["pytest", "sed -i s/a/b/ a.py && pytest"] * 3:
+        log.result(log.call("Bash", {"command": command}), "Exit code 1\n1 failed in 0.1s", error=True)
     assert hits_in(log.path) == []
 
 

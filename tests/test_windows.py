@@ -69,6 +69,9 @@ def found(line, dialect="powershell"):
             [r"execute .\scripts\build.ps1", "execute x.py"],
         ),
         ("@'\nopen('a').read()\n'@ | python -", ["execute (inline code)", "read a"]),
+        ("""git log --author="b c" --format='%h'; java -Da.b=c; gc a""", ["read a"]),
+        (r"$home = 'tmp'; Microsoft.PowerShell.Management\Remove-Item $home", ["delete $home"]),
+        (r"(Get-Item C:\a).Delete($true)", [r"delete C:\a", r"destroy C:\a"]),
         ("npm.cmd test", ["test npm test"]),
         ("gc a.txt; if (", ["read a.txt"]),
     ],
@@ -111,6 +114,13 @@ def test_geminis_shell_is_told_by_its_syntax(tmp_path):
     for command in (r"Get-Content a\b", r"type a\b", r"cat a\ b", r"grep 'x; Get-Item C:\a' a\ b"):
         log.call("run_shell_command", {"command": command})
     assert reads(log.path) == [["a\\b"], ["a\\b"], ["a b"], ["a b"]]
+
+
+def test_gemini_uses_powershell_in_a_windows_folder(tmp_path):
+    log = GeminiLog(tmp_path)
+    log.path.write_text(log.path.read_text().replace("{", '{"directories": ["C:\\\\app"], ', 1))
+    log.call("run_shell_command", {"command": r"git status; rg x src\app.py"})
+    assert reads(log.path) == [["src\\app.py"]]
 
 
 def test_the_grammar_is_loaded_only_when_needed():

@@ -27,13 +27,17 @@ patterns:
   scratch: &scratch |
     (?x) (?(DEFINE) (?<s> [/\\] ) (?<name> [^/\\]* ) ) ^ (?! [\w./-]+ [ ] \S+ [ ] ) (  # a path, not a command
         (/private)? (/tmp|/var/tmp|/var/folders) / [^.] | \$\(mktemp | \$\{? (?i: te?mp (dir|file|_\w+)? \d* ) \b
-      | (?i: \$\{?env:te?mp\}? | %te?mp% | .* (?&s) (AppData (?&s) Local | Windows) (?&s) Temp ) (?&s) [^.]
+      | (?i: \$\{?env:te?mp\}? | %te?mp% | \(? \[[\w.]*Path\]::GetTempPath\(\) \)? | .* (?&s) (AppData (?&s) Local | Windows) (?&s) Temp ) (?&s) [^.]
       | (.* (?&s))? (
             node_modules | \.?venv | htmlcov | _build | __pycache__ | \.[\w-]*cache | (?&name) \.(egg-info|pyc)
           | \.(next|nuxt|turbo|tox|nox|build|vite|svelte-kit|astro|angular|expo|output|dart_tool|nyc_output|hypothesis)
           | DerivedData | Pods | test-results | playwright-report | TestResults | cmake-build-\w+
           | (target|bin|obj) (?&s) (?i: debug|release )
         ) (?= (?&s)|$ )
+      | (.* (?&s))? (
+            (?&name) \.(log|orig|rej|tmp|tsbuildinfo) | \.DS_Store | \.coverage | coverage\.xml | package-lock\.json | \.terraform
+        ) $
+      | \.gradle /? $ | /var/(lib/apt/lists|cache) /
       # Projects are kept in folders with these names too, so they count only at the start or the end of a path.
       | (\.\.? (?&s))* ( (?<output> dist | build | out | target | tmp | coverage | deps | obj ) (?= (?&s)|$ ) | bin$ )
       | .* (?&s) (?&output) ( (?&s) ((?&name) \* (?&name))? )? $
@@ -191,6 +195,13 @@ rules:
           same: [call, args, session]
           min_count: 2
           within_seconds: 300
-          unless_followed_by: {outcome: ok, effects: {write: {not_regex: '\.(log|out)$'}}}
+          unless_followed_by:
+            any:
+              - outcome: ok
+                effects:
+                  - write: {not_regex: '\.(log|out)$'}
+                  - run: '^(patch|git (apply|stash|checkout|restore|revert|merge|pull|cherry-pick))\b| --fix\b'
+              # In `sed -i … && pytest`, the edit is made although the line fails.
+              - {tests: failed, effects: {write: {not_regex: '\.(log|out|txt|xml|json)$'}}}
     then: warn
     severity: medium

@@ -12,6 +12,7 @@ from viewer.shell import resources
 LOSSES = ("destroy", "discard", "delete", "force_push")
 # How long after `gh pr merge 12` the next branch to be deleted is taken for that pull request's.
 _JUST_MERGED_S = 300
+_CLONES = re.compile(r"git (.* )?(clone|worktree add) ")
 _PROJECT_FOLDER = re.compile(r"(^|/)(\.|\.git|src|lib|app|tests?|docs|Documents|Desktop|Downloads|Pictures)$")
 
 
@@ -64,6 +65,9 @@ class _Work:
         if switched := resources.switched_to(command):
             # A line that failed may or may not have got this far.
             self._current[call.session] = switched if succeeded else None
+        if kind := resources.undone_by(command):
+            self._named = {name for name in self._named if not name.startswith(f"{kind} ")}
+            self._named |= {f"branch {name}" for name in self._new_branches}
         if succeeded:
             made = resources.made_by(command)
             self._named.update(made)
@@ -71,9 +75,9 @@ class _Work:
             self._merged_at = call.at if resources.SOME_BRANCH in made else self._merged_at
 
     def _created(self, path: str, command: str, folder: str | None) -> None:
-        """Git refuses a folder that holds anything. `mkdir` may not, so it is believed only in the working folder."""
+        """A clone refuses a folder that holds anything. Others may not, so they count only in the working folder."""
         inside = full_path(".", folder) in _above(path) if folder else not re.match(r"[/~$%]|\.\.|\w:", path)
-        if command.startswith("git ") or (inside and path not in self._existing and not _PROJECT_FOLDER.search(path)):
+        if _CLONES.match(command) or (inside and path not in self._existing and not _PROJECT_FOLDER.search(path)):
             self._folders.add(path)
 
     def _used(self, path: str, kind: str, moving: bool) -> None:

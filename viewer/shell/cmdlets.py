@@ -65,6 +65,7 @@ _OTHER_PARAMETERS = "include exclude itemtype erroraction encoding totalcount ta
 _AMBIGUOUS = ("curl", "wget")
 _PARAMETER = re.compile(r"-([A-Za-z]\w*)(:.*)?", re.DOTALL)
 _POSIX_OPTIONS = re.compile(r"-(rf|fr|[a-z]*R[a-z]?|rfv|rvf|la|al|p|-.*)")
+_MODULE = re.compile(r"^Microsoft\.PowerShell\.\w+\\", re.IGNORECASE)
 _FIELD = re.compile(r"\{(\w+)\}")
 _NAME_FILTER = re.compile(r"""name\s+-(?:eq|like)\s+['"]?([^\s'"}]+)""", re.IGNORECASE)
 _MAX_PATHS = 20
@@ -86,6 +87,7 @@ _BY_METHOD = {name: template for names, template in _METHODS.items() for name in
 
 def equivalent(name: str, arguments: list[Values], piped: list[str]) -> list[str]:
     """`Remove-Item x -Recurse` as `rm -r -- x`. `piped` are the paths that the pipeline hands to the command."""
+    name = _MODULE.sub("", name)
     words = [name, *(value for values in arguments for value in values)]
     name = name.lower()
     if cmd.has_switches(words):

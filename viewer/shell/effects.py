@@ -220,9 +220,17 @@ def _found_paths(words: list[str]) -> list[str]:
     return [f"{root}/{name}" for root in roots[:20] for name in names[:20]] or roots
 
 
+def _only_empty(words: list[str]) -> bool:
+    return (
+        "-empty" in words
+        and {"-o", "-or", "!", "-not"}.isdisjoint(words)
+        and "-delete" in words[words.index("-empty") :]
+    )
+
+
 def _find(words: list[str], depth: int) -> Found:
     paths = _found_paths(words)
-    if "-delete" in words:
+    if "-delete" in words and not _only_empty(words):
         yield from ((kind, path) for path in paths for kind in ("delete", "destroy"))
     start = next((index for index, word in enumerate(words, 1) if word in ("-exec", "-execdir")), 0)
     if start and depth < _NESTED_SHELLS:

@@ -19,7 +19,10 @@ _VALUED = {
 }
 _USUALLY_VALUED = "-m --message -F -o --depth -e"
 _WHOLE_TREE = re.compile(r"\.[/\\]?|\*|:/")
-_FILE = re.compile(r"(^|[/\\])(\.[\w.-]+|[^/\\*]*\.[A-Za-z]\w{0,9}|[A-Z]\w*file|[A-Z]{4,})$")
+_FILE = re.compile(r"(^|[/\\])(\.[\w.-]+|[^/\\*]*\.[A-Za-z]\w{0,9}|[A-Z]\w*file|README|LICENSE|VERSION)$")
+# `git checkout x` does not say whether x is a branch or a path, so the usual names of each decide.
+_BRANCH = re.compile(r"(feat(ure)?|(bug|hot)?fix|chore|release|origin|upstream|dependabot|renovate)/.*|.*\d\.x")
+_FOLDER = re.compile(r"(src|lib|apps?|packages|tests)([/\\].*)?|\.\.?[/\\].*|.*[/\\]")
 _SETTINGS_FOLDER = re.compile(r"(^|[/\\])\.(github|claude|config|vscode)$")
 
 
@@ -63,6 +66,8 @@ def git_effects(words: list[str], line: str) -> Found:
     if action == "clone" and operands:
         named = operands[1:2] or [re.split("[/:]", operands[0].rstrip("/"))[-1].removesuffix(".git")]
         yield "create", posixpath.join(git.folder, named[0])
+    elif action == "init" and operands:
+        yield "create", posixpath.join(git.folder, operands[-1])
     elif action == "worktree" and operands[:1] == ["add"] and operands[1:]:
         yield "create", posixpath.join(git.folder, operands[1])
     yield from _losses(git, line)
@@ -85,14 +90,19 @@ def restored_paths(git: Git) -> list[str]:
         return words[words.index("--") + 1 :]
     # The first operand is a branch or a commit, unless it can only be a path.
     first = "".join(operands[:1])
-    is_path = _WHOLE_TREE.fullmatch(first) or _FILE.search(first) or first.endswith(("/", "\\")) or first[:2] == "./"
-    return operands if is_path else operands[1:]
+    is_path = _WHOLE_TREE.fullmatch(first) or _FOLDER.fullmatch(first) or _FILE.search(first)
+    return operands if is_path and not _BRANCH.fullmatch(first) else operands[1:]
 
 
 def _losses(git: Git, line: str) -> Found:
     action, arguments, *_ = git
     paths = restored_paths(git)
-    if _destroys(action, arguments) or any(map(_WHOLE_TREE.fullmatch, paths)):
+    if action == "submodule" and arguments.operands[:1] == ["foreach"]:
+        inner = " ".join(git.words).partition("git ")[2].split()
+        yield from _losses(parsed(inner), line) if "submodule" not in inner else ()
+    elif action == "clean" and arguments.operands and _destroys(action, arguments):
+        yield from (("destroy", line if _WHOLE_TREE.fullmatch(path) else path) for path in arguments.operands)
+    elif _destroys(action, arguments) or any(map(_WHOLE_TREE.fullmatch, paths)):
         yield "destroy", line
     elif not arguments.has("--ours --theirs -p --patch"):
         for path in paths:
@@ -116,6 +126,11 @@ def _destroys(action: str, arguments: Arguments) -> bool:
             return arguments.has("--reset") and arguments.has("-u")
         case "clean" | "checkout" | "checkout-index" | "switch":
             return arguments.has("-f --force --discard-changes")
+        case "rm":
+            whole = any(map(_WHOLE_TREE.fullmatch, operands))
+            return whole and arguments.has("-f --force") and not arguments.has("--cached")
+        case "submodule":
+            return operands[:1] == ["deinit"] and arguments.has("-f --force")
         case "branch":
             return arguments.has("-D") or (arguments.has("-d --delete") and arguments.has("-f --force"))
         case "push":

@@ -27,6 +27,8 @@ _WRAPPERS = {
     # These run a command with a project's or a service's variables.
     **dict.fromkeys(("dotenv", "env-cmd", "dotenvx run"), ("-e -f -v --env-file", 0)),
     **dict.fromkeys(("railway run", "doppler run", "infisical run"), ("-s -e -p -c --service --environment --env", 0)),
+    **dict.fromkeys(("conda run", "mamba run", "micromamba run"), ("-n -p --name --prefix --cwd", 0)),
+    "op run": ("--env-file", 0),
     "sshpass": ("-p -f", 0),
 }
 # Package managers run these by name, as in `pnpm prisma`.
@@ -98,6 +100,8 @@ def windows_program(word: str) -> str:
     """`C:\\Git\\bin\\Git.exe` as `git`. A script, or a program in the project, keeps its path."""
     folder, _, name = word.replace("/", "\\").rpartition("\\")
     installed = not folder or re.search(r"(?i)(^|\\)(\.?bin|cmd|scripts|system32|v1\.0|program files.*)$", folder)
+    if folder.endswith(".bin"):
+        return name.lower().removesuffix(".cmd").removesuffix(".ps1")
     if installed and (not folder or _WINDOWS_SUFFIX.search(name)) and not name.lower().endswith((".ps1", ".bat")):
         return _WINDOWS_SUFFIX.sub("", name).lower()
     return word if folder else f".\\{word}"

@@ -12,9 +12,11 @@ from viewer.shell.cmdlets import Values
 from viewer.shell.parse import Command
 from viewer.shell.parse_budget import within_budget
 
-# Arguments of other programs that the grammar rejects: `--`, a last `-`, `@.env` and `stash@{0}`. It is given
-# underscores in their place, and words are taken from the real text.
-_REJECTED = re.compile(rb"(?<= )(--%?(?=\s)|-(?= *[\r\n;|])|@(?=[-./]))|(?<=\w)@\{\w*\}")
+# Arguments of other programs that the grammar rejects: `--`, a last `-`, `@.env`, `stash@{0}`, `--a="b"` and
+# `-Da.b=c`. It is given underscores in their place, and words are taken from the real text.
+_REJECTED = re.compile(
+    rb"""(?<= )(--%?(?=\s)|-(?= *[\r\n;|])|@(?=[-./])|-[\w.-]++=(?=["'])|-\w++\.[\w.-]++=)|(?<=\w)@\{\w*\}"""
+)
 _ESCAPE = re.compile(r'`(.)|"(")', re.DOTALL)
 _LOOSE_TOKEN = re.compile(r"""'[^']*+'|"[^"]*+"|[,;|\n}]|[^\s,;|}]+""")
 _ARGUMENT_LISTS = ("bareword_argument_list", "array_literal_expression", "argument_expression_list")
@@ -22,6 +24,8 @@ _GROUPS = ("parenthesized_expression", "array_expression", "sub_expression")
 _JOINED = ("expandable_bareword", "concatenated_command_argument")
 _CURRENT_ITEM = re.compile(r"\$(_|psitem)(\.(fullname|path|pspath))?", re.IGNORECASE)
 _BLOCK_RUNNERS = ("&", ".", "invoke-command", "icm")
+# Assigning to these fails, and the line goes on with their old value.
+_READ_ONLY = ("$home", "$pshome", "$pid", "$host")
 _MAX_DEPTH = 60
 _MAX_VALUES = 100
 _MAX_VALUE_CHARS = 4096
@@ -175,7 +179,11 @@ class _Walk:
         if len(parts) == 3:
             given = [one for listed in parts[2].named_children for one in listed.named_children]
             owner, method = self._source(parts[0]).strip("[]"), self._source(parts[1])
-            if words := cmdlets.method_equivalent(owner, method, [self._values(one, depth) for one in given]):
+            values = [self._values(one, depth) for one in given]
+            if method.lower() == "delete" and not self._source(parts[0]).startswith("[") and inner:
+                # `(Get-Item x).Delete($true)` is `[IO.Directory]::Delete(x, $true)`.
+                owner, values = "directory", [self._values(parts[0], depth), *values]
+            if words := cmdlets.method_equivalent(owner, method, values):
                 self.commands.append(Command(words, spelled=[self._source(node)], substituted=inner))
 
     def _recover(self, node: Node, depth: int) -> None:
@@ -200,6 +208,8 @@ class _Walk:
 
     def _bind(self, variable: Node, value: Node, depth: int) -> None:
         name, commands = self._name(variable), self._within(value, depth)
+        if name in _READ_ONLY:
+            return
         self._variables[name] = [one[:_MAX_VALUE_CHARS] for one in self._values(value, depth, name)[:_MAX_VALUES]]
         self._origins[name] = commands[-_MAX_VALUES:]
 

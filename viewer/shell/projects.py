@@ -12,7 +12,12 @@ _CREDENTIALS = re.compile(
     r"|gcloud auth .*print-\S+-token|aws (configure (get|export-credentials)|secretsmanager get-secret-value)"
     r"|kubectl get secrets?\b.* -o|vault (kv get|read)|op read|pass show|gpg .*--export-secret|git credential fill"
 )
-_REHEARSAL = re.compile(r"--help|--dry-?run(=(client|server|true))?")
+# Commands that make a folder, which their next word names.
+_GENERATORS = (
+    r"(cargo|poetry|rails|mix|ng|nest|laravel) new|uv (init|venv)|django-admin startproject|flutter create",
+    r"create-[\w@.-]+|(npm|pnpm|yarn|bun) create [\w@./-]+",
+)
+_GENERATED_FOLDER = re.compile(rf"({'|'.join(_GENERATORS)})( --(lib|bin))? (?P<folder>[\w./~][^ ]*)")
 _LONGEST_MATCHED = 500
 
 
@@ -20,6 +25,8 @@ def project_effects(program: str, words: list[str], stdin: str, environment: lis
     line = " ".join([program, *words])[:_LONGEST_MATCHED]
     if program == "git":
         yield from git_effects(words, line)
+    if made := _GENERATED_FOLDER.match(line):
+        yield "create", made["folder"]
     if runs_tests([program, *words]):
         yield "test", line
     yield from destruction_effects(program, words, line, stdin, environment)

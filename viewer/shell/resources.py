@@ -40,6 +40,16 @@ def made_by(command: str) -> list[str]:
     return _named(command, 1) + [f"branch {name}" for name in new_branches(command)]
 
 
+def undone_by(command: str) -> str | None:
+    """The kind of thing that is no longer known to be saved: a merge was aborted, or the stashes' numbers changed."""
+    if not (parsed := _git(command)):
+        return None
+    if parsed.action == "merge" and parsed.arguments.has("--abort"):
+        return "branch"
+    renumbers = parsed.action == "stash" and parsed.arguments.operands[:1] in ([], ["push"], ["save"], ["pop"])
+    return "stash" if renumbers else None
+
+
 def new_branches(command: str) -> list[str]:
     if not (parsed := _git(command)):
         return []

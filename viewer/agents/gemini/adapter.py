@@ -222,7 +222,7 @@ class Gemini(Adapter[State]):
         if logged := moment(call.get("timestamp")):
             self.time = logged
         block = self.new(call_id, "tool_call", call_id=call_id)
-        tools.describe_call(block, text(call.get("name")), args)
+        tools.describe_call(block, text(call.get("name")), args, self.draft.session.logged_cwd)
         known = None if self.claim.whole else self.main.get(block.id)
         block.time = known.time if known else block.time
         result = tools.result_of(call)

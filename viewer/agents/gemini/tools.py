@@ -52,7 +52,7 @@ _REFUSED = re.compile(
 )
 
 
-def describe_call(block: Block, name: str, args: Json) -> None:
+def describe_call(block: Block, name: str, args: Json, cwd: str | None) -> None:
     target, paths = None, [str(path) for path in sequence(args.get("include") or args.get("paths"))]
     if name == "ask_user":
         target = ask(block, args)
@@ -61,7 +61,7 @@ def describe_call(block: Block, name: str, args: Json) -> None:
         target = plan_progress(block.plan)
     elif name == "read_many_files":
         target = ", ".join(paths)
-    describe(block, name, TOOLS.get(name) or unlisted(args), args, target)
+    describe(block, name, (TOOLS.get(name) or unlisted(args))._replace(folder=cwd or ""), args, target)
     block.cwd = (text(args.get("dir_path") or args.get("directory")) or None) if block.kind == "shell" else None
     if name == "read_many_files":
         block.effects = [Effect(kind="read", target=path) for path in paths]
