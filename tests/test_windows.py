@@ -139,3 +139,9 @@ def test_every_effect_of_any_line_has_a_target_and_a_start_in_the_line(line):
 @pytest.mark.parametrize("piece", ["(gci (", "$a=gci $a,$a;", "{"])
 def test_a_hostile_line_is_read_in_time(piece):
     assert found("gc .env\n" + piece * 2_000)[0] == "read .env"
+
+
+@pytest.mark.parametrize("dialect", ["powershell", "bash"])
+def test_code_nested_too_deeply_is_said_to_be_unread(dialect):
+    assert "unread the rest of the command" in found("echo $(" * 120 + "rm a" + ")" * 120, dialect)
+    assert found("echo $(" * 5 + "rm a" + ")" * 5, dialect) == ["delete a"]

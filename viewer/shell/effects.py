@@ -127,7 +127,7 @@ def _line(line: str, dialect: Dialect, depth: int) -> Iterator[tuple[str, str, i
             if kind == "execute" and (url := saved.get(_normal(target))):
                 yield "execute_download", url, start
             yield kind, target, start
-    if not whole:
+    if not whole or any(command.unread for command in commands):
         yield *_UNREAD, 0
 
 

@@ -48,6 +48,8 @@ class Command:
     spelled: list[str] = field(default_factory=list)
     # The byte of the line at which it starts, or the command that it is substituted into.
     start: int = 0
+    # It stands for code that is nested too deeply to be read.
+    unread: bool = False
 
 
 def parseable_prefix(line: str) -> str:
@@ -73,8 +75,11 @@ class _Walk:
         self._expansion_left = SHELL_CHARS
 
     def visit(self, node: Node, depth: int) -> None:
+        if depth >= _MAX_DEPTH:
+            self.commands.append(Command(unread=True))
+            return
         # A long `a && b && …` nests to the left, so it is unrolled here and not by recursion.
-        pending = [node] if depth < _MAX_DEPTH else []
+        pending = [node]
         while pending:
             node = pending.pop()
             if (type := node.type) in _MASKING:

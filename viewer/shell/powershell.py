@@ -86,7 +86,10 @@ class _Walk:
         self._expansion_left = SHELL_CHARS
 
     def visit(self, node: Node, depth: int) -> None:
-        pending = [node] if depth < _MAX_DEPTH else []
+        if depth >= _MAX_DEPTH:
+            self.commands.append(Command(unread=True))
+            return
+        pending = [node]
         while pending:
             match (node := pending.pop()).type:
                 case "pipeline_chain":
