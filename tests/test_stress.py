@@ -143,7 +143,10 @@ def test_an_indexer_that_hangs_is_reported_until_it_answers_again(serve, logs):
         refusal = server.http.put(f"/api/sessions/{log.id}/keep", timeout=60)
         assert "is not answering" in refusal.json()["error"]
         until(lambda: "is not answering" in (server.get("/api/health")["trouble"] or ""))
+        assert "Nothing needs you" not in server.http.get("/").text
+        assert "has stopped working" in server.get("/api/attention")["blind_spots"][0]
     finally:
         indexer.resume()
     until(lambda: server.get("/api/health")["trouble"] is None)
     assert indexer_of(server) == indexer
+    until(lambda: "Nothing needs you" in server.http.get("/").text)

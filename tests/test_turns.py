@@ -98,6 +98,7 @@ def test_the_duration_and_the_files_are_those_of_the_latest_turn(logs):
     [
         ("**Done.**\n\nSee `a/**/b` and 2 ** 3.", "Done. See `a/**/b` and 2 ** 3."),
         ("Much detail. " * 9 + "Shall I also push it?", "… Much detail. Shall I also push it?"),
+        ("## Done\r\n| a | b |\r\n|---|---|\r\n| 1 | 2 |\r\nRun:\n```sh\nls | wc\n```", "Done [table] Run: ls | wc"),
         ("x" * 99, "… " + "x" * 38),
     ],
 )

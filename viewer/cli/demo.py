@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> int:
         others.finished(logs, folder)
         others.waiting_for_permission(logs, folder)
         # Each script runs up to its first pause here, so that its log exists when the page opens.
-        scripts = [story(logs, folder), others.at_work(logs, folder)]
+        scripts = [story(logs, folder), others.asking_to_push(logs, folder), others.at_work(logs, folder)]
         players = [
             threading.Thread(target=_play, args=[script, next(script), stopped], daemon=True) for script in scripts
         ]

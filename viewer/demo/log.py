@@ -4,6 +4,7 @@ import json
 import uuid
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from difflib import ndiff
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,14 @@ class Log:
     def result(self, call: str, output: str, *, failed: bool = False, **details: object) -> None:
         part = {"type": "tool_result", "tool_use_id": call, "content": output, "is_error": failed}
         self._write("user", message={"role": "user", "content": [part]}, toolUseResult=details)
+
+    def edit(self, path: str, line: int, old: str, new: str) -> None:
+        """A successful edit of whole lines, from number `line` on."""
+        before, after = old.split("\n"), new.split("\n")
+        lines = [change[0] + change[2:] for change in ndiff(before, after) if not change.startswith("?")]
+        hunk = {"oldStart": line, "oldLines": len(before), "newStart": line, "newLines": len(after), "lines": lines}
+        call = self.call("Edit", file_path=path, old_string=old, new_string=new)
+        self.result(call, f"The file {path} has been updated.", filePath=path, structuredPatch=[hunk])
 
     def compact(self, summary: str) -> None:
         sizes = {"trigger": "auto", "preTokens": self._context, "postTokens": 15_000}

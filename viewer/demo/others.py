@@ -1,4 +1,4 @@
-"""The demo's other sessions: one that waits for permission, one at work, and one that has finished."""
+"""The demo's other sessions: one that waits for permission, one that asks for a go-ahead, one at work, an old one."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from viewer.demo.log import Log, append
 from viewer.demo.story import Script
 
 WAITING = "de300000-0000-4000-8000-000000000002"
+ASKING = "de300000-0000-4000-8000-000000000003"
 
 
 def waiting_for_permission(logs: Path, projects: Path) -> None:
@@ -27,6 +28,26 @@ def waiting_for_permission(logs: Path, projects: Path) -> None:
     append(logs / "claude/sessions" / f"{os.getpid()}.json", status | {"statusUpdatedAt": round(time.time() * 1000)})
 
 
+def asking_to_push(logs: Path, projects: Path) -> Script:
+    """It edits the file that the main session edits, in the same checkout, so the two collide."""
+    log = Log(logs / "claude/projects/cabins" / f"{ASKING}.jsonl", ASKING, projects / "cabins", "fix/changeover-day")
+    began = time.monotonic()
+    log.prompt("In July and August a stay must be at least three nights. Add that, and commit it.")
+    log.title("Require three nights in summer")
+    yield 2
+    constant = "CHANGEOVER = timedelta(days=1)"
+    log.edit("cabins/stays.py", 3, constant, f"{constant}\nSHORTEST_IN_SUMMER = timedelta(days=3)")
+    yield 1
+    check = "    if stay.check_in.month in (7, 8) and stay.length < SHORTEST_IN_SUMMER:\n        raise TooShort(stay)"
+    log.edit("cabins/booking.py", 44, "    calendar.add(stay)", f"{check}\n    calendar.add(stay)")
+    yield 1
+    commit = log.call("Bash", command="git commit -am 'Require three nights in summer'")
+    log.result(commit, "[fix/changeover-day 4c1e9a2] Require three nights in summer")
+    yield 0.5
+    words = "Summer stays of under three nights are now refused, and the change is committed. Shall I also push it?"
+    log.conclude(words, time.monotonic() - began)
+
+
 def at_work(logs: Path, projects: Path) -> Script:
     thread = str(uuid.uuid4())
 
@@ -34,7 +55,7 @@ def at_work(logs: Path, projects: Path) -> Script:
         record = {"timestamp": datetime.now(UTC).isoformat(), "type": kind, "payload": payload}
         append(logs / "codex/sessions" / f"rollout-demo-{thread}.jsonl", record)
 
-    write("session_meta", id=thread, cwd=str(projects / "photos"), git={"branch": "main"})
+    write("session_meta", id=thread, cwd=str(projects / "cabins/.worktrees/photos"), git={"branch": "thumbnails"})
     write("event_msg", type="task_started", model_context_window=258_000)
     write("event_msg", type="user_message", message="Make thumbnails for every cabin's photos, one cabin at a time.")
     for cabin in range(1, 121):
@@ -49,10 +70,11 @@ def at_work(logs: Path, projects: Path) -> Script:
 
 
 def finished(logs: Path, projects: Path) -> None:
-    folder, then = logs / "gemini/tmp/handbook", (datetime.now(UTC) - timedelta(minutes=25)).isoformat()
+    """It is too old for Your turn. It ran in a sub-folder, which counts as the project above."""
+    folder, then = logs / "gemini/tmp/handbook", (datetime.now(UTC) - timedelta(minutes=50)).isoformat()
     log = folder / "chats/session-demo.jsonl"
     append(log, {"sessionId": str(uuid.uuid4()), "projectHash": "demo", "startTime": then})
-    (folder / ".project_root").write_text(str(projects / "handbook"), encoding="utf-8")
+    (folder / ".project_root").write_text(str(projects / "cabins/handbook"), encoding="utf-8")
     read = {"id": "read_1", "name": "read_file", "args": {"file_path": "arrival.md"}, "status": "success"}
     messages: list[dict[str, object]] = [
         {"type": "user", "content": "Does the guest handbook say when check-out is?"},

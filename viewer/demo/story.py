@@ -79,12 +79,9 @@ def _investigate(log: Log) -> Script:
 
 def _fix(log: Log) -> Script:
     log.say("`overlaps` treats the check-out day as an occupied night. Both comparisons should be strict.")
-    path = "cabins/stays.py"
-    edit = log.call("Edit", file_path=path, old_string=_OLD, new_string=_NEW)
+    context = "\n".join(_SOURCE.split("\n")[5:7])
     yield 0.3
-    lines = [*(f" {line}" for line in _SOURCE.split("\n")[5:7]), f"-{_OLD}", f"+{_NEW}"]
-    hunk = {"oldStart": 6, "oldLines": 3, "newStart": 6, "newLines": 3, "lines": lines}
-    log.result(edit, f"The file {path} has been updated.", filePath=path, structuredPatch=[hunk])
+    log.edit("cabins/stays.py", 6, f"{context}\n{_OLD}", f"{context}\n{_NEW}")
     yield 0.6
     brief = "List every caller of overlaps() and say whether any relies on the inclusive end."
     task = log.call("Agent", description="Check the other callers", prompt=brief)

@@ -82,13 +82,15 @@ def log_damage(sessions: list[Session]) -> str:
 
 def closing_words(reply: str, most: int = CLOSING_CHARS) -> str:
     """The end of a reply, where an agent asks what to do next, on one line. Mask the reply first."""
-    # Asterisks for bold text would only be noise here.
+    # On one line a table is unreadable, and the marks of headings, code blocks and bold text are noise.
+    reply = re.sub(r"(?m)(?:^ *\|.*(?:\n|\Z)){2,}", "[table]\n", reply)
+    reply = re.sub(r"(?m)^(?:#{2,6} | *```\w*\s)|^ *```\Z", "", reply)
     line = " ".join(re.sub(r"(?<!\S)\*\*(\S[^*\n]*)\*\*", r"\1", reply).split())
     if len(line) <= most:
         return line
     end = line[2 - most :]
     # It starts at a sentence if that costs less than half of it, and otherwise at a word.
-    start = re.search(r"[.!?:|] (?=\w)", end[: most // 2]) or re.search(" ", end[: most // 2])
+    start = re.search(r"[.!?:] (?=\w)", end[: most // 2]) or re.search(" ", end[: most // 2])
     return f"… {end[start.end() if start else 0 :]}"
 
 

@@ -23,13 +23,14 @@ class BlindSpot(NamedTuple):
 
 
 def blind_spots(services: Services, store: Store, queue: Queue) -> list[BlindSpot]:
+    """The one list of reasons for which the home page does not say "Nothing needs you"."""
     return [*_in_logs(services), *_in_rules(services, store), *_in_queue(queue)]
 
 
 def _in_logs(services: Services) -> Iterator[BlindSpot]:
     state = services.indexer.state
     if state.trouble:
-        yield BlindSpot("It has the trouble that is named above.")
+        yield BlindSpot("Part of the viewer has stopped working, as the notice above explains.")
     if not state.progress.begun or state.progress.done < state.progress.total:
         yield BlindSpot("Logs are still being read.")
     if state.unread_files:
@@ -57,7 +58,8 @@ def _in_queue(queue: Queue) -> Iterator[BlindSpot]:
 
 def _may_be_at_a_prompt(session: Session) -> bool:
     """In a log alone, a permission prompt looks like a slow call."""
-    if not ADAPTERS[session.agent].resume or (session.presence and session.presence.alive):
+    is_interactive = ADAPTERS[session.agent].resume and session.may_ask
+    if not is_interactive or (session.presence and session.presence.alive):
         return False
     is_slow = session.updated is not None and datetime.now(UTC) - session.updated > SLOW_CALL
     return session.status == "working" and bool(session.action) and is_slow

@@ -13,6 +13,7 @@ from viewer.render.templating import render
 from viewer.status.collisions import Collision
 from viewer.status.turns import CANDIDATES, Turn
 from viewer.version import __version__
+from viewer.web.blind_spots import blind_spots
 from viewer.web.context import Context
 from viewer.web.endpoint import Endpoint
 from viewer.web.schemas.status import AttentionJson, CauseJson, CollisionJson, FinishedJson, HealthJson, IconParams
@@ -43,6 +44,7 @@ def attention(context: Context) -> AttentionJson:
         finished=[_finished_json(turn, needs_you=turn.session.id in needing) for turn in queue.finished],
         collisions=[_collision_json(collision) for collision in queue.collisions],
         complete=progress.begun and progress.done == progress.total,
+        blind_spots=[spot.text for spot in blind_spots(context.services, context.store, queue)],
     )
 
 

@@ -56,3 +56,4 @@ class AttentionJson(Answer):
     finished: list[FinishedJson]
     collisions: list[CollisionJson]
     complete: bool
+    blind_spots: list[str]
