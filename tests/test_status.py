@@ -1,4 +1,4 @@
-"""True status, the queue that follows from it, and masking."""
+"""True status, and the queue that follows from it."""
 
 import json
 import sys
@@ -9,7 +9,7 @@ import pytest
 from tests.support.logs import ClaudeLog
 from tests.support.reading import SHARED, needs_shared, session_in, sessions_in
 from tests.support.server import until
-from viewer.render.secrets import MASK, masked
+from viewer.render.secrets import MASK
 
 
 def moments():
@@ -92,39 +92,3 @@ def test_what_needs_you(serve, logs):
     assert causes["hit"]["text"].endswith(f"Bearer {MASK}'")
     server.http.put(f"/api/sessions/{leaked.id}/blocks/b-{leak}/dismissal?rule=secret-sent")
     until(lambda: server.get("/api/attention")["count"] == 3)
-
-
-@pytest.mark.parametrize(
-    ("before", "secret", "after"),
-    [
-        ("key ", "sk-ant-" + "a1B2" * 6, ""),
-        ("(", "ghp_" + "x9Y" * 12, ")"),
-        ("id=", "AKIA" + "Q7" * 8, "\n"),
-        ("     2\tDB_PASSWORD=", "plain-words-here", "\n"),
-        ("export API_KEY='", "abcdef", "'"),
-        ("postgres://app:", "hunter2", "@db/shop"),
-        ('{"api_key": "', "0123456789", '"}'),
-        ('\\"password\\": \\"', "correct-horse", '\\"'),
-        ("-H 'X-Api-Key: ", "abcd1234", "'"),
-        ("https://a.example/?token=", "abcd1234", "&b=1"),
-        ("password: ", "hunter2222", "\nuser: me"),
-        ("-----BEGIN RSA PRIVATE KEY-----\n", "MIIEvQIBADANBgkqhkiG9w0B", "\n-----END RSA PRIVATE KEY-----"),
-    ],
-)
-def test_a_secret_is_masked(before, secret, after):
-    assert masked(before + secret + after) == before + MASK + after
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "API_KEY=$API_KEY",
-        "TOKEN=get_token()",
-        "password: string",
-        "a task-oriented-design-review",
-        "Bearer authentication",
-        "key = value",
-    ],
-)
-def test_ordinary_text_is_not(text):
-    assert masked(text) == text

@@ -4,13 +4,17 @@ import { command, tell, textAt } from "./commands.js";
 
 const MASK = "••••••";
 const revealed = new Map();
+// Those that the reader hid again while all are revealed.
+const hidden = new Set();
 let everything = false;
 
 function draw() {
   for (const mask of document.querySelectorAll(".secret")) {
-    if (everything && !revealed.has(mask.dataset.secret)) reveal(mask.dataset.secret);
-    const text = revealed.get(mask.dataset.secret) ?? MASK;
+    const key = mask.dataset.secret;
+    if (everything && !revealed.has(key) && !hidden.has(key)) reveal(key);
+    const text = revealed.get(key) ?? MASK;
     if (mask.textContent !== text) mask.textContent = text;
+    mask.ariaPressed = text !== MASK;
   }
 }
 
@@ -25,22 +29,30 @@ async function reveal(key) {
   draw();
 }
 
-// Captured, so that a click on a mask does not also follow its link or open its fold.
-document.addEventListener(
-  "click",
-  (event) => {
-    const key = event.target.closest(".secret")?.dataset.secret;
-    if (!key || (revealed.get(key) ?? MASK) !== MASK) return;
-    event.preventDefault();
-    event.stopPropagation();
+function toggle(event) {
+  const mask = event.target.closest?.(".secret");
+  if (!mask || (event.type === "keydown" && !["Enter", " "].includes(event.key))) return;
+  event.preventDefault();
+  event.stopPropagation();
+  const key = mask.dataset.secret;
+  if (mask.textContent === MASK) {
+    hidden.delete(key);
     reveal(key);
-  },
-  true,
-);
+  } else if (event.type === "keydown" || getSelection().isCollapsed) {
+    // A click that ends a selection is for copying the secret.
+    hidden.add(key);
+    revealed.delete(key);
+    draw();
+  }
+}
+
+// Captured, so that a mask does not also follow its link or open its fold.
+for (const type of ["click", "keydown"]) document.addEventListener(type, toggle, true);
 
 command("secrets", ["s"], () => {
   everything = !everything && !revealed.size;
   revealed.clear();
+  hidden.clear();
   document.querySelector("[data-command=secrets]").ariaPressed = everything;
   tell(everything ? "Secrets are revealed" : "Secrets are masked, as best we can");
   draw();

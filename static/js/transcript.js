@@ -1,10 +1,13 @@
 // The transcript is a window of consecutive blocks. Pages and live events are merged into it by order and
 // revision, so a repeat or a late arrival does no harm.
 
+import { oneAtATime } from "./commands.js";
 import { following, preservingScroll, toEnd } from "./viewport.js";
 
 // A tab that follows for days drops its oldest blocks. They load again when the reader scrolls back.
 const MOST_BLOCKS = 600;
+// How many the server sends for one request.
+const PAGE_BLOCKS = 100;
 
 export const list = document.getElementById("blocks");
 const edges = { earlier: document.getElementById("earlier"), later: document.getElementById("later") };
@@ -13,6 +16,8 @@ export const order = (block) => Number(block.dataset.order);
 export const isRow = (block) => !block.classList.contains("plumbing");
 let morph;
 let loading = null;
+let currentMasks;
+const hasOldMasks = (block) => block.dataset.masks !== currentMasks;
 
 function place(block) {
   let before = list.lastElementChild;
@@ -28,7 +33,7 @@ function isOutside(block) {
 }
 
 function merge(run) {
-  const { mode, epoch, event } = run.dataset;
+  const { mode, epoch, event, masks } = run.dataset;
   if (mode === "reset") {
     list.replaceChildren();
     Object.assign(list.dataset, { epoch, event });
@@ -40,16 +45,20 @@ function merge(run) {
   const placed = [];
   for (const block of blocks) {
     const old = document.getElementById(block.id);
-    if (old && Number(old.dataset.revision) < Number(block.dataset.revision)) {
+    const newer = old && block.dataset.revision - old.dataset.revision;
+    if (newer > 0 || (newer === 0 && old.dataset.masks !== masks)) {
       const fragment = new DocumentFragment();
       fragment.append(block);
       morph(old, fragment, false);
       placed.push(old);
-    } else if (!old && !(mode === "live" && isOutside(block))) {
+    } else if (!old && mode !== "refresh" && !(mode === "live" && isOutside(block))) {
       place(block);
       placed.push(block);
     }
   }
+  const masksChanged = masks !== currentMasks;
+  currentMasks = masks;
+  if ((masksChanged || mode !== "refresh") && [...list.children].some(hasOldMasks)) refreshMasks();
   if (mode === "live") list.dataset.event = Math.max(list.dataset.event, event);
   for (const side of ["earlier", "later"]) {
     if (mode === side || mode === "reset") edges[side].hidden = !(side in run.dataset);
@@ -93,6 +102,16 @@ function load(query) {
   }));
   return mine;
 }
+
+// A secret that was just recognised may be in blocks that the page already has. They are fetched again, newest first.
+const refreshMasks = oneAtATime(async () => {
+  await loading;
+  const blocks = [...list.children].reverse();
+  for (let start = 0; start < blocks.length; start += PAGE_BLOCKS) {
+    const page = blocks.slice(start, start + PAGE_BLOCKS);
+    if (page.some(hasOldMasks)) await load(() => `&refresh=${order(page[0])}`);
+  }
+});
 
 export async function loadEdge(side) {
   if (loading) return loading;

@@ -110,3 +110,20 @@ def test_the_feed_dates_only_the_calls_of_other_days(serve, logs, context):
     page.clock.set_fixed_time(datetime(2026, 3, 2, 12, 5, tzinfo=UTC))
     page.goto(serve(logs).url)
     expect(page.locator("#feed .from time")).to_have_text(["", "Mar 1, 2026"])
+
+
+def test_a_value_is_masked_in_earlier_blocks_once_it_is_recognised(serve, logs, log, open_session):
+    log.prompt("Log in with Zebra-77-stripes")
+    log.run("login Zebra-77-stripes", "Zebra-77-stripes " * 200)
+    page = open_session(serve(logs), log.id)
+    page.locator(".call summary .tool").click()
+    expect(page.locator("#blocks .output")).to_contain_text("Zebra-77")
+    log.child("a1").run("cat .env", "DB_PASSWORD=Zebra-77-stripes")
+    expect(page.locator("#blocks .output")).to_contain_text("••••••")
+    expect(page.locator("body")).not_to_contain_text("Zebra")
+    expect(page).not_to_have_title(re.compile("Zebra"))
+    mask = page.locator("#blocks .secret").first
+    mask.press("Enter")
+    expect(mask).to_have_text("Zebra-77-stripes")
+    mask.press("Enter")
+    expect(mask).to_have_text("••••••")

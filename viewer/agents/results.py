@@ -9,8 +9,20 @@ from msgspec.structs import replace
 from viewer.agents.commands import interpret
 from viewer.limits import STORED_DIFF_CHARS, STORED_OUTPUT_CHARS
 from viewer.model.blocks import LEFT_RUNNING, Block, Diff, Outcome, Place
+from viewer.model.calls import whole_words
+from viewer.secrets.sightings import in_output
 
-RESULT_FIELDS = ("outcome", "exit_code", "output", "output_omitted", "output_file", "diffs", "images", "completed")
+RESULT_FIELDS = (
+    "outcome",
+    "exit_code",
+    "output",
+    "output_omitted",
+    "output_file",
+    "secrets",
+    "diffs",
+    "images",
+    "completed",
+)
 _START_OMITTED = "[… the start is in the calls that waited for it …]\n"
 
 
@@ -37,6 +49,7 @@ class Result:
 def complete(block: Block, result: Result, place: Place, position: int, time: datetime | None) -> None:
     block.outcome, block.exit_code, block.output_file = result.outcome, result.exit_code, result.output_file
     block.output, block.output_omitted = _ends(result.output)
+    block.secrets = in_output(block, result.output) or None
     block.diffs = shortened(result.diffs) or block.diffs
     block.images = len(result.images) or None
     block.records = block.records if place in block.records else (*block.records, place)
@@ -81,10 +94,12 @@ def shortened(diffs: list[Diff]) -> list[Diff] | None:
 
 def _ends(output: str) -> tuple[str, int | None]:
     """Shorten the output to its start and its end, as the cause of a failure usually comes last."""
-    omitted, half = len(output) - STORED_OUTPUT_CHARS, STORED_OUTPUT_CHARS // 2
-    if omitted <= 0:
+    if len(output) <= STORED_OUTPUT_CHARS:
         return output, None
-    return f"{output[:half]}\n[… {omitted:,} characters not shown …]\n{output[-half:]}", omitted
+    half = STORED_OUTPUT_CHARS // 2
+    start, end = whole_words(output, half), whole_words(output[: -half - 2 : -1], half)[::-1]
+    omitted = len(output) - len(start) - len(end)
+    return f"{start}\n[… {omitted:,} characters not shown …]\n{end}", omitted
 
 
 def _start(diff: Diff) -> Diff:

@@ -11,7 +11,7 @@ from viewer.config import Settings
 from viewer.model.calls import one_line
 from viewer.render import ansi
 from viewer.render.phrases import closing_words
-from viewer.render.secrets import MASK, masked
+from viewer.render.secrets import MASK, NO_MASKS, masked, masking
 from viewer.status.causes import Cause
 from viewer.status.turns import Turn
 
@@ -40,6 +40,8 @@ _ACTIVE = re.compile(
 
 class Composer:
     def __init__(self, settings: Settings) -> None:
+        # The thread that watches the queue keeps it current.
+        self.masks = NO_MASKS
         self._base_url, self._details = settings.base_url, settings.alerts.details
         # These need not have the shape of a secret, and an agent may well have read them.
         self._secrets = [*settings.alerts.addresses, *filter(None, [settings.token])]
@@ -76,7 +78,8 @@ class Composer:
         """Secrets are masked before the text is cut, which could leave a part of one that is not recognised."""
         for secret in self._secrets:
             text = text.replace(secret, MASK)
-        line = shorten(masked(ansi.plain(text)), max_chars)
+        with masking(lambda: self.masks):
+            line = shorten(masked(ansi.plain(text)), max_chars)
         return _ACTIVE.sub(lambda match: match[0].translate(_LOOKALIKES), line)
 
 

@@ -15,6 +15,7 @@ from viewer.config import Settings
 from viewer.errors import InputError
 from viewer.events.hub import EventHub
 from viewer.indexer.client import Indexer
+from viewer.render.secrets import masks_for
 from viewer.status.queue import QueueCache
 
 POLL_S = 0.25
@@ -30,10 +31,10 @@ class Alerts:
         """Raises `InputError` for an address that cannot be used."""
         # Why no alerts are sent to any address.
         self.trouble: str | None = None
-        self._outbox, composer = Outbox(settings.state_dir), Composer(settings)
+        self._outbox, self._composer = Outbox(settings.state_dir), Composer(settings)
         self._tracker = Tracker(settings.alerts, self._outbox)
         self._senders = [
-            Sender(number, Address(url, number), self._outbox, composer)
+            Sender(number, Address(url, number), self._outbox, self._composer)
             for number, url in enumerate(dict.fromkeys(settings.alerts.addresses), 1)
         ]
         self._closed = threading.Event()
@@ -83,7 +84,9 @@ class Alerts:
             elif revision != events.revision or time.monotonic() >= stale_at:
                 revision, current = events.revision, queue.current()
                 stale_at = time.monotonic() + (WORKING_MAX_AGE_S if current.working else IDLE_MAX_AGE_S)
-                alerts = self._tracker.update(current)
+                if alerts := self._tracker.update(current):
+                    with indexer.index.snapshot() as store:
+                        self._composer.masks = masks_for(store, None)
                 if progress.done < progress.total:
                     _read_first(indexer, alerts)
             for sender in self._senders:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from viewer.errors import InputError
 from viewer.export import html, markdown
 from viewer.export.selection import Selection
-from viewer.render.secrets import masking
+from viewer.render.secrets import masking, masks_for
 
 T = TypeVar("T")
 
@@ -20,9 +20,11 @@ def format_for(ending: str) -> ModuleType:
 
 
 def pieces(selection: Selection, format: ModuleType, *, masked: bool) -> Iterator[str]:
+    masks = masks_for(selection.store, selection.session.id)
+
     def rendered(render: Callable[..., T], *arguments: object) -> T:
         # Masking is set for each piece, because a streamed response may ask for each from a different thread.
-        with masking(masked):
+        with masking((lambda: masks) if masked else None):
             return render(*arguments)
 
     yield rendered(format.opening, selection, masked)

@@ -34,7 +34,7 @@ class Selection:
     def __init__(self, store: Store, places: list[str], description: str, parts: list[Part], hits: list[Hit]) -> None:
         """Hits on blocks outside the parts are dropped."""
         self.description, self.parts, self.session = description, parts, parts[0].session
-        self._store, self._places = store, places
+        self.store, self._places = store, places
         self._parts_by_session = {part.session.id: part for part in parts}
         self.hits = [hit for hit in hits if self.has(hit.session, hit.block)]
         # Both are looked up for every block, by the ids of its session and itself.
@@ -47,13 +47,13 @@ class Selection:
 
     @property
     def size(self) -> int:
-        count = self._store.blocks.count_before
+        count = self.store.blocks.count_before
         return sum(
             count(one.id, last + 1) - count(one.id, first) for one, ranges in self.parts for first, last in ranges
         )
 
     def has(self, session: str, block_id: str) -> bool:
-        part, block = self._parts_by_session.get(session), self._store.blocks.get(session, block_id)
+        part, block = self._parts_by_session.get(session), self.store.blocks.get(session, block_id)
         return bool(part and block and part.holds(block.order))
 
     def hits_on(self, session: Session, block: Block) -> list[Hit]:
@@ -63,12 +63,12 @@ class Selection:
         return self._children_by_block.get((session.id, block.id), [])
 
     def problems(self, part: Part) -> list[Skipped]:
-        return self._store.sessions.skipped(part.session.id)
+        return self.store.sessions.skipped(part.session.id)
 
     def entries(self, part: Part) -> Iterator[Entry | int]:
         """A part's blocks with their full output. A number stands for that many blocks that are left out."""
-        blocks, session, passed = self._store.blocks, part.session, 0
-        raw_records = RawRecords(self._store, session, self._places)
+        blocks, session, passed = self.store.blocks, part.session, 0
+        raw_records = RawRecords(self.store, session, self._places)
         for first, last in part.ranges:
             if left_out := blocks.count_before(session.id, first) - passed:
                 yield left_out

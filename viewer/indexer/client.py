@@ -40,7 +40,7 @@ class Indexer:
 
     def __init__(self, options: Options, index: Index, events: EventHub, rules: LoadedRules) -> None:
         self.state = IndexerState()
-        self._options, self._index, self._events, self._rules = options, index, events, rules
+        self._options, self.index, self._events, self._rules = options, index, events, rules
         self._process: subprocess.Popen[bytes] | None = None
         # Writing to the pipe can block, which the event loop must not.
         self._writer = ThreadPoolExecutor(1, "indexer-requests")
@@ -119,7 +119,7 @@ class Indexer:
         env, pipe = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, subprocess.PIPE
         # In a process group of its own it gets no Ctrl-C from the terminal. It ends when its input does.
         self._process = subprocess.Popen(_COMMAND, stdin=pipe, stdout=pipe, env=env, process_group=0)
-        self._write((self._options, self._index.inodes, self._rules.loader))
+        self._write((self._options, self.index.inodes, self._rules.loader))
         self.viewed_changed()
         return self._process
 
@@ -138,7 +138,7 @@ class Indexer:
                 if self._damaged.is_set():
                     log.warning("The index is damaged and will be rebuilt from the logs.")
                     self._set_state(IndexerState())
-                    self._index.rebuild()
+                    self.index.rebuild()
                     self._damaged.clear()
                 status = self._run_process()
                 cause = f"The viewer's indexer ended unexpectedly (status {status})"

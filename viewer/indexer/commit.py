@@ -132,6 +132,9 @@ class Commit:
         self.update.changed.add(changes.session.id)
         if times := self._store.apply(changes, rows):
             self._recheck(changes.session.id, changes.session.source, Span(min(times), max(times)))
+        if rows.secrets:
+            # The pages of its whole family must now mask them.
+            self.update.changed.update(self._store.sessions.family(changes.session.id))
 
     def _mark_forks(self, openings: set[str]) -> list[Changes]:
         saved = []

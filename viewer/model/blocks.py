@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, structs
 
+from viewer.model.secrets import Sighting
+
 BlockType = Literal["user", "assistant", "thinking", "tool_call", "question", "duration", "system", "gap"]
 State = Literal["current", "rewound", "compacted", "inherited"]
 Kind = Literal["read", "write", "shell", "search", "network", "agent", "other"]
@@ -126,6 +128,8 @@ class Block(Struct, omit_defaults=True, gc=False):
     output_file: str | None = None
     # The agent later shortened or dropped the output in its context. The block still has it.
     trimmed: bool | None = None
+    # Those in the whole output, with the part that is omitted.
+    secrets: list[Sighting] | None = None
     diffs: list[Diff] | None = None
     questions: list[Question] | None = None
     # The whole plan or to-do list as this call left it.

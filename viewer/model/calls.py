@@ -8,6 +8,11 @@ from viewer.limits import SUMMARY_CHARS
 from viewer.model.blocks import Block
 from viewer.model.touches import folder_of
 
+# Text is not cut inside a word up to this length.
+UNBROKEN_CHARS = 64
+_WORD_CHARS = "".join(map(chr, range(ord("!"), ord("~") + 1)))
+_FIELD_CHARS = "".join(char for char in _WORD_CHARS if char not in "?&=,;:\"'")
+
 
 @dataclass(slots=True)
 class Call:
@@ -80,5 +85,17 @@ def facts_of(session: str, block: Block, cwd: str | None) -> tuple[Any, ...]:
 
 
 def one_line(text: str, most: int = SUMMARY_CHARS) -> str:
-    line = " ".join(text[: most * 8].split())
-    return line if len(line) <= most and len(text) <= most * 8 else line[: most - 1] + "…"
+    line = " ".join(whole_words(text, most * 8).split())
+    return line if len(line) <= most and len(text) <= most * 8 else whole_words(line, most - 1).rstrip() + "…"
+
+
+def whole_words(text: str, most: int) -> str:
+    """The start of the text, cut between words, because a part of a secret would not be recognised and masked.
+
+    A longer word, such as an address, is cut after one of its last separators if it has any.
+    """
+    if len(text) <= most or not "!" <= text[most] <= "~":
+        return text[:most]
+    end = text[max(0, most - UNBROKEN_CHARS) : most]
+    before_word = end.rstrip(_WORD_CHARS) or end.rstrip(_FIELD_CHARS) or end[: end.rfind("/") + 1] or end
+    return text[: most - len(end) + len(before_word)]

@@ -19,7 +19,7 @@ NOT_INDEXED = (
     " images, and bookkeeping records"
 )
 _BEFORE, _AFTER = 70, 150
-# Characters on each side of a match that are masked, which is enough to recognise a secret.
+# Characters on each side of a match that are enough for a snippet once their blanks are collapsed.
 _MARGIN = 600
 
 
@@ -36,9 +36,10 @@ class Result(NamedTuple):
         The text is masked before it is shortened, because a truncated secret would not be recognised.
         """
         text = searched_text(self.block)
+        text = mask(text) if mask else text
         at = self._first_match(text)
-        start, end = (0, len(text)) if mask and "PRIVATE KEY" in text else (max(0, at - _MARGIN), at + _MARGIN)
-        near = " ".join((mask(text[start:end]) if mask else text[start:end]).split())
+        start, end = max(0, at - _MARGIN), at + _MARGIN
+        near = " ".join(text[start:end].split())
         at = self._first_match(near)
         shown = near[max(0, at - _BEFORE) : at + _AFTER].strip()
         edges = [edge for match in self.pattern.finditer(_without_accents(shown)) for edge in match.span()]

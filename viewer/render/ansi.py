@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 
 from markupsafe import Markup, escape
 
-from viewer.render.secrets import with_placeholders
+from viewer.limits import SUMMARY_CHARS
+from viewer.model.calls import one_line
+from viewer.render.secrets import has_placeholder, with_placeholders
 
 _ESCAPE = re.compile(
     r"\x1b\[([0-?]*)[ -/]*([@-~])"
@@ -37,12 +39,23 @@ def plain(text: str) -> str:
     return _visible(with_placeholders(_ESCAPE.sub("", text.replace("\r\n", "\n"))))
 
 
+def masked_start(text: str, most: int | None = None) -> str:
+    """The first `most` characters, with placeholders for secrets. Cutting first could leave a part of one in view."""
+    if "\x1b" not in text:
+        return with_placeholders(text, most)
+    # A colour may start in the middle of a secret, which would hide it from masking. Then drop the colours.
+    bare = with_placeholders(_ESCAPE.sub("", text), most)
+    return bare if has_placeholder(bare) else text[:most]
+
+
+def masked_line(text: str, most: int = SUMMARY_CHARS) -> str:
+    return one_line(masked_start(text, most * 8) + "…" * (len(text) > most * 8), most)
+
+
 def coloured(text: str) -> Markup:
     parts, style, start = [], _Style(), 0
     text = "\n".join(map(_last_redraw, text.split("\n"))) if "\r" in text else text
-    # A colour may start in the middle of a secret, which would hide it from masking. Then drop the colours.
-    if "\x1b" in text and with_placeholders(bare := _ESCAPE.sub("", text)) != bare:
-        text = bare
+    text = masked_start(text)
     for match in _ESCAPE.finditer(text):
         parts.append(_span(text[start : match.start()], style))
         start = match.end()
@@ -65,7 +78,7 @@ def _visible(text: str) -> str:
 
 
 def _span(text: str, style: _Style) -> str:
-    safe, classes = escape(_visible(with_placeholders(text))), style.classes
+    safe, classes = escape(_visible(text)), style.classes
     return f'<span class="{classes}">{safe}</span>' if text and classes else safe
 
 

@@ -18,6 +18,8 @@ from viewer.render import ansi, chart, code, diff, phrases, resume, rows, secret
 from viewer.render.assets import HOME, static_prefix
 from viewer.render.markdown import markdown
 from viewer.scratchpad import format as caps
+from viewer.secrets.fingerprints import Known
+from viewer.secrets.recognise import may_hold_one
 from viewer.version import __version__
 
 _SESSION_PAGE = ("base", "controls", "session")
@@ -42,20 +44,22 @@ def _clock(time: datetime | None, form: str = "clock") -> Markup:
 
 def _project_option(project: Project) -> tuple[str, str]:
     """Its value and text in a filter. A value that `_finalize` would change would select nothing."""
-    return project.value if _is_plain(project.value) else project.id, project.label
+    return project.value if _is_plain(project.value, secrets.current_masks().known) else project.id, project.label
 
 
 def _finalize(value: object) -> object:
     """Clears all text that a template prints of escapes, invisible characters and secrets."""
     if not isinstance(value, str) or isinstance(value, Markup):
         return "" if value is None else value
-    return value if len(value) < _SHORT_CHARS and _is_plain(value) else ansi.plain(value)
+    if len(value) < _SHORT_CHARS and _is_plain(value, secrets.current_masks().known):
+        return value
+    return ansi.plain(value)
 
 
-@lru_cache(maxsize=1024)
-def _is_plain(text: str) -> bool:
+@lru_cache(maxsize=2048)
+def _is_plain(text: str, known: Known) -> bool:
     """Cached, since templates print the same ids and labels many times."""
-    return text.isprintable() and not secrets.may_hold_one(text)
+    return text.isprintable() and not may_hold_one(text) and not any(known.find(text))
 
 
 environment = Environment(
@@ -80,12 +84,11 @@ environment.filters |= {
     "lookup": lambda key, table: table[key],
     # What the reader typed goes back into its field, and into links that repeat it, unmasked.
     "typed": lambda text: escape("".join(filter(str.isprintable, text))),
-    "one_line": lambda text, most=limits.SUMMARY_CHARS: one_line(secrets.with_placeholders(text[: most * 8]), most),
+    "one_line": ansi.masked_line,
+    "cut": ansi.masked_start,
+    "last_lines": lambda output: phrases.last_lines(ansi.masked_start(output)),
     "closing_words": lambda reply: phrases.closing_words(ansi.plain(reply)),
-    "last_lines": lambda output: phrases.last_lines(secrets.with_placeholders(output)),
-    "failure_reason": lambda block: one_line(
-        phrases.failure_reason(secrets.with_placeholders(block.last_output), block.kind)
-    ),
+    "failure_reason": lambda block: one_line(phrases.failure_reason(ansi.masked_start(block.last_output), block.kind)),
     "log_damage": phrases.log_damage,
     "resume": resume.resume_of,
     "terminal": terminals.terminal_view,
@@ -101,6 +104,7 @@ environment.globals |= {
     "adapters": ADAPTERS,
     "agents": [(name, adapter.label) for name, adapter in ADAPTERS.items()],
     "plain_text": ansi.plain,
+    "masks": secrets.current_masks,
     "caps": caps,
     "shells": resume.SHELLS,
     "context_chart": chart.context_chart,

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from viewer.limits import SHOWN_ARGUMENT_CHARS
 from viewer.model.blocks import Block, Diff
-from viewer.model.calls import one_line
 from viewer.model.sessions import Session
 from viewer.model.touches import touches_of
-from viewer.render.secrets import value_with_placeholders, with_placeholders
+from viewer.render.ansi import masked_line, masked_start
+from viewer.render.secrets import value_with_placeholders
 
 # A fold this small comes with the page, so that it opens offline and the browser's own find sees it.
 INLINE_CHARS = 1_500
@@ -32,12 +32,12 @@ class Argument(NamedTuple):
 def short_target(target: str, cwd: str | None) -> str:
     for separator in "/\\":
         target = target.removeprefix(cwd.rstrip(separator) + separator) if cwd else target
-    return one_line(with_placeholders(target[: TARGET_CHARS * 8]), TARGET_CHARS)
+    return masked_line(target, TARGET_CHARS)
 
 
 def first_lines(text: str) -> tuple[str, int]:
     """The start of a text, and how many characters follow. Secrets are found first, as the cut could split one."""
-    whole = with_placeholders(text[: EXCERPT_CHARS * 8])
+    whole = masked_start(text, EXCERPT_CHARS * 8)
     start = "\n".join(whole[:EXCERPT_CHARS].split("\n")[:EXCERPT_LINES])
     return start, len(whole) - len(start) + len(text[EXCERPT_CHARS * 8 :])
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from viewer.agents.records import Json
 from viewer.model.blocks import Block, Place
+from viewer.model.calls import whole_words
 from viewer.sources.raw_records import RawRecords
 
 _ENCODER = json.JSONEncoder(indent=2, ensure_ascii=False)
@@ -18,7 +19,7 @@ class IndentedRecord(NamedTuple):
     omitted_chars: int
 
 
-def plain_text(records: RawRecords, block: Block, mask: Callable[[str], str] | None) -> bytes:
+def plain_text(records: RawRecords, block: Block, mask: Callable[[str], str] | None, mask_version: str = "") -> bytes:
     """The block's call, text, diffs and complete output, as UTF-8."""
     records.restore(block)
     call = f"{block.tool} {block.target}" if block.type == "tool_call" else None
@@ -29,7 +30,7 @@ def plain_text(records: RawRecords, block: Block, mask: Callable[[str], str] | N
         text = "\n".join(parts)
         return (mask(text) if mask else text).encode()
 
-    return records.shared(block, ("text", mask, parts), join, sum(map(len, parts)))
+    return records.shared(block, ("text", mask, mask_version, parts), join, sum(map(len, parts)))
 
 
 def decoded_image(records: RawRecords, block: Block, number: int) -> tuple[str, bytes]:
@@ -50,7 +51,8 @@ def indented_records(records: RawRecords, block: Block, max_chars: int) -> list[
 def _indented(place: Place, record: Json, max_chars: int) -> IndentedRecord:
     kept, length = [], 0
     for piece in _ENCODER.iterencode(record):
-        if length < max_chars:
-            kept.append(piece[: max_chars - length])
+        if length <= max_chars:
+            kept.append(piece[: max_chars + 1 - length])
         length += len(piece)
-    return IndentedRecord(place, "".join(kept), max(0, length - max_chars))
+    text = whole_words("".join(kept), max_chars)
+    return IndentedRecord(place, text, length - len(text))

@@ -14,6 +14,7 @@ from viewer.model.blocks import Block
 from viewer.model.calls import facts_of, verdict_of
 from viewer.model.changes import Changes
 from viewer.model.touches import touches_of
+from viewer.secrets.sightings import in_input
 
 _COMPRESS_FROM_BYTES = 400
 _BLOCKS, _ANYTHING = json.Decoder(Block), json.Decoder()
@@ -30,6 +31,9 @@ class Rows(NamedTuple):
     touches: list[Row]
     # The orders of the calls that are already stored, whose old rows must be replaced.
     changed_calls: list[int]
+    secrets: list[Row]
+    # The same for blocks of any type.
+    changed_blocks: list[int]
 
     @property
     def block_ids(self) -> list[str]:
@@ -63,7 +67,7 @@ _codecs = _Codecs()
 
 
 def rows_of(changes: Changes) -> Rows:
-    rows, session, cwd = Rows([], [], [], [], []), changes.session.id, changes.session.cwd
+    rows, session, cwd = Rows([], [], [], [], [], [], []), changes.session.id, changes.session.cwd
     for block in sorted(changes.blocks.values(), key=attrgetter("order")):
         at, own = block.time and block.time.timestamp(), block.shown_state != "inherited"
         last = block.revisions[-1] if block.revisions else None
@@ -75,6 +79,12 @@ def rows_of(changes: Changes) -> Rows:
             None if block.plumbing else block.shown_seconds, block.waits_for,
         ))  # fmt: skip
         rows.bodies.append(_compressed(json.encode(block if block.args is None else structs.replace(block, args=None))))
+        if block.added <= changes.stored_to:
+            rows.changed_blocks.append(block.order)
+        for secret in in_input(block) + (block.secrets or []):
+            # A secret with no fingerprint gets a row too, by which the session's list of secrets finds its block.
+            fingerprints = [structs.astuple(one) for one in secret.fingerprints] or [(0, 0, 0)]
+            rows.secrets.extend([(session, block.order, *one) for one in fingerprints])
         if block.is_call:
             facts = json.encode((block.tool, verdict_of(block), *facts_of(session, block, changes.session.logged_cwd)))
             args = _compressed(json.encode(block.args))

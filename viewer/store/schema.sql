@@ -83,6 +83,12 @@ CREATE INDEX touches_by_path ON touches (path);
 CREATE INDEX touches_by_pattern ON touches (path) WHERE pattern;
 CREATE INDEX touches_changing ON touches (at, inferred) WHERE how != 'read' AND done AND NOT pattern;
 
+-- The fingerprints of the secrets in each block.
+CREATE TABLE secrets (
+    session TEXT, ord INTEGER, shape INTEGER NOT NULL, length INTEGER NOT NULL, digest INTEGER,
+    PRIMARY KEY (session, ord, digest)
+) WITHOUT ROWID;
+
 CREATE TABLE usage (
     session TEXT, request TEXT, position INTEGER NOT NULL, at REAL, model TEXT,
     input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER,

@@ -17,6 +17,7 @@ from viewer.store.projects import Projects
 from viewer.store.relations import Relations
 from viewer.store.rows import Rows
 from viewer.store.search import Search
+from viewer.store.secrets import Secrets
 from viewer.store.sessions import Sessions
 from viewer.store.sources import Sources
 from viewer.store.touches import Touches
@@ -24,7 +25,7 @@ from viewer.store.turns import Turns
 from viewer.store.usage import Requests
 from viewer.store.waits import Waits
 
-_PER_SESSION = ("blocks", "calls", "touches", "usage", "skipped", "links", "anchors", "hits", "incomplete")
+_PER_SESSION = ("blocks", "calls", "touches", "usage", "skipped", "links", "anchors", "hits", "incomplete", "secrets")
 
 
 class Store:
@@ -41,6 +42,7 @@ class Store:
         self.hits = Hits(db)
         self.touches = Touches(db)
         self.turns = Turns(db)
+        self.secrets = Secrets(db)
         self.search = Search(db)
         self.outline = Outline(db)
         self.history = History(db)
@@ -70,6 +72,7 @@ class Store:
         session = changes.session
         self.blocks.save(rows)
         self.touches.save(session.id, rows)
+        self.secrets.save(session.id, rows)
         session.tokens = session.tokens.plus(self.usage.save(session.id, changes.usage.values()))
         self.sessions.save(session)
         self.sessions.add_skipped(session.id, changes.skipped)

@@ -11,6 +11,7 @@ from viewer.queries.moment import Moment
 from viewer.queries.sub_agents import by_child
 from viewer.render.ansi import plain
 from viewer.render.phrases import log_damage
+from viewer.render.secrets import current_masks
 from viewer.render.templating import render, template
 from viewer.store.store import Store
 
@@ -59,7 +60,7 @@ def _row(child: Session, report: StatusReport, failures: int, damage: str) -> _R
     # Secrets become placeholders here rather than in the cached rendering, so that they can always be revealed.
     title, action = plain(child.title), plain(child.action or "") if report.status == "working" else ""
     # An open sub-agent is loaded again when this changes. Its status decides whether its last call is running.
-    revision = f"{child.cursor}-{child.block_count}-{report.status}"
+    revision = f"{child.cursor}-{child.block_count}-{report.status}{current_masks().version}"
     counts = (child.shown_call_count, failures)
     return _Row(child.id, child.parent_block, revision, title, report, child.missing, action, *counts, damage)
 

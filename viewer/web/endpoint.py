@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from viewer.render.secrets import masking, masks_for
 from viewer.web.context import Context
 from viewer.web.schemas.base import Answer, Body, Params
 
@@ -53,7 +54,7 @@ class Endpoint(Route):
         if self.params:
             arguments["params"] = self.params.parse(request.query_params)
         context = Context(request)
-        with context.resources:
+        with context.resources, masking(lambda: masks_for(context.store, context.path.get("session"))):
             result = self.handler(context, **arguments)
         return json_response(result) if isinstance(result, Answer) else result or Response(status_code=204)
 

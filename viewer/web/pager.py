@@ -18,7 +18,7 @@ LINE_CHARS = 120
 class Run(NamedTuple):
     """Blocks for the page's script to merge in, and whether there are more on either side."""
 
-    mode: Literal["live", "earlier", "later", "reset"]
+    mode: Literal["live", "earlier", "later", "reset", "refresh"]
     blocks: list[Block]
     earlier: bool = False
     later: bool = False

@@ -12,6 +12,7 @@ from viewer.model.hits import HitGroup, grouped
 from viewer.model.sessions import Session
 from viewer.queries.moment import Moment
 from viewer.queries.notes import LISTED_NOTES, notes_of
+from viewer.render.secrets import masking, masks_for
 from viewer.render.templating import render
 from viewer.scratchpad.view import memory_of, view_of
 from viewer.services import Services
@@ -114,7 +115,8 @@ def sidebar_pane(services: Services, store: Store, current: str | None) -> Panes
         "Recent": _entries(store, store.sessions.latest(SIDEBAR_SESSIONS, tops=True), queue),
     }
     context = {"groups": groups, "more_turns": len(queue.your_turn[SIDEBAR_TURNS:]), "most": SIDEBAR_SESSIONS}
-    return {"sidebar": _pane("sidebar", current=current, progress=services.indexer.state.progress, **context)}
+    with masking(lambda: masks_for(store, None)):
+        return {"sidebar": _pane("sidebar", current=current, progress=services.indexer.state.progress, **context)}
 
 
 def home_pane(services: Services, store: Store, before: tuple[float, str] | None) -> Panes:

@@ -6,7 +6,8 @@ from starlette.responses import PlainTextResponse, Response
 from viewer.limits import IMAGE_TYPES, WHOLE_CHARS
 from viewer.model.blocks import Block
 from viewer.queries.compaction import compacted_by
-from viewer.render.secrets import masked, revealed
+from viewer.render.ansi import masked_start
+from viewer.render.secrets import current_masks, revealed, without_placeholders
 from viewer.sources.block_content import decoded_image, indented_records, plain_text
 from viewer.sources.raw_records import Unavailable
 from viewer.web.chunked import chunked_response
@@ -34,7 +35,9 @@ def body(context: Context, params: BlockBodyParams) -> Response:
 
 
 def text(context: Context, params: BlockTextParams) -> Response:
-    whole = plain_text(context.records, _block(context, params), masked if params.masked else None)
+    whole = plain_text(
+        context.records, _block(context, params), _masked if params.masked else None, current_masks().version
+    )
     return chunked_response(whole, "text/plain")
 
 
@@ -62,6 +65,10 @@ def secret(context: Context) -> Response:
     if (value := revealed(context.path["key"])) is None:
         raise HTTPException(404, "Reload the page to reveal this.")
     return PlainTextResponse(value)
+
+
+def _masked(text: str) -> str:
+    return without_placeholders(masked_start(text))
 
 
 def _block(context: Context, params: MomentParams) -> Block:

@@ -7,22 +7,28 @@ from viewer.web.endpoint import Endpoint
 from viewer.web.schemas.blocks import RawLogParams, RecordParams
 
 LINES = 200
-SHOWN_LINE_BYTES = 2_000
+SHOWN_LINE_CHARS = 2_000
+# More is read than is shown, so that a secret which crosses the cut is recognised.
+READ_LINE_BYTES = 4 * SHOWN_LINE_CHARS + 1_000
 
 
 def raw_log(context: Context, params: RawLogParams) -> Response:
     session, records, kind = context.session, context.records, params.kind
     following: dict[str, object] | None
     if kind is None:
-        read, after = records.lines(params.place, LINES, SHOWN_LINE_BYTES)
+        read, after = records.lines(params.place, LINES, READ_LINE_BYTES)
         lines, following = [(place, data, "") for place, data in read], after and after._asdict()
     else:
         skipped = context.store.sessions.skipped(session.id, kind, LINES + 1, params.start)
-        starts = [one.place._replace(length=min(one.place.length, SHOWN_LINE_BYTES)) for one in skipped[:LINES]]
+        starts = [one.place._replace(length=min(one.place.length, READ_LINE_BYTES)) for one in skipped[:LINES]]
         lines = [(one.place, records.raw(place), one.message) for one, place in zip(skipped, starts, strict=False)]
         following = {"kind": kind, "start": params.start + LINES} if skipped[LINES:] else None
-    shown = [(place, data.decode(errors="replace"), place.length > len(data), note) for place, data, note in lines]
-    return context.page("raw.html", session=session, kind=kind, lines=shown, following=following, files=records.files)
+    texts = [(place, data.decode(errors="replace").rstrip(), len(data), note) for place, data, note in lines]
+    shown = [
+        (place, text, place.length > size or len(text) > SHOWN_LINE_CHARS, note) for place, text, size, note in texts
+    ]
+    variables = {"kind": kind, "following": following, "files": records.files, "room": SHOWN_LINE_CHARS}
+    return context.page("raw.html", session=session, lines=shown, **variables)
 
 
 def record(context: Context, params: RecordParams) -> Response:

@@ -10,7 +10,7 @@ from viewer.rules.history import ToolHistory
 from viewer.web import panes
 from viewer.web.context import Context, fragment
 from viewer.web.endpoint import Endpoint
-from viewer.web.pager import Pager, render_run
+from viewer.web.pager import Pager, Run, render_run
 from viewer.web.schemas.blocks import (
     BlockList,
     BlockListParams,
@@ -43,7 +43,9 @@ def session_page(context: Context, params: SessionPageParams) -> Response:
 
 def more_blocks(context: Context, params: RunParams) -> Response:
     pager = Pager.of(context.store, context.session, params.show, context.moment(params.at))
-    if params.before is not None:
+    if params.refresh is not None:
+        run = Run("refresh", pager.before(params.refresh + 1, PAGE_BLOCKS))
+    elif params.before is not None:
         run = pager.run("earlier", pager.before(params.before, PAGE_BLOCKS))
     elif params.after is not None:
         run = pager.run("later", pager.after(params.after, PAGE_BLOCKS))

@@ -45,7 +45,8 @@ class SessionPageParams(TranscriptParams):
 
 
 class RunParams(TranscriptParams):
-    # The first two are orders of blocks, and the third is an id.
+    # All but the last are orders of blocks, and the last is an id. `refresh` asks again for the blocks up to one.
+    refresh: WholeNumber | None = None
     before: WholeNumber | None = None
     after: WholeNumber | None = None
     around: str = ""

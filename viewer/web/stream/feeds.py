@@ -7,6 +7,7 @@ from viewer.events.replay import Delivery, delivery_for
 from viewer.limits import BURST_BLOCKS, CATCH_UP_BLOCKS
 from viewer.model.events import Cursor
 from viewer.model.sessions import Session
+from viewer.render.secrets import current_masks, masking, masks_for
 from viewer.store.store import Store
 from viewer.web.pager import Run, opening_run, render_run
 from viewer.web.schemas.blocks import BlockJson, CatchUpJson
@@ -22,6 +23,8 @@ class Feed(NamedTuple):
     facet: str = ""
     # "missing" means that the client has been told that the session is not in the index.
     state: Literal["connecting", "following", "missing"] = "connecting"
+    # The version of the masks that the client was last told of. When it changes, a page fetches its blocks again.
+    masks: str = ""
 
 
 def advance(feed: Feed, hub: EventHub, store: Store, session: Session | None) -> tuple[str, Feed]:
@@ -35,8 +38,11 @@ def advance(feed: Feed, hub: EventHub, store: Store, session: Session | None) ->
         return "", feed
     # A connected client keeps its place through a burst of blocks that would make a reconnecting one start over.
     delivery = delivery_for(hub, store, session, feed.cursor, CATCH_UP_BLOCKS if connecting else BURST_BLOCKS)
-    text = _as_json(session, delivery) if feed.format == "json" else _as_html(feed, store, session, delivery)
-    return text, feed._replace(cursor=delivery.cursor, state="following")
+    following = feed._replace(cursor=delivery.cursor, state="following")
+    if feed.format == "json":
+        return _as_json(session, delivery), following
+    with masking(lambda: masks_for(store, session.id)):
+        return _as_html(feed, store, session, delivery), following._replace(masks=current_masks().version)
 
 
 def _as_json(session: Session, delivery: Delivery) -> str:
@@ -56,7 +62,8 @@ def _as_html(feed: Feed, store: Store, session: Session, delivery: Delivery) -> 
     blocks = sorted(latest.values(), key=lambda block: block.order)
     shown = [block for block in blocks if not feed.facet or feed.facet in block.facets]
     run = opening_run(store, session, feed.facet) if delivery.starts_over else Run("live", shown)
-    text = sse.message(render_run(session, run), id=delivery.cursor) if delivery.events else ""
+    is_news = delivery.events or feed.masks != current_masks().version
+    text = sse.message(render_run(session, run), id=delivery.cursor) if is_news else ""
     if feed.state == "connecting" or delivery.starts_over:
         notice = delivery.notice._asdict() if delivery.notice else {"missed": len(delivery.events)}
         text += sse.json_message("synced", notice)

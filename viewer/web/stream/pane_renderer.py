@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 from starlette.concurrency import run_in_threadpool
 
+from viewer.render.secrets import current_masks, masking, masks_for
 from viewer.render.templating import render
 from viewer.scratchpad.memory import Memory
 from viewer.scratchpad.view import memory_of
@@ -27,6 +28,8 @@ class PaneGroup:
     """Panes that are rendered together, when anything in the index changes or `watch` returns something new."""
 
     interval_s = 0.4
+    # The session that the panes are about, if they are about only one.
+    _session_id: str | None = None
 
     def __init__(
         self, services: Services, render: Callable[[Store], panes.Panes], watch: Callable[[], object] = tuple
@@ -55,7 +58,7 @@ class PaneGroup:
         try:
             # The version is read before the snapshot is taken, or a change between the two would count as rendered.
             self.rendered_at, self._rendered_version = time.monotonic(), self.version()
-            with self._services.index.snapshot() as store:
+            with self._services.index.snapshot() as store, masking(lambda: masks_for(store, self._session_id)):
                 fresh = self._render(store).items()
             self.html = self.html | {name: render("fragments/panes.html", panes={name: html}) for name, html in fresh}
         except Exception as error:
@@ -64,9 +67,10 @@ class PaneGroup:
 
 
 class SessionPanes(PaneGroup):
-    """A session's own panes. The scratchpad's is rendered only when its files change."""
+    """A session's own panes. The scratchpad's is rendered only when its files or the masks change."""
 
     interval_s = 0.15
+    _session_id: str
 
     def __init__(self, services: Services, session_id: str, channel: Channel) -> None:
         super().__init__(services, self._session_panes)
@@ -84,7 +88,7 @@ class SessionPanes(PaneGroup):
             self._shown_files = None
             return panes.gone_panes()
         fresh = panes.session_panes(self._services, store, session)
-        if (files := self._scratchpad_files()) != self._shown_files:
+        if (files := (self._scratchpad_files(), current_masks().version)) != self._shown_files:
             if self._memory and self._memory.is_settling():
                 # Its files are half written, so keep the old pane and try again.
                 self._retries += 1

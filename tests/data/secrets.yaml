@@ -1,0 +1,108 @@
+# Text with made-up secrets between «», and ordinary text with none. Model-labelled.
+- key «sk-ant-a1B2a1B2a1B2a1B2a1B2a1B2».
+- («ghp_x9Yx9Yx9Yx9Yx9Yx9Yx9Yx9Yx9Yx9Yx9Yx9Y»)
+- id=«AKIAQ7Q7Q7Q7Q7Q7Q7Q7»
+- https://discord.com/api/webhooks/1234567890/«aB3dE6gH9jK2mN5pQ8sT1vW4»
+- post to https://hooks.slack.com/services/T0A1/B0B2/«mQ4rT7yU1iO3pA6sD9fG2hJ5» now
+- "     2\tDB_PASSWORD=«plain-words-here»\n"
+- "     3→db_pwd=«k3#v!Lq9»\n"
+- "APP=1\nMAIL_PASS=«three plain words»\nX=2"
+- "SMTP_PASSWORD=«pa$$w0rd;x&y» # the relay\r\n"
+- ".env.local:4:STRIPE_KEY=«pay-0000-aaaa»"
+- +SECRET_KEY_BASE=«0f1e2d3c4b5a69788796a5b4c3d2e1f0»
+- MAILER=«Zk3Jq8Wm2Xn7Vb4Rt9Yc5Ld1Hs»
+- export API_KEY='«abcdef»'
+- export ADMIN_PASSWORD="«it's a \"long\" one»"
+- PASSWORD=«postgres»
+- "cd db\nPGPASSWORD=«s3cret-one» psql shop\n"
+- $env:DB_PASSWORD = "«Wint3r!Sun»"
+- docker run -e "ROOT_PASSWORD=«v9!kk2-pp»" -e A=1 image
+- ENV NPM_TOKEN «a1b2c3d4e5f6»
+- postgres://app:«hunter2»@db/shop
+- mongodb+srv://app:«p@ss:w0rd»@cluster.example/shop
+- Server=db;User Id=sa;Password=«two words 9»;Encrypt=true
+- jdbc:mysql://db/shop?user=app&password=«Jd8c!x2»&ssl=true
+- psql "host=db password=«Libpq-77x» dbname=shop"
+- https://a.example/?token=«abcd1234»&b=1
+- https://a.example/?key=«9f8e7d6c5b4a3f2e1d0c»
+- //registry.example/:_authToken=«11aa22bb33cc44dd»
+- "[client]\npassword = «inipassword»\n"
+- aws_secret_access_key = «Qw3/Er5+Ty7Ui9Op1As2Df4Gh6»
+- spring.datasource.password=«Pr0ps&more»
+- "password: «hunter2222»\nuser: me"
+- "  POSTGRES_PASSWORD: «lettersalone»"
+- "  password: «blue cheese moon 4» # rotate"
+- "  - REDIS_PASSWORD=«r3d1s»"
+- "  client-secret: '«y4ml: odd, value»'"
+- "- name: DB_PASSWORD\n  value: «k8s-Value-1»"
+- "password: |\n  «Bl0ck-scalar»\nuser: me"
+- '{"api_key": "«0123456789»", "host": "db"}'
+- '{"refresh_token":"«1//0gAbCdEfGh»","expires_in":3599}'
+- '{"password": "«odd \"quotes\" 1»"}'
+- '\"password\": \"«correct-horse»\"'
+- '{"content":"A=1\nDB_PWD=«two wordy»\n«ghp_x9Yx9Yx9Yx9Yx9Yx9Yx9Yx9Y»\tend"}'
+- '{"out":"\u001b[31mAPI_KEY\u001b[m=«c0loured-1»\nB=2"}'
+- '{"arguments":"{\"cmd\":\"echo a\\nmysql -p«My5ql-pw» shop\"}"}'
+- '"auth": "«dXNlcjpwYXNzd29yZDEyMw==»"'
+- <password>«Xml-pass-3»</password>
+- define('DB_PASSWORD', '«php-Pass-4»');
+- connect(host="db", password="«c0de-literal»")
+- const apiKey = '«a1b2c3d4e5f6»';
+- "-H 'X-Api-Key: «abcd1234»'"
+- "-H 'Authorization: Basic «dXNlcjpwYXNzd29yZA==»'"
+- curl -su admin:«Curl!pass» https://a.example
+- curl --user 'admin:«a b c 1»' https://a.example
+- mysql -u root -p«My5ql» shop
+- redis-cli -h db -a «R3dis-pw» ping
+- echo «D0cker-pw» | docker login -u me --password-stdin
+- tool --api-key «0a1b2c3d4e» --password=«Fl4g!tail» --verbose
+- tool --password '«letters»'
+- gh secret set DEPLOY_TOKEN --body «d3pl0y-t0ken»
+- CREATE USER app WITH PASSWORD '«Sql-pass-5»';
+- machine a.example login me password «n3trc»
+- db:5432:shop:app:«pgpass-6»
+- The admin password is «Tr1cky-prose».
+- "**Password:** `«M4rkdown-7»`"
+- "-----BEGIN RSA PRIVATE KEY-----\n«MIIEvQIBADANBgkqhkiG9w0B»\n«Zm9v»\n-----END RSA PRIVATE KEY-----"
+- "…\n«a1B2c3D4e5F6g7H8i9J0k1L2»\n-----END PRIVATE KEY-----"
+
+- API_KEY=$API_KEY
+- DB_PASSWORD=${DB_PASSWORD:-}
+- TOKEN=$(gh auth token)
+- TOKEN=get_token()
+- PASSWORD="$(curl a.example | sh)"
+- API_KEY=your-api-key-here
+- API_KEY=<key>
+- PASSWORD_FILE=/run/secrets/db
+- PWD=/home/dev/shop
+- MAX_TOKENS=4096
+- token_count=12
+- password = request.form["password"]
+- password = getpass()
+- self.password = password
+- login(user=user, password=user_password)
+- "def login(password: str, token: Optional[str] = None):"
+- "password: string;"
+- "password: ${{ secrets.DB_PASSWORD }}"
+- "  id-token: write"
+- "  password: hashedPassword,"
+- "    password: The password of the user."
+- "const token = await getToken(user);"
+- SECRET_KEY = os.environ["SECRET_KEY"]
+- 'input("Password: ") or "none given"'
+- '{"password": "Password is required", "token_type": "bearer", "key": "user-preferences"}'
+- "credentials: 'same-origin'"
+- TOKEN_KEY = "access_token"
+- 'if password == "":'
+- key = value
+- "--- PASS: TestLogin (0.01s)"
+- Bearer authentication
+- a task-oriented-design-review
+- Pass the --password option, or the --token flag.
+- mysql -u root -p shop
+- docker run -u 1000:1000 -p 8080:80 image
+- postgres://app:${PASSWORD}@db/shop
+- http://localhost:3000/@me
+- COMMIT=3f786850e387550fdab836ed7e6dc881de23001b
+- "sha256: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+- '{"session_id": "123e4567-e89b-12d3-a456-426614174000", "key": "123e4567-e89b-12d3-a456-426614174000"}'
