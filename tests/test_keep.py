@@ -310,3 +310,35 @@ def test_an_unforeseen_error_is_reported_and_copying_goes_on(log, logs, kept_fol
     keeper.look_at([log.id])
     until(lambda: copied(kept_folder, log.path) and not keeper.trouble)
     keeper.stop()
+
+
+def test_every_version_of_a_rewritten_log_is_linked_and_searched(serve, logs, log, kept_folder):
+    def versions(number):
+        until(lambda: len(server.session(log.id)["other_versions"]) == number)
+        return server.session(log.id)["other_versions"]
+
+    def found(word):
+        return [result["session"] for result in server.get("/api/search", q=word)["results"]]
+
+    for number in range(5):
+        log.say(f"Walrus {number}")
+    server = serve(logs).searchable(1)
+    server.http.put(f"/api/sessions/{log.id}/keep")
+    log.path.unlink()
+    assert server.session(log.id, kept="only")["other_versions"] == []
+    log.prompt("Narwhal")
+    (old,) = versions(1)
+    assert server.session(old, block_count=5)["version_of"] == log.id
+    until(lambda: (found("walrus"), found("narwhal")) == ([old] * 5, [log.id]))
+    for one, other in ((log.id, old), (old, log.id)):
+        assert f'<a href="/sessions/{other}">' in server.http.get(f"/sessions/{one}").text
+
+    # The new version outgrows the old one, whose copy then moves to another folder.
+    log.say("Long " * 2000)
+    until(lambda: copied(kept_folder, log.path))
+    server.kill()
+    server = serve(logs).searchable(2)
+    assert versions(1) == [old] and found("walrus") == [old] * 5
+    assert server.http.delete(f"/api/sessions/{old}/keep").status_code == 409
+    assert server.http.delete(f"/api/sessions/{old}/keep?last_copy=delete").status_code == 204
+    assert versions(0) == [] and copied(kept_folder, log.path)

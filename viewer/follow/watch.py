@@ -18,7 +18,7 @@ Report = Callable[[Iterable[str]], None]
 
 
 class Watcher:
-    def __init__(self, roots: Sequence[str], watched: Sequence[str], first: Listing, report: Report) -> None:
+    def __init__(self, roots: Iterable[str], watched: Sequence[str], first: Listing, report: Report) -> None:
         """`watched` are the roots for which notifications are wanted."""
         self.listing = first
         self._roots, self._watched, self._report = roots, watched, report

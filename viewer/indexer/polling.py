@@ -31,7 +31,7 @@ class Interval:
 
 
 class Poller:
-    def __init__(self, places: list[str], notified: list[str], wake: threading.Event) -> None:
+    def __init__(self, places: Iterable[str], notified: list[str], wake: threading.Event) -> None:
         """`notified` are the folders for which to ask for file notifications. `wake` is set at each report."""
         self._places, self._wake = places, wake
         self.watcher = Watcher(places, notified, scan(places), self.report)

@@ -19,7 +19,7 @@ from viewer.indexer.user_data_copy import COPY_WAIT_S, UserDataCopy
 from viewer.keep.service import Keeper
 from viewer.rules.loader import Loader
 from viewer.sources.catalog import Source
-from viewer.sources.kept_folder import KeptFolder
+from viewer.sources.kept_folder import KeptFolder, Places
 from viewer.status.presence import PresenceMonitor
 from viewer.status.waits import WaitRecorder
 from viewer.store.connections import Readers, is_damage, open_writer
@@ -45,7 +45,7 @@ class IndexerService:
             Readers(path_for(options.state_dir, options.roots)),
             KeptFolder(options.state_dir),
         )
-        self._places = self._kept_folder.with_copies(options.roots)
+        self._places = Places(options.roots, self._kept_folder)
         self._poller = Poller(self._places, options.roots if options.notifications else [], self._wake)
         self._presence = PresenceMonitor(options.roots)
         self._user_data = UserDataCopy(UserData(options.state_dir), options.roots)

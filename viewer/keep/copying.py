@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from viewer.follow.files import Stamp, stamp_of
 from viewer.follow.tail import open_plain
-from viewer.keep.documents import contents_of
+from viewer.sources.document_contents import contents_of
 from viewer.sources.kept_folder import KeptFolder
 
 _CHUNK_BYTES = 1024 * 1024

@@ -104,6 +104,9 @@ class Keeper:
 
     def unkeep(self, session: str, *, even_last: bool) -> None:
         family = self._family(session)
+        if len(family) == 1 and family[0].is_version:
+            self._delete_version(family[0].files[0], even_last=even_last)
+            return
         if self._keep_all and any(source.kept != "only" for source in family):
             raise InputError("This viewer runs with --keep-all, and would copy the log again.")
         with self._locked():
@@ -116,6 +119,20 @@ class Keeper:
                 os.remove(copy)
                 with suppress(OSError):
                     os.removedirs(os.path.dirname(copy))
+            self._report(copies)
+
+    def _delete_version(self, copy: str, *, even_last: bool) -> None:
+        """Delete one version of a rewritten log, and leave the others."""
+        if not even_last:
+            raise LastCopy("Ours is the last copy of this version of the log.")
+        with self._locked():
+            original = self._kept_folder.original_of(copy)
+            copies = self._kept_folder.versions_of(original)
+            if copy == self._kept_folder.copy_of(original) and copies[1:]:
+                # A session counts as kept only while it has a main copy.
+                os.replace(max(copies[1:], key=os.path.getsize), copy)
+            else:
+                os.remove(copy)
             self._report(copies)
 
     def _is_redundant(self, path: str, files: SourceFiles) -> bool:
@@ -201,7 +218,7 @@ class Keeper:
         for path in filter(stamp_of, [*files.metadata, *side_files, *files.logs]):
             try:
                 if self._copier.update(path, document=files.is_document(path)):
-                    changed += [path, self._kept_folder.copy_of(path)]
+                    changed += [path, *self._kept_folder.versions_of(path)]
             except OSError as error:
                 # One file that cannot be copied must not hold back the others.
                 errors.append(error)

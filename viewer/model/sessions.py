@@ -180,6 +180,9 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     missing: bool = False
     # Whether we keep a copy of its log, and whether that is the only one left.
     kept: Kept | None = None
+    # If its log was rewritten: the sessions that show the other kept versions, and on each of those this one's id.
+    other_versions: list[str] = []
+    version_of: str | None = None
     # When its agent may delete the log.
     expires: datetime | None = None
     rewrite: Rewrite | None = None

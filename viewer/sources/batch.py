@@ -154,9 +154,11 @@ class _SourceReader:
         home, drafts = adapter.home(), adapter.batch.drafts.values()
         self._set_activity()
         for draft in drafts:
+            draft.session.version_of = draft.session.id.removesuffix(source.suffix) if source.is_version else None
             draft.session.path = printable(source.files[-1]) if home else source.claim.native_id
         if home:
             home.session.hints = source.hints
+            home.session.other_versions = [source.key + suffix for suffix in source.versions]
             home.session.read_share, home.session.waiting_bytes = share, waiting_bytes
             if adapter.retention:
                 written = from_ns(source.modified_ns)

@@ -15,6 +15,7 @@ from viewer.limits import SIDE_FILE_BYTES
 from viewer.model.ids import digest
 from viewer.model.sessions import Hints, Kept
 from viewer.sources.kept_folder import KeptFolder
+from viewer.sources.kept_versions import VERSION_MARK, follows, suffix_of
 
 _ENDINGS = re.compile(r"(\.jsonl?)?(\.zst)?$")
 
@@ -40,10 +41,16 @@ class Source(NamedTuple):
     notes: tuple[str, ...]
     # The kept copies of its logs. Where an original is gone, its copy is also among `files`.
     copies: tuple[str, ...]
+    # The suffixes of the sources that hold other versions of this one, from before or after its log was rewritten.
+    versions: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:
         return self.claim.id + self.suffix
+
+    @property
+    def is_version(self) -> bool:
+        return self.suffix.startswith(VERSION_MARK)
 
     @property
     def signature(self) -> str:
@@ -204,7 +211,30 @@ class Catalog:
             paths = by_name[part, name]
             if parts.setdefault(part, paths) is not paths:
                 copies.append(self._source([paths], claims, f"-{digest(name)[:6]}"))
-        return [self._source(list(parts.values()), claims, ""), *copies] if parts else []
+        if not parts:
+            return []
+        versions = {
+            suffix_of(self.entries[copy].stamp): copy
+            for paths in by_name.values()
+            for copy in self._other_versions(paths, claims)
+        }
+        copies += [self._source([[copy]], claims, suffix) for suffix, copy in versions.items()]
+        return [self._source(list(parts.values()), claims, "")._replace(versions=tuple(sorted(versions))), *copies]
+
+    def _other_versions(self, paths: list[str], claims: dict[str, Claim]) -> list[str]:
+        """Of one log's files, the kept copies that hold something that the first file, which is read, does not."""
+        by_original: dict[str, list[str]] = defaultdict(list)
+        for path in filter(self._is_kept, paths):
+            by_original[self._original(path)].append(path)
+        found = []
+        for copies in by_original.values():
+            # A log that was compressed or converted cannot be compared, so its longest copy stands in for it.
+            log = paths[0] if os.path.splitext(paths[0])[1] == os.path.splitext(copies[0])[1] else copies[0]
+            newest_first = sorted(copies, key=lambda copy: (copy != log, -self.entries[copy].stamp.modified_ns))
+            # Copies of one file all differ, so at most one of them follows the log.
+            own = next((copy for copy in newest_first if follows(copy, log, document=claims[copy].whole)), None)
+            found += [copy for copy in copies if copy != own and stamp_of(copy)]
+        return found
 
     def _follow_renames(self, by_name: dict[tuple[str, str], list[str]]) -> None:
         """Group a kept copy with its original even if that has been renamed."""
@@ -236,7 +266,7 @@ class Catalog:
         if not self._is_kept(path):
             return f"{printable(path)} is a copy of this log and is not read."
         if self._original(path) == read and self._size(path) > self._size(read):
-            return f"The log is now shorter than its kept copy. To read that, open {printable(path)}."
+            return f"The log is now shorter than its kept copy, {printable(path)}."
         return None
 
     def _hints(self, agent: str, claim: Claim) -> Hints:

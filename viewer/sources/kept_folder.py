@@ -5,7 +5,8 @@ Other versions of a rewritten file are laid out the same way under `kept/other-1
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path, PurePath
 from urllib.parse import quote, unquote
@@ -42,14 +43,28 @@ class KeptFolder:
 
     def versions_of(self, path: str) -> list[str]:
         """The existing copies of a file, the main one first."""
-        endings = (folder.name.removeprefix(_OTHER) for folder in self.folder.glob(f"{_OTHER}*"))
-        numbers = sorted(int(ending) for ending in endings if ending.isdecimal())
-        return list(filter(os.path.lexists, (self.copy_of(path, number) for number in [0, *numbers])))
+        return list(filter(os.path.lexists, self._places_of(path)))
 
     def new_version_of(self, path: str) -> str:
         """The first unused path for a copy of a file."""
         return next(copy for number in count() if not os.path.lexists(copy := self.copy_of(path, number)))
 
     def with_copies(self, roots: Iterable[str]) -> list[str]:
-        """Each root, followed by the path under which its files' main copies are stored."""
-        return [place for root in roots for place in ([root] if self.holds(root) else [root, self.copy_of(root)])]
+        """Each root, followed by the paths under which its files' copies are stored."""
+        return [place for root in roots for place in [root, *([] if self.holds(root) else self._places_of(root))]]
+
+    def _places_of(self, path: str) -> list[str]:
+        endings = (folder.name.removeprefix(_OTHER) for folder in self.folder.glob(f"{_OTHER}*"))
+        numbers = sorted(int(ending) for ending in endings if ending.isdecimal())
+        return [self.copy_of(path, number) for number in [0, *numbers]]
+
+
+@dataclass(frozen=True)
+class Places:
+    """The roots with their copies, looked up at each iteration, since a folder of other versions may appear."""
+
+    roots: list[str]
+    kept_folder: KeptFolder
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.kept_folder.with_copies(self.roots))

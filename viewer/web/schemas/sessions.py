@@ -105,6 +105,8 @@ class SessionJson(Answer):
     problem_count: int
     unknown_records: dict[str, int]
     kept: Kept | None
+    other_versions: list[str]
+    version_of: str | None
     missing: bool
     rewrite: RewriteJson | None
     waiting_bytes: int
