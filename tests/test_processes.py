@@ -157,6 +157,22 @@ def test_no_wait_is_inferred_if_the_time_may_go_to_a_call_without_a_process(logs
     assert watch(log) == expected
 
 
+def test_a_script_is_at_its_first_call_with_no_result_even_after_it_has_yielded(logs, launch, watch):
+    log = LiveCodex(logs, codex := launch("codex"))
+    script = log.call("exec", f'await tools.exec_command({{cmd: "make"}}); {RUN}')
+    codex.start()
+    assert watch.session(log).status_report.reason == "exec_command make"
+    log.output(script, "Script running with cell ID 4\nWall time 30.0 seconds\nOutput:\n")
+    log.message("assistant", "Still building.")
+    log.call("wait", {"cell_id": "4"})
+    assert (watch(log), watch.session(log).status_report.reason) == (RUNNING, "exec_command make")
+    codex.do("finish")
+    log.ran("make")
+    assert [cause.detail for cause in waits_of(watch.tail.store, watch.session(log))] == ["make deploy (May I deploy?)"]
+    codex.start()
+    assert watch.session(log).status_report.reason == "exec_command make deploy"
+
+
 def test_a_codex_that_never_asks_is_not_waiting(logs, launch, watch):
     log = LiveCodex(logs, launch("codex"))
     log.record("turn_context", {"approval_policy": "never"})
@@ -267,6 +283,16 @@ def test_a_status_file_from_a_container_is_believed_for_a_while(logs, agent, sai
     shown = session_in(logs)
     assert (shown["status"], shown["status_certain"]) == expected
     assert shown["terminal"] == {"text": "tmux pane %3, in a container or on another machine", "command": None}
+
+
+def test_a_containers_process_that_was_seen_from_outside_can_end(logs, agent, watch):
+    log = agent.log(logs)
+    log.call("Bash", {"command": "make"})
+    # Its id and machine are a container's, and its namespace and start time are true.
+    agent.says("waiting", pid=4_000_000, pidDomain=f"linux:{'f' * 32}:{os.readlink('/proc/self/ns/pid')}")
+    assert (watch(log), terminal_view(watch.session(log)).text) == (WAITING, "in a container")
+    agent.close()
+    assert watch(log) == ENDED
 
 
 def test_a_status_file_cannot_put_words_into_the_command(logs, agent):

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from viewer.follow.files import printable
-from viewer.follow.processes import Process, process
+from viewer.follow.processes import Process, pid_namespace, process
 from viewer.model.status import Terminal
 
 PANE = re.compile(r"%\d{1,9}", re.ASCII)
@@ -13,6 +13,8 @@ _MAX_ANCESTORS = 30
 
 @lru_cache(maxsize=256)
 def terminal_of(agent: Process) -> Terminal | None:
+    if pid_namespace(agent.pid) not in ("", pid_namespace()):
+        return Terminal(container=True)
     if not (device := agent.tty()):
         return None
     owner, environment = _owner(agent, device), agent.environment()

@@ -165,6 +165,11 @@ class Block(Struct, omit_defaults=True, gc=False):
     revisions: tuple[Revision, ...] = ()
 
     @property
+    def inner_ids(self) -> list[str]:
+        """The ids of the calls that a script makes."""
+        return [f"{self.id}--{number + 1}" for number in range(self.inner or 0)]
+
+    @property
     def is_call(self) -> bool:
         return self.type in ("tool_call", "question")
 

@@ -32,6 +32,8 @@ class Terminal(Struct, frozen=True):
     socket: str | None = None
     # It runs in a background process of its agent, and no terminal is known to show it.
     daemon: bool = False
+    # It runs in a container, whose terminals are not this machine's.
+    container: bool = False
 
 
 class Presence(Struct, frozen=True):

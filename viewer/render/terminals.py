@@ -19,10 +19,10 @@ def terminal_view(session: Session) -> TerminalView | None:
     if not presence or not presence.alive:
         return None
     terminal = presence.terminal or Terminal()
-    if presence.foreign:
+    if presence.foreign or terminal.container:
         # A pane's id means another pane, or none, to this machine's tmux.
         pane = f"tmux pane {terminal.pane}, " if terminal.pane else ""
-        return TerminalView(f"{pane}in a container or on another machine")
+        return TerminalView(f"{pane}in a container{' or on another machine' if presence.foreign else ''}")
     if terminal.pane:
         tmux = shlex.join(["tmux", *(["-S", terminal.socket] if terminal.socket else [])])
         # The first works from inside tmux, and the second from outside.

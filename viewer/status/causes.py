@@ -8,7 +8,7 @@ from viewer.model.calls import Call
 from viewer.model.hits import HitGroup, Severity
 from viewer.model.sessions import Session
 from viewer.model.status import FOR_ANSWER, IN_DIALOG, StatusReport
-from viewer.status.requests import Request, open_questions, pending_requests
+from viewer.status.requests import Request, open_questions, pending_requests, presence_call
 from viewer.store.store import Store
 
 # How long a failure needs the user if its process is not known to be running.
@@ -72,7 +72,7 @@ def waits_of(store: Store, session: Session) -> list[Cause]:
 
 def _is_answered(store: Store, session: Session) -> bool:
     """Whether the call that a wait was inferred from has its result. The processes are looked at a moment later."""
-    call = store.blocks.get(session.id, session.presence.call) if session.presence and session.presence.call else None
+    call = presence_call(store, session)
     return session.logged_status == "working" and call is not None and call.completed is not None
 
 

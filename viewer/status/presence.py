@@ -116,4 +116,14 @@ def _pending_calls(store: Store, session: Session) -> list[Block]:
         elif block.type in ("user", "assistant", "duration"):
             calls = []
     returned = {call.id for call in calls if call.completed}
-    return [call for call in calls if call.id not in returned and call.parent not in returned]
+    pending = [call for call in calls if call.id not in returned and call.parent not in returned]
+    return [one for call in pending for one in _awaited_script(store, session, call) or [call]]
+
+
+def _awaited_script(store: Store, session: Session, call: Block) -> list[Block]:
+    """A slow script returns early and goes on. A call that waits for it stands for it and its remaining calls."""
+    script = store.blocks.get(session.id, call.waits_for) if call.waits_for else None
+    if not (script and script.inner):
+        return []
+    inner = (store.blocks.get(session.id, one) for one in script.inner_ids)
+    return [script, *(one for one in inner if one and not one.completed)]

@@ -54,7 +54,9 @@ def open_questions(store: Store, session: Session) -> list[Request]:
 def pending_requests(store: Store, session: Session, since: datetime | None) -> list[Request]:
     """The calls that a wait may be about. There are several if the logs do not tell which, and none if they lack it."""
     if ADAPTERS[session.agent].logs_calls_before_asking:
-        return [Request(session, block) for block in _likeliest(_pending_calls(store, session))]
+        calls, known = _likeliest(_pending_calls(store, session)), presence_call(store, session)
+        # The latest call may only be waiting for the script that asks.
+        return [Request(session, block) for block in (calls if not known or known in calls else [known])]
     requests = []
     for one in (session, *store.sessions.descendants(session.id)):
         # The call may not be on disk yet. A log that was silent when the prompt appeared holds only older calls.
@@ -64,6 +66,11 @@ def pending_requests(store: Store, session: Session, since: datetime | None) -> 
         calls = [block for block in _pending_calls(store, one) if block.id not in one.started_calls]
         requests += [Request(one, block) for block in calls if not _runs_sub_agent(store, one, block)][:1]
     return requests
+
+
+def presence_call(store: Store, session: Session) -> Block | None:
+    """The call that the session's process was found to be at."""
+    return store.blocks.get(session.id, session.presence.call) if session.presence and session.presence.call else None
 
 
 def _pending_calls(store: Store, session: Session) -> list[Block]:

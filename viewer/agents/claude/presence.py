@@ -15,7 +15,7 @@ from viewer.agents.claude.layout import AGENT
 from viewer.agents.probe import Probe
 from viewer.agents.records import Json, count, embedded, text
 from viewer.follow.files import Stamp, files_in
-from viewer.follow.processes import ProcessTable, is_alive, pid_namespace, process
+from viewer.follow.processes import Process, ProcessTable, is_alive, pid_namespace, process
 from viewer.follow.tail import open_plain
 from viewer.follow.terminals import PANE, terminal_of
 from viewer.model.ids import session_id
@@ -24,6 +24,8 @@ from viewer.model.status import FOR_ANSWER, FOR_PERMISSION, GONE, IN_DIALOG, Pre
 _STATUSES: dict[str, Status] = {"busy": "working", "shell": "working", "idle": "idle", "waiting": "waiting"}
 _REASONS = {"permission prompt": FOR_PERMISSION, "input needed": FOR_ANSWER, "dialog open": IN_DIALOG}
 _FILE_BYTES = 64 * 1024
+# A process writes its `startedAt` within this time of its launch.
+_LAUNCH_S = 60
 
 
 class _File(NamedTuple):
@@ -31,6 +33,11 @@ class _File(NamedTuple):
     data: Json
     session: str
     presence: Presence
+    # The processes of a container on this machine that were seen to match the file.
+    contained: tuple[Process, ...] = ()
+
+    def is_running(self) -> bool:
+        return any(map(Process.is_running, self.contained)) if self.contained else _is_running(self.data)
 
 
 class StatusFiles(Probe):
@@ -57,12 +64,26 @@ class StatusFiles(Probe):
         if file is None or file.stamp != stamp:
             # The file is overwritten in place, so one that does not parse stands as it last did.
             file, thorough = _read(path, stamp) or file, True
-        if file and thorough and file.presence.alive and not file.presence.foreign and not _is_running(file.data):
+            if file and file.presence.foreign and (contained := self._contained(file.data)):
+                terminal = replace(file.presence.terminal or Terminal(), container=True)
+                seen_here = replace(file.presence, foreign=False, written=None, terminal=terminal)
+                file = file._replace(presence=seen_here, contained=contained)
+        if file and thorough and file.presence.alive and not file.presence.foreign and not file.is_running():
             # Older versions do not name their domain, so their process may be running where it cannot be seen.
             seen = path in self._files and self._files[path].presence.alive
             certain = seen or "pidDomain" in file.data
             return file._replace(presence=Presence(alive=False, reason=GONE, certain=certain))
         return file
+
+    def _contained(self, data: Json) -> tuple[Process, ...]:
+        """A Linux host sees its containers' processes under other ids, but with the same namespace and start time."""
+        ticks, domain = str(data.get("procStart")), text(data.get("pidDomain"))
+        if sys.platform != "linux" or not ticks.isdigit():
+            return ()
+        launched = count(data.get("startedAt")) / 1000
+        near = [one for one in self.table.all() if 0 <= launched - one.started < _LAUNCH_S]
+        inside = [one for one in near if (space := pid_namespace(one.pid)) and domain.endswith(f":{space}")]
+        return tuple(one for one in inside if is_alive(one.pid, ticks, None))
 
 
 def _read(path: str, stamp: Stamp) -> _File | None:

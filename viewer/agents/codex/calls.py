@@ -42,6 +42,7 @@ class Calls:
             self._batch.remember("script", block.id)
             for one in written:
                 block = self._add_inner(block, one.tool, tools.arguments_of(one.tool, one.argument), one.conditional)[0]
+            self._waits.show_progress(block.id)
         elif kind in outputs.HOSTED_CALLS:
             self._adapter.finish(block, outputs.hosted_result(payload))
         elif block.kind == "agent":
@@ -85,6 +86,8 @@ class Calls:
         block.label = block.later_output = None
         self._adapter.finish(block, result)
         self._update_script_outcome(block)
+        if block.parent:
+            self._waits.show_progress(block.parent)
 
     def extension(self, item: Json) -> None:
         """A built-in extension, such as web search, reports its work. That is a call only if no other stands for it."""
@@ -141,7 +144,7 @@ class Calls:
         return script, self._waits.start(block)
 
     def _inner(self, script: Block) -> list[Block]:
-        return list(filter(None, (self._draft.get(f"{script.id}--{n + 1}") for n in range(script.inner or 0))))
+        return list(filter(None, map(self._draft.get, script.inner_ids)))
 
     def _reported_inner(self, call_id: str, report: Json) -> Block:
         """A report from inside a script has an id of its own, so it is matched by what it did."""

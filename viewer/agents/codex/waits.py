@@ -24,7 +24,17 @@ class Waits:
             self._draft.put(awaited)
             if not awaited.plumbing:
                 self._adapter.active("working", action_of(awaited))
+            self.show_progress(awaited.id)
         return call
+
+    def show_progress(self, script_id: str) -> None:
+        """Make a running script's first call with no result the session's action. All its calls are logged at once."""
+        session, script = self._draft.session, self._draft.get(script_id)
+        if not (script and script.outcome == "unfinished" and script.order >= session.turn_start):
+            return
+        call = next((one for one in map(self._draft.get, script.inner_ids) if one and not one.completed), None)
+        if call and session.logged_status == "working" and not self._adapter.copying:
+            session.action = action_of(self._draft.get(call.waits_for or "") or call)
 
     def finish(self, call: Block, result: Result) -> Block | None:
         """Complete a call, and pass on what it learnt. Returns the command that it saw exit, if any."""
