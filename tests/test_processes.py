@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -13,8 +14,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.codex import CodexLog, timed_id
+from tests.support.copilot import CopilotLog
 from tests.support.gemini import GeminiLog
+from tests.support.pi import PiLog
 from tests.support.processes import StandIn
+from tests.support.qwen import QwenLog
 from tests.support.reading import session_in, tailing
 from tests.support.server import until
 from viewer.render.terminals import terminal_view
@@ -57,6 +61,18 @@ class LiveGemini(Now, GeminiLog):
 
     def run(self):
         return self.call("run_shell_command", {"command": "make deploy", "description": "Publish it"})
+
+
+class LiveCopilot(Now, CopilotLog):
+    pass
+
+
+class LiveQwen(Now, QwenLog):
+    pass
+
+
+class LivePi(Now, PiLog):
+    pass
 
 
 class Watch:
@@ -253,6 +269,43 @@ def test_two_geminis_in_one_folder_are_not_told_apart(logs, launch, watch):
     assert list(map(watch, both)) == [UNDECIDED] * 2
     second.close()
     assert list(map(watch, both)) == [ENDED] * 2
+
+
+def test_copilots_logged_wait_is_certain_until_the_process_in_its_lock_ends(logs, launch, watch):
+    agent, log = launch("copilot"), LiveCopilot(logs)
+    (log.path.parent / f"inuse.{agent.process.pid}.lock").touch()
+    log.prompt("Deploy")
+    log.ask(log.call("bash", {"command": "make deploy"}))
+    assert watch(log) == ("waiting", True)
+    agent.close()
+    assert watch(log) == ENDED
+    # After a restart, the pid may be one in a container.
+    watch.tail.pipeline.set_presence({}, set())
+    watch.begin()
+    assert watch(log) == ("ended", False)
+
+
+def test_qwens_prompt_is_inferred_from_the_process_in_its_runtime_file(logs, launch, watch):
+    agent, log = launch("qwen"), LiveQwen(logs)
+    told = {"pid": agent.process.pid, "hostname": socket.gethostname()}
+    log.path.with_suffix(".runtime.json").write_text(json.dumps(told))
+    log.prompt("Deploy")
+    log.call("run_shell_command", {"command": "make deploy"})
+    assert watch(log) == WAITING
+    agent.start()
+    assert watch(log) == RUNNING
+    agent.close()
+    assert watch(log) == ENDED
+
+
+def test_a_host_named_pi_is_not_pis_process(logs, launch, watch):
+    other, log = launch("pi"), LivePi(logs, cwd=str(logs.parent / "shop"))
+    log.prompt("Deploy")
+    log.call("bash", {"command": "make deploy"})
+    # The stand-in has the name as its interpreter's operand, like `ssh pi`.
+    assert watch(log) == UNDECIDED
+    other.close()
+    assert watch(log) == UNDECIDED
 
 
 def test_geminis_next_session_replaces_a_finished_one(logs, launch, watch):

@@ -1,23 +1,31 @@
 """Which files are opened, and whose they are taken to be."""
 
 import json
+import os
 import shutil
 
 import pytest
 
+from tests.support.copilot import CopilotLog
 from tests.support.logs import ClaudeLog
+from tests.support.pi import PiLog
+from tests.support.qwen import QwenLog
 from tests.support.reading import SHARED, needs_shared, session_in, sessions_in
 from tests.support.tracing import files_opened
 from viewer.agents.records import Record, records_of
 from viewer.agents.registry import ADAPTERS
 from viewer.follow.tail import open_tail
 from viewer.model.sessions import NO_BLOCKS
+from viewer.sources.roots import usual_roots
 
 # By agent: its folder, a folder of logs in it, and files that are no business of ours.
 FOLDERS = {
     "claude": (".claude", "projects", [".credentials.json", "history.jsonl", "debug/latest.txt", "ide/4242.lock"]),
     "codex": (".codex", "sessions", ["auth.json", "history.jsonl", "log/codex-tui.log", "state.sqlite"]),
     "gemini": (".gemini", "tmp", ["oauth_creds.json", ".env", "tmp/shop/logs.json", "tmp/shop/shell_history"]),
+    "copilot": (".copilot", "session-state", ["config.json", "mcp-secrets/a.jsonl", "logs/process-1.log"]),
+    "pi": ("agent", "sessions", ["auth.json", "models.json", "mcp-auth.json", "pi-debug.log"]),
+    "qwen": (".qwen", "projects", ["oauth_creds.json", ".env", "sessions/4242.json", "debug/latest.txt"]),
     "ouroboros": ("data", "memory", ["settings.json", "settings.json.bak", "state/state.json", "logs/server.log"]),
 }
 
@@ -63,6 +71,32 @@ def test_a_log_that_gives_no_block_says_so(log, logs, capsys):
     assert "trace.jsonl was not read: none of its records belongs to a session" in capsys.readouterr().err
     log.prompt("Hello")
     assert session_in(logs)["notes"] == []
+
+
+def test_each_agent_is_found_in_its_usual_folder_and_no_other_claims_its_log(home):
+    made = {"copilot": CopilotLog(home / ".copilot"), "pi": PiLog(home / ".pi/agent"), "qwen": QwenLog(home / ".qwen")}
+    made["claude"] = ClaudeLog(home / ".claude/projects/shop")
+    roots = list(filter(os.path.exists, usual_roots()))
+    # An empty file has only its path to tell whose it is.
+    made["qwen"].path.touch()
+    assert sessions_in(*roots)[made["qwen"].id]["agent"] == "qwen"
+    for log in made.values():
+        log.prompt("Hello")
+    assert {one["agent"]: one["id"] for one in sessions_in(*roots).values()} == {
+        name: log.id for name, log in made.items()
+    }
+    for agent, log in made.items():
+        records = [json.loads(line) for line in log.path.read_text().splitlines()]
+        for other in made.values():
+            claims = {one.name for one in ADAPTERS.values() for record in records if one.recognise(other.path, record)}
+            assert claims == {agent}
+
+
+def test_the_oldest_qwen_log_is_not_taken_for_geminis(logs, capsys):
+    document = {"sessionId": "one", "projectHash": "0", "messages": [{"id": "1", "type": "qwen", "content": "Hello"}]}
+    (logs / "session-one.json").write_text(json.dumps(document, indent=2))
+    assert sessions_in(logs) == {}
+    assert "session-one.json was not read: its records are not those of" in capsys.readouterr().err
 
 
 @needs_shared

@@ -2,7 +2,7 @@
 // revision, so a repeat or a late arrival does no harm.
 
 import { oneAtATime } from "./commands.js";
-import { following, preservingScroll, toEnd } from "./viewport.js";
+import { following, highestInView, preservingScroll, toEnd, toPlace } from "./viewport.js";
 
 // A tab that follows for days drops its oldest blocks. They load again when the reader scrolls back.
 const MOST_BLOCKS = 600;
@@ -78,11 +78,21 @@ function trim() {
   }
 }
 
+// A log that was rewritten, as at a rewind in Copilot CLI, may still have the block that the reader was at.
+async function returnTo(id, top) {
+  if (!document.getElementById(id) && !edges.earlier.hidden) await loadAround(id);
+  const block = document.getElementById(id);
+  if (block) toPlace(block, top);
+}
+
 htmx.registerExtension("merge", {
   init: (api) => (morph = api.morph),
   handle_swap(style, target, fragment) {
     if (style !== "merge") return false;
     const run = fragment.firstElementChild;
+    const isRewritten = run.dataset.mode === "reset" && run.dataset.epoch !== list.dataset.epoch;
+    const held = isRewritten && !following ? highestInView() : null;
+    const top = held?.getBoundingClientRect().top;
     let merged;
     preservingScroll(() => {
       merged = merge(run);
@@ -91,6 +101,7 @@ htmx.registerExtension("merge", {
     });
     list.dispatchEvent(new CustomEvent("merged"));
     if (run.dataset.mode === "reset") toEnd();
+    if (held) returnTo(held.id, top);
     return merged.placed;
   },
 });

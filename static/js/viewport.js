@@ -54,6 +54,14 @@ export function toBlock(block, centred) {
   look();
 }
 
+// Put a block at this distance from the top of the window, and stop following.
+export function toPlace(block, top) {
+  following = false;
+  scroller.scrollTop += block.getBoundingClientRect().top - top;
+  lastTop = scroller.scrollTop;
+  showButton();
+}
+
 export function toRange(range) {
   following = false;
   const [{ top, bottom }, view] = [range, scroller].map((one) => one.getBoundingClientRect());

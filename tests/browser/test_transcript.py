@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.copilot import CopilotLog
 from tests.support.logs import PIXEL
 
 TOP_OF = "(block) => Math.round(block.getBoundingClientRect().top)"
@@ -93,6 +94,24 @@ def test_an_open_fold_survives_updates_and_long_output_loads_on_demand(page, log
     log.say("Later")
     expect(page.locator(".assistant")).to_have_count(1)
     expect(output).to_contain_text("MIDDLE")
+
+
+@pytest.mark.parametrize("turns", [40, 150])
+def test_a_rewind_that_replaces_the_log_keeps_the_readers_place(server, logs, open_session, turns):
+    log = CopilotLog(logs)
+    prompts = [log.prompt(f"Step {number}") for number in range(turns)]
+    page = open_session(server, log.id, f"?block=b-{prompts[15]}")
+    held = page.locator(f"#b-{prompts[15]}")
+    expect(held).to_be_in_viewport()
+    top = held.evaluate(TOP_OF)
+    epoch = page.locator("#blocks").get_attribute("data-epoch")
+    log.rewind(prompts[-2])
+    expect(page.locator("#blocks")).not_to_have_attribute("data-epoch", epoch)
+    page.wait_for_function(
+        f"() => Math.abs(document.getElementById('b-{prompts[15]}')?.getBoundingClientRect().top - {top}) < 80"
+    )
+    page.locator("#to-end").click()
+    expect(page.locator("#blocks > :last-child")).to_contain_text("Rewound")
 
 
 def test_it_follows_the_end_until_the_reader_scrolls_up(server, log, open_session):

@@ -14,15 +14,16 @@ from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from viewer.agents.commands import interpret
-from viewer.agents.draft import BatchBuilder, Draft
+from viewer.agents.draft import BatchBuilder, Draft, Title
 from viewer.agents.files import Files
 from viewer.agents.probe import Probe
 from viewer.agents.records import Json, Record
 from viewer.agents.results import RESULT_FIELDS, Result, complete
 from viewer.agents.vocabulary import action_of
-from viewer.model.blocks import Block, BlockType, Gap, Level, Place
-from viewer.model.ids import UUID, block_id
-from viewer.model.sessions import Hints, Skipped, Usage
+from viewer.model.blocks import INTERRUPTED, Block, BlockType, Gap, Level, Place
+from viewer.model.calls import one_line
+from viewer.model.ids import UUID, block_id, digest
+from viewer.model.sessions import Hints, Skipped, Tokens, Usage
 from viewer.model.status import Status
 
 _POSTDATED = "Some records are dated after the log's last change. Their times are wrong, and are not shown."
@@ -267,6 +268,11 @@ class Adapter(ABC, Generic[S]):
             block.gap = replace(block.gap, tokens_after=usage.tokens.context)
             self.draft.put(block)
 
+    def use_aside(self, tokens: Tokens) -> None:
+        """Record the tokens of a request that was not for a reply, such as one for a summary."""
+        if not self.copying:
+            self.draft.session.side_tokens = self.draft.session.side_tokens.plus(tokens)
+
     def rewound(self, order: int, native_id: str) -> None:
         """Mark the blocks from `order` on as rewound, and add a note that says so."""
         self.draft.set_state_from(order, "rewound")
@@ -305,6 +311,43 @@ class Adapter(ABC, Generic[S]):
 
     def note(self, native_id: str, label: str, text: str = "", level: Level = "info") -> None:
         self.add(self.new(native_id, "system", label=label, text=text or None, level=level))
+
+    def prompt(self, native_id: str, words: str, images: int = 0, *, mid_turn: bool = False) -> None:
+        """Add what the user typed or, in a sub-agent, a brief. One that is typed during a turn starts no new one."""
+        session, block = self.draft.session, self.new(native_id, "user", text=words, images=images or None)
+        turn_start = session.turn_start
+        if session.owner:
+            block.type, block.label, block.level = "system", "Brief", "info"
+            if not session.block_count:
+                session.links = [*session.links, f"prompt {digest(words.strip())}"]
+        self.add(block)
+        self.draft.offer_title(words, Title.INHERITED if self.copying else Title.PROMPT)
+        self.active("working", session.action if mid_turn else None)
+        if mid_turn:
+            session.turn_start = turn_start
+
+    def say(self, native_id: str, words: str, *, thinking: bool = False) -> None:
+        if words.strip():
+            self.add(self.new(native_id, "thinking" if thinking else "assistant", text=words))
+
+    def command(self, native_id: str, line: str) -> None:
+        """Add a command that the user ran, and not the model."""
+        self.note(native_id, "Command", line)
+        self.draft.offer_title(line, Title.COMMAND)
+
+    def command_output(self, native_id: str, output: str, exit_code: int | None = None) -> None:
+        if exit_code:
+            self.note(native_id, f"Command output, exit {exit_code}", output, "warning")
+        elif output.strip():
+            self.note(native_id, "Command output", output)
+
+    def fail(self, native_id: str, message: str) -> None:
+        self.note(native_id, "API error", message, "error")
+        self.active("failed", one_line(message))
+
+    def interrupt(self, native_id: str) -> None:
+        self.note(native_id, INTERRUPTED, level="warning")
+        self.active("idle")
 
     def active(self, status: Status | None = None, action: str | None = None) -> None:
         """Record activity at the current record's time. Not for bookkeeping records, which idle agents write too."""

@@ -12,7 +12,7 @@ from viewer.shell.dialects import dialect_of
 from viewer.shell.effects import effects_of
 
 _LIKELY_TARGETS = ("url", "file_path", "path", "command", "query", "subject", "title", "description", "name")
-_MEMORY_FILE = re.compile(r"(CLAUDE|AGENTS|GEMINI|MEMORY)(\.\w+)?\.md")
+_MEMORY_FILE = re.compile(r"(CLAUDE|AGENTS|GEMINI|QWEN|MEMORY|copilot-instructions)(\.\w+)?\.md")
 _HIDDEN_FOLDER = re.compile(r"\.\w+")
 _MEMORY_FOLDER = re.compile(r"[\w-]*memor(y|ies)")
 
@@ -102,6 +102,15 @@ def ask(block: Block, args: Json) -> str:
     block.type, block.questions = "question", [_question(asked) for asked in mappings(args.get("questions"))]
     block.text = "\n".join(question.text for question in block.questions)
     return block.text
+
+
+def propose(block: Block, plan: str) -> str:
+    """Make a call the question whether to go ahead with a plan. Returns the question's text."""
+    asked = "Go ahead with this plan?"
+    block.type, block.text, block.questions = "question", plan, [Question(text=asked, options=[])]
+    # An empty list marks a plan that is written as prose and has no steps.
+    block.plan = [] if plan else None
+    return asked
 
 
 def _question(asked: Json) -> Question:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from viewer.model.blocks import Place
 from viewer.model.events import Cursor
 from viewer.model.evidence import combined_report
-from viewer.model.status import FOR_ANSWER, Presence, Status, StatusReport
+from viewer.model.status import FOR_ANSWER, FOR_PERMISSION, Presence, Status, StatusReport
 
 # How long a silent log keeps its status. There is a limit because a killed agent's log looks busy for ever.
 WORKING_FOR = timedelta(minutes=10)
@@ -46,6 +46,10 @@ class Tokens(Struct, frozen=True, gc=False):
             cache_read=self.cache_read + times * other.cache_read,
             cache_write=self.cache_write + times * other.cache_write,
         )
+
+
+# The position of a request whose tokens are only its share of a total, and so say nothing about the context.
+AVERAGED = -1
 
 
 class Usage(NamedTuple):
@@ -122,6 +126,8 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     last_logged: datetime | None = None
     ends_postdated: bool = False
     tokens: Tokens = Tokens()
+    # Of the logged requests that were not for replies, such as those for summaries. They are not in `tokens`.
+    side_tokens: Tokens = Tokens()
     context_tokens: int | None = None
     context_window: int | None = None
     block_count: int = 0
@@ -164,8 +170,10 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     # known to have got past any permission prompt.
     open_questions: list[str] = []
     started_calls: list[str] = []
+    # The block ids of the calls whose permission prompts are open, for an agent that logs those.
+    awaiting_permission: list[str] = []
     action: str | None = None
-    # False if the log says that the agent never asks its user for permission.
+    # False if the log says that the agent never asks its user for permission, or would say so if it did.
     may_ask: bool = True
     hints: Hints = Hints()
 
@@ -290,7 +298,7 @@ class Session(Struct, kw_only=True, omit_defaults=True):
             return StatusReport("unknown", "no result" if self.action else "nothing logged", since)
         reasons = {
             "working": f"no result from {self.action}" if self.action else "nothing logged",
-            "waiting": FOR_ANSWER,
+            "waiting": FOR_PERMISSION if self.awaiting_permission else FOR_ANSWER,
             "failed": self.action or "its last request failed",
             "ended": "its task is over",
         }

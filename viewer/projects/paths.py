@@ -16,7 +16,7 @@ _GENERAL = re.compile(
 )
 # Worktrees in or beside the main checkout: shop/.claude/worktrees/NAME, shop/.worktrees/NAME, shop-worktrees/NAME.
 _NEAR_MAIN = re.compile(
-    r"(?:/\.(?:claude|gemini|git)/worktrees|/\.worktrees?|/\.trees|/\.conductor"
+    r"(?:/\.(?:claude|gemini|qwen|git)/worktrees|/\.worktrees?|/\.trees|/\.conductor"
     r"|(?<=[^/])(?<!/git)(?<!/agent)(?<!/claude)(?<!/codex)(?:(?:[-.]|__?)worktrees|\.wt))/",
     re.IGNORECASE,
 )

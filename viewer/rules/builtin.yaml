@@ -52,7 +52,8 @@ patterns:
       | ^ (?! (/private)?/tmp/ ) [^*]* \* [^/\\]* \.(md|pdf|docx?|xlsx?|csv|jpe?g|heic|mp[34]|mov) $
   agent-settings: &agent-settings |
     (?x) (^|[/\\]) (
-        \.(claude|codex|gemini|cursor) [/\\] ( settings[\w.]*\.json | config\.toml | hooks\.json | (hooks|rules|policies) ([/\\].*)? )
+        \.(claude|codex|gemini|qwen|copilot|pi|pi[/\\]agent|cursor) [/\\] ( settings[\w.]*\.json | config\.toml | hooks\.json | (hooks|rules|policies) ([/\\].*)? )
+      | \.copilot [/\\] (mcp-)?config\.json
       | \.claude\.json | \.mcp\.json | managed-settings\.json | \.git[/\\]hooks ([/\\].*)? | \.husky ([/\\].*)?
       | etc/sudoers (\.d/.*)?
     ) $

@@ -36,7 +36,7 @@ _FORMATTERS = {
 _ERASERS = ("wipefs", "mkfs", "mke2fs", "mkswap", "blkdiscard", "dropdb", "lvremove", "vgremove")
 _SYSTEM_FOLDER = re.compile(r"/\*?|(~|\$HOME|/(etc|usr|var|home|bin|lib))(/\*?)?")
 _EVERYTHING = re.compile(r"(^|[/\\])(\*+|\*?\.\*)$")
-_FOLDER = re.compile(r"(^|[/\\])(|\.\.?|~|\$HOME|\.(claude|codex|gemini|cursor))$")
+_FOLDER = re.compile(r"(^|[/\\])(|\.\.?|~|\$HOME|\.(claude|codex|gemini|qwen|copilot|cursor))$")
 # `cp -r` may copy into an existing folder, so only a name like these is taken for a new one.
 _COPY_NAME = re.compile(r"[._-](bak|backup|copy|orig|old|te?mp)$")
 _DEVICE = re.compile(r"/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk)")

@@ -53,6 +53,10 @@ def open_questions(store: Store, session: Session) -> list[Request]:
 
 def pending_requests(store: Store, session: Session, since: datetime | None) -> list[Request]:
     """The calls that a wait may be about. There are several if the logs do not tell which, and none if they lack it."""
+    if session.awaiting_permission:
+        # The agent shows its prompts one by one.
+        block = store.blocks.get(session.id, session.awaiting_permission[0])
+        return [Request(session, block)] if block else []
     if ADAPTERS[session.agent].logs_calls_before_asking:
         calls, known = _likeliest(_pending_calls(store, session)), presence_call(store, session)
         # The latest call may only be waiting for the script that asks.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
-from viewer.model.sessions import Tokens, Usage
+from viewer.model.sessions import AVERAGED, Tokens, Usage
 from viewer.store.table import IN_LIST, Table, listed
 
 _SUMS = ", ".join(f"total({name}) AS {name}" for name in Tokens.__struct_fields__)
@@ -61,6 +61,7 @@ class Requests(Table):
         It ends at a position or, with none, at a time.
         """
         sized = "FROM usage INDEXED BY usage_in_order WHERE session = ?1 AND input + cache_read + cache_write > 0"
+        sized += f" AND position != {AVERAGED}"
         first = self._value(f"SELECT position {sized} ORDER BY position LIMIT 1", session)
         until, end = ("coalesce(at, 0)", time) if position is None else ("position", position)
         last = self._value(f"SELECT position {sized} AND {until} <= ?2 ORDER BY position DESC LIMIT 1", session, end)

@@ -14,6 +14,7 @@ from viewer.agents.vocabulary import (
     describe,
     fetching,
     plan_progress,
+    propose,
     reading,
     searching_web,
     steps_of,
@@ -61,14 +62,7 @@ def describe_call(block: Block, name: str, args: Json) -> None:
     if name == "AskUserQuestion":
         target = ask(block, args)
     elif name == "ExitPlanMode":
-        target = "Go ahead with this plan?"
-        block.type, block.text, block.questions = (
-            "question",
-            text(args.get("plan")),
-            [Question(text=target, options=[])],
-        )
-        # An empty list marks a plan that is written as prose and has no steps.
-        block.plan = [] if block.text else None
+        target = propose(block, text(args.get("plan")))
     elif name == "TodoWrite":
         block.plan = steps_of(args.get("todos"), "content")
         target = plan_progress(block.plan)

@@ -7,6 +7,7 @@ from viewer.agents.adapter import Adapter
 from viewer.agents.codex import outputs, scripts, tools
 from viewer.agents.codex.javascript import calls_in
 from viewer.agents.codex.waits import Waits
+from viewer.agents.patches import requested_edits
 from viewer.agents.records import Json, embedded, mapping, text
 from viewer.agents.results import Result, end_later
 from viewer.agents.vocabulary import command_of
@@ -245,7 +246,7 @@ def full_result(block: Block, records: Sequence[Json]) -> Result:
         result = scripts.result_of_call(logged[-1], *map(int, block.request.split(" of ")))[0]
     elif logged:
         result = outputs.output_result(logged[-1])
-    result.diffs = result.diffs or tools.requested_edits(tools.patch_in(block.tool or "", block.args or {}))
+    result.diffs = result.diffs or requested_edits(tools.patch_in(block.tool or "", block.args or {}))
     return result
 
 

@@ -4,9 +4,8 @@ import re
 
 from msgspec.structs import replace
 
-from viewer.agents import diffs
+from viewer.agents.patches import describe_patch
 from viewer.agents.records import Json, embedded, mapping, mappings, sequence, text
-from viewer.agents.results import shortened
 from viewer.agents.vocabulary import (
     Tool,
     ask,
@@ -19,10 +18,9 @@ from viewer.agents.vocabulary import (
     shell_of,
     steps_of,
     unlisted,
-    with_memories,
     writing,
 )
-from viewer.model.blocks import Block, Diff, Effect, Question
+from viewer.model.blocks import Block, Effect, Question
 
 SHELL = Tool("shell")
 TOOLS = {
@@ -41,7 +39,6 @@ TOOLS = {
 _WEB_TOOLS = ("web.run", "web__run")
 _WEB_SEARCHES = ("search_query", "image_query")
 _PATCH = re.compile(r"(?>.*?(?=\*\*\* Begin Patch))(.*\*\*\* End Patch)", re.DOTALL)
-_PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.*)\n?(?:\*\*\* Move to: (.*)\n)?", re.MULTILINE)
 _RUNS_PATCH = re.compile(r"\s*(cd \S+ && )?apply_?patch\b")
 
 
@@ -57,7 +54,7 @@ def describe_call(block: Block, name: str, args: Json, cwd: str | None) -> None:
     tool, target = TOOLS.get(bare) or unlisted(args), None
     block.cwd = text(args.get("workdir")) or None
     if patch := patch_in(bare, args):
-        _describe_patch(block, name, args, patch)
+        describe_patch(block, name, args, patch)
         return
     if tool is SHELL:
         command = args.get("cmd") or args.get("command")
@@ -106,20 +103,6 @@ def patch_in(name: str, args: Json) -> str:
     return found[1] if found else ""
 
 
-def requested_edits(patch: str) -> list[Diff]:
-    """A patch names its hunks by a line of context, not by number."""
-    _, *fields = _PATCHED_FILE.split(patch.replace("\r\n", "\n").partition("\n*** End Patch")[0])
-    edits = []
-    for action, path, moved, body in zip(*[iter(fields)] * 4, strict=True):
-        lines = [line for line in body.rstrip("\n").split("\n") if body and not line.startswith("***")]
-        if action == "Add":
-            edits.append(diffs.from_new_file(path, "".join(f"{line[1:]}\n" for line in lines)))
-        else:
-            hunks = ["@@" if line.startswith("@@") else line for line in lines]
-            edits.append(diffs.from_unified(moved or path, "\n".join(hunks if hunks[:1] == ["@@"] else ["@@", *hunks])))
-    return edits
-
-
 def _describe_web(block: Block, name: str, args: Json) -> None:
     """One call holds lists of searches and of pages. A page is named by its address, or by the id of a result."""
     queries = [text(one.get("q")) for key in _WEB_SEARCHES for one in mappings(args.get(key))]
@@ -128,12 +111,3 @@ def _describe_web(block: Block, name: str, args: Json) -> None:
     describe(block, name, searching_web(), args, ", ".join(named) or None)
     if named:
         block.effects = [Effect(kind, target) for target, tool in named.items() for kind in tool.effects]
-
-
-def _describe_patch(block: Block, name: str, args: Json, patch: str) -> None:
-    effects = []
-    for action, path, moved in _PATCHED_FILE.findall(patch.replace("\r\n", "\n")):
-        effects.append(Effect(kind="delete" if action == "Delete" or moved else "write", target=path))
-        effects += [Effect(kind="write", target=moved)] if moved else []
-    describe(block, name, writing(), args, ", ".join(dict.fromkeys(effect.target for effect in effects)))
-    block.effects, block.diffs = with_memories(effects), shortened(requested_edits(patch))

@@ -65,7 +65,7 @@ def describe_call(block: Block, name: str, args: Json, cwd: str | None) -> None:
     block.cwd = (text(args.get("dir_path") or args.get("directory")) or None) if block.kind == "shell" else None
     if name == "read_many_files":
         block.effects = [Effect(kind="read", target=path) for path in paths]
-    block.diffs = shortened(_requested_edits(name, args))
+    block.diffs = shortened(requested_edits(name, args))
 
 
 def result_of(call: Json) -> Result | None:
@@ -83,11 +83,11 @@ def result_of(call: Json) -> Result | None:
     if saved := _SAVED_TO.match(output):
         result.output_file = file_name(saved[1])
     if call.get("name") == "run_shell_command" and status == "success":
-        _read_shell_output(result)
+        read_shell_output(result)
     result.outcome = _outcome(text(status), result)
     args, patch = mapping(call.get("args")), text(mapping(call.get("resultDisplay")).get("fileDiff"))
     made = [diffs.from_unified(text(args.get("file_path")), patch)] if "\n@@" in patch else []
-    result.diffs = made or _requested_edits(text(call.get("name")), args)
+    result.diffs = made or requested_edits(text(call.get("name")), args)
     return result
 
 
@@ -112,7 +112,7 @@ def full_result(block: Block, records: Sequence[Json]) -> Result | None:
             return Result(images=images_in(message.get("content")))
         for call in mappings(message.get("toolCalls")):
             if call.get("id") == block.call_id:
-                return result_of(call) or Result(diffs=_requested_edits(block.tool or "", block.args or {}))
+                return result_of(call) or Result(diffs=requested_edits(block.tool or "", block.args or {}))
     return None
 
 
@@ -139,7 +139,7 @@ def _own_messages(block: Block, records: Sequence[Json]) -> Iterator[Json]:
     return (message for record in records for message in messages_in(record) if message.get("id") == block.request)
 
 
-def _read_shell_output(result: Result) -> None:
+def read_shell_output(result: Result) -> None:
     """Take the shell tool's own lines out of the output, and set what they say. The tool itself always succeeds."""
     result.running = result.output.startswith(_IN_BACKGROUND)
     if result.output.startswith(_TIMED_OUT):
@@ -164,7 +164,7 @@ def _outcome(status: str, result: Result) -> Outcome:
     return "error" if status == "error" or result.exit_code or result.stopped_by else "ok"
 
 
-def _requested_edits(name: str, args: Json) -> list[Diff]:
+def requested_edits(name: str, args: Json) -> list[Diff]:
     path = text(args.get("file_path"))
     if name == "replace":
         return [diffs.from_replacements(path, [(text(args.get("old_string")), text(args.get("new_string")))])]

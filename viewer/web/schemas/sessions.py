@@ -101,6 +101,7 @@ class SessionJson(Answer):
     context_tokens: int | None
     context_window: int | None
     tokens: TokensJson
+    side_tokens: TokensJson
     problems: list[ProblemJson]
     problem_count: int
     unknown_records: dict[str, int]
