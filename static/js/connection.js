@@ -8,6 +8,7 @@ const NEWS_MS = 20000;
 
 const stream = document.getElementById("stream");
 const indicator = document.getElementById("connection");
+const { word } = indicator.dataset;
 let connection, silence, newsTimer;
 let heardAt = new Date();
 let away = false;
@@ -15,6 +16,7 @@ let away = false;
 function show(state, text) {
   indicator.dataset.connection = state;
   indicator.removeAttribute("data-connecting");
+  indicator.toggleAttribute("data-news", text !== word);
   if (indicator.textContent !== text) indicator.textContent = text;
 }
 
@@ -44,7 +46,7 @@ function news({ reason, missed }) {
 stream.addEventListener("htmx:sse:after:connection", (event) => {
   connection = event.detail.connection;
   heard();
-  if (indicator.dataset.connection !== "live") show("live", "Live");
+  if (indicator.dataset.connection !== "live") show("live", word);
 });
 stream.addEventListener("htmx:sse:before:message", heard);
 stream.addEventListener("htmx:sse:error", () => offline());
@@ -55,9 +57,9 @@ stream.addEventListener("synced", (event) => {
   const summary = JSON.parse(event.detail.data);
   // A window that polls connects all the time, which is no news.
   if (summary.reason || away === true || (away && summary.missed)) {
-    show("live", `Live · ${news(summary)}`);
+    show("live", `${word} · ${news(summary)}`);
     clearTimeout(newsTimer);
-    newsTimer = setTimeout(() => show("live", "Live"), NEWS_MS);
+    newsTimer = setTimeout(() => show("live", word), NEWS_MS);
   }
   away = false;
 });

@@ -45,7 +45,11 @@ command("switch", [], () => {
   search();
 });
 command("help", ["?"], () => document.getElementById("help").showModal());
-command("search", ["/"], () => (document.getElementById("search")?.checkVisibility() ? document.getElementById("search").select() : location.assign("/search")));
+command("search", ["/"], () => {
+  const box = document.getElementById("search") ?? document.querySelector(".search-box input");
+  if (box.checkVisibility()) box.select();
+  else location.assign("/search");
+});
 command("home", ["g"], () => location.assign("/"));
 
 command("session", ["]", "["], (key) => {

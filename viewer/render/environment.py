@@ -22,7 +22,7 @@ from viewer.secrets.fingerprints import Known
 from viewer.secrets.recognise import may_hold_one
 from viewer.version import __version__
 
-_SESSION_PAGE = ("base", "controls", "session")
+_SESSION_PAGE = ("base", "controls", "session", "sidebar")
 _SHORT_CHARS = 100
 
 

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from markupsafe import Markup
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -60,7 +61,8 @@ def _error_response(request: Request, error: Exception) -> Response:
     coming = isinstance(error, NoSession) and (progress.done < progress.total or not progress.begun)
     if coming:
         context.services.indexer.want(context.path["session"])
-    return context.page("error.html", status, reason=reason, retry=coming or status == 503, coming=coming)
+    # The index may be what failed, so the sidebar's list is left to the page's stream.
+    return context.framed("error.html", Markup(), status, reason=reason, retry=coming or status == 503, coming=coming)
 
 
 def _status_and_reason(error: Exception) -> tuple[int, str]:

@@ -4,6 +4,7 @@ import secrets
 from contextlib import ExitStack
 from functools import cached_property
 
+from markupsafe import Markup
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
@@ -15,6 +16,8 @@ from viewer.render.templating import render
 from viewer.services import Services
 from viewer.sources.raw_records import RawRecords
 from viewer.store.store import Store
+from viewer.web import panes
+from viewer.web.frame import Frame
 from viewer.web.schemas.status import IndexingJson
 
 BROWSER_COOKIE = "session_viewer_browser"
@@ -67,9 +70,20 @@ class Context:
     def indexing(self) -> IndexingJson:
         return IndexingJson.of(self.progress, searchable=self.progress.searchable(self.store))
 
-    def page(self, template: str, status: int = 200, /, **variables: object) -> Response:
-        """A whole page. It sets the cookie by which the streams of one browser are counted."""
-        response = HTMLResponse(render(template, **variables), status)
+    def page(self, template: str, /, **variables: object) -> Response:
+        """A whole page, with the sessions in its sidebar."""
+        sessions = panes.sidebar_pane(self.services, self.store, self.path.get("session"))["sidebar"]
+        return self.framed(template, sessions, **variables)
+
+    def session_page(self, template: str, /, **variables: object) -> Response:
+        """A page that extends `session_tab.html`. It shows no status, since nothing would keep that current."""
+        head = panes.head_pane(self.store, self.session, past=True)
+        return self.page(template, session=self.session, head=head, **variables)
+
+    def framed(self, template: str, sessions: Markup | None, status: int = 200, /, **variables: object) -> Response:
+        """It sets the cookie by which the streams of one browser are counted."""
+        frame = Frame(self.request.scope["path"], self.path.get("session", ""), sessions)
+        response = HTMLResponse(render(template, frame=frame, **variables), status)
         if BROWSER_COOKIE not in self.request.cookies:
             response.set_cookie(BROWSER_COOKIE, secrets.token_hex(8), max_age=365 * 86400, httponly=True)
         return response

@@ -170,11 +170,15 @@ def rules_panes(services: Services, store: Store, params: RulesPageParams) -> Pa
     }
 
 
-def _heading(services: Services, store: Store, session: Session, *, past: bool) -> Panes:
+def head_pane(store: Store, session: Session, *, past: bool) -> Markup:
     related = store.sessions.by_id(filter(None, [session.parent, session.forked_from]))
+    return _pane("head", session=session, related=related, past=past)
+
+
+def _heading(services: Services, store: Store, session: Session, *, past: bool) -> Panes:
     problems = store.sessions.skipped(session.id, limit=SHOWN_PROBLEMS)
     return {
-        "head": _pane("head", session=session, related=related, past=past),
+        "head": head_pane(store, session, past=past),
         "notices": _pane(
             "notices",
             session=session,

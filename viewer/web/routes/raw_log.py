@@ -28,7 +28,7 @@ def raw_log(context: Context, params: RawLogParams) -> Response:
         (place, text, place.length > size or len(text) > SHOWN_LINE_CHARS, note) for place, text, size, note in texts
     ]
     variables = {"kind": kind, "following": following, "files": records.files, "room": SHOWN_LINE_CHARS}
-    return context.page("raw.html", session=session, lines=shown, **variables)
+    return context.session_page("raw.html", lines=shown, **variables)
 
 
 def record(context: Context, params: RecordParams) -> Response:

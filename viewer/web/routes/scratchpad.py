@@ -30,8 +30,10 @@ class Shown(NamedTuple):
 
 
 def scratchpad_page(context: Context, params: ScratchpadPageParams) -> Response:
-    variables = _shown(context, params)._asdict() | {"session": context.session, "start": params.start}
-    return fragment("scratchpad", **variables) if context.is_htmx else context.page("scratchpad.html", **variables)
+    variables = _shown(context, params)._asdict() | {"start": params.start}
+    if context.is_htmx:
+        return fragment("scratchpad", session=context.session, **variables)
+    return context.session_page("scratchpad.html", **variables)
 
 
 def exact_text(context: Context, params: ScratchpadParams) -> Response:

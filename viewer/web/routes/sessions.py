@@ -23,7 +23,7 @@ SWITCHER_SESSIONS = 12
 
 def home_page(context: Context, params: CursorParams) -> Response:
     shown = panes.home_pane(context.services, context.store, params.before)
-    return context.page("home.html", panes=shown, cursor=params.cursor)
+    return context.framed("home.html", None, panes=shown, cursor=params.cursor)
 
 
 def switcher(context: Context, params: SwitcherParams) -> Response:

@@ -28,7 +28,7 @@ def home(context: Context, params: CursorParams) -> Response:
         lambda store: panes.home_pane(services, store, params.before),
         watch=lambda: (alerts.addresses, alerts.trouble),
     )
-    return page_stream(context.request, group)
+    return _Stream(group, None, context.request.cookies.get(BROWSER_COOKIE))
 
 
 def rules(context: Context, params: RulesPageParams) -> Response:
@@ -41,9 +41,13 @@ def page(context: Context, params: PageStreamParams) -> Response:
     return page_stream(context.request, feed)
 
 
+def sidebar(context: Context) -> Response:
+    return page_stream(context.request, None)
+
+
 def events(context: Context, params: EventParams) -> Response:
     """A session's changes, as server-sent events. The schema describes the data of one event."""
-    return _Stream(Feed("json", context.session.id, _cursor(context, params)), None)
+    return _Stream(Feed("json", context.session.id, _cursor(context, params)), None, None)
 
 
 def _cursor(context: Context, params: EventParams) -> Cursor | None:
@@ -52,16 +56,17 @@ def _cursor(context: Context, params: EventParams) -> Cursor | None:
     return Cursor.parse(given) if given else None
 
 
-def page_stream(request: Request, source: Feed | PaneGroup) -> Response:
-    return _Stream(source, request.cookies.get(BROWSER_COOKIE))
+def page_stream(request: Request, source: Feed | PaneGroup | None) -> Response:
+    """The source's changes, and the sidebar's."""
+    return _Stream(source, request.path_params.get("session", ""), request.cookies.get(BROWSER_COOKIE))
 
 
 class _Stream(Response):
     """Streams are counted here, on the event loop, so that many which come at once cannot pass the limit."""
 
-    def __init__(self, source: Feed | PaneGroup, browser: str | None) -> None:
+    def __init__(self, source: Feed | PaneGroup | None, sidebar: str | None, browser: str | None) -> None:
         super().__init__()
-        self._source, self._browser = source, browser
+        self._source, self._sidebar, self._browser = source, sidebar, browser
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         connections: Connections = scope["app"].state.connections
@@ -73,7 +78,7 @@ class _Stream(Response):
         stays_open = browser is None or held[browser] < STREAMS_PER_BROWSER
         held[browser] += stays_open
         try:
-            async with aclosing(connections.messages(self._source, stays_open=stays_open)) as messages:
+            async with aclosing(connections.messages(self._source, self._sidebar, stays_open=stays_open)) as messages:
                 await StreamingResponse(messages, media_type="text/event-stream")(scope, receive, send)
         finally:
             held[browser] -= stays_open
@@ -84,6 +89,8 @@ class _Stream(Response):
 ROUTES = [
     Endpoint("/stream", home),
     Endpoint("/rules/stream", rules),
+    Endpoint("/sidebar/stream", sidebar),
+    Endpoint("/sessions/{session}/sidebar/stream", sidebar),
     Endpoint("/sessions/{session}/stream", page),
     Endpoint("/api/sessions/{session}/events", events, content={"text/event-stream": [BlockJson, CatchUpJson]}),
 ]

@@ -18,7 +18,7 @@ from viewer.web.schemas.summary import SummaryJson
 
 
 def summary_page(context: Context) -> Response:
-    return context.page("summary.html", session=context.session, summary=summary_of(context.store, context.session))
+    return context.session_page("summary.html", summary=summary_of(context.store, context.session))
 
 
 def summary(context: Context) -> SummaryJson:

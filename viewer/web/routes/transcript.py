@@ -35,7 +35,6 @@ def session_page(context: Context, params: SessionPageParams) -> Response:
             return HTMLResponse(render_run(session, run) + render("fragments/panes.html", panes=shown))
     else:
         shown = panes.session_panes(services, store, session, first=True) | panes.scratchpad_pane(services, session)
-    shown |= panes.sidebar_pane(services, store, session.id)
     chosen = {"wanted": params.block, "target": target, "facet": params.show, "at": moment and moment.block.id}
     below = sub_agent_failures(store, session) if params.show == "failures" else None
     return context.page("session.html", session=session, run=run, panes=shown, below=below, **chosen)

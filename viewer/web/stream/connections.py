@@ -44,21 +44,29 @@ class Connections:
         self._closed = True
         self._wake_all()
 
-    async def messages(self, source: Feed | PaneGroup, *, stays_open: bool) -> AsyncGenerator[str]:
-        """A stream that does not stay open ends as soon as its client is up to date. The client then polls."""
+    async def messages(
+        self, source: Feed | PaneGroup | None, sidebar: str | None, *, stays_open: bool
+    ) -> AsyncGenerator[str]:
+        """`sidebar` is the session to mark in the sidebar's list, empty for none, or None to send no list.
+
+        A stream that does not stay open ends as soon as its client is up to date. The client then polls.
+        """
         yield ": connected\n\n"
         feed = source if isinstance(source, Feed) else None
         wake, heartbeats, version = asyncio.Event(), self._heartbeats, None
         sent_panes: dict[str, str] = {}
         with self._ending_on_index_errors(), ExitStack() as subscriptions:
             channel, groups = await self._subscribe(source, wake, subscriptions)
+            if sidebar is not None:
+                listed = PaneGroup(self._services, lambda store: panes.sidebar_pane(self._services, store, None))
+                groups.append(subscriptions.enter_context(self._panes.subscribe("sidebar", listed, wake)))
             while not self._closed:
                 wake.clear()
                 text = ""
                 if feed and channel and version != channel.version:
                     version = channel.version
                     text, feed = await self._blocks.render(feed, channel)
-                text += _pane_message(groups, sent_panes, feed)
+                text += _pane_message(groups, sent_panes, sidebar)
                 is_up_to_date = all(group.html for group in groups)
                 if heartbeats != self._heartbeats:
                     heartbeats = self._heartbeats
@@ -70,13 +78,13 @@ class Connections:
                 await wake.wait()
 
     async def _subscribe(
-        self, source: Feed | PaneGroup, wake: asyncio.Event, subscriptions: ExitStack
+        self, source: Feed | PaneGroup | None, wake: asyncio.Event, subscriptions: ExitStack
     ) -> tuple[Channel | None, list[PaneGroup]]:
         services, keep = self._services, subscriptions.enter_context
         self._clients.add(wake)
         subscriptions.callback(self._clients.remove, wake)
-        if isinstance(source, PaneGroup):
-            return None, [keep(self._panes.subscribe(source, source, wake))]
+        if not isinstance(source, Feed):
+            return None, [keep(self._panes.subscribe(source, source, wake))] if source else []
         channel = keep(self._blocks.subscribe(source.session_id, wake))
         # After a restart, wait for what was logged meanwhile, so that a tab catches up in one step.
         deadline = time.monotonic() + READ_WAIT_S
@@ -85,9 +93,7 @@ class Connections:
         if source.format == "json":
             return channel, []
         own = SessionPanes(services, source.session_id, channel)
-        sidebar = PaneGroup(services, lambda store: panes.sidebar_pane(services, store, None))
-        shared = ((channel, own), ("sidebar", sidebar))
-        return channel, [keep(self._panes.subscribe(key, group, wake)) for key, group in shared]
+        return channel, [keep(self._panes.subscribe(channel, own, wake))]
 
     @contextmanager
     def _ending_on_index_errors(self) -> Iterator[None]:
@@ -111,7 +117,7 @@ class Connections:
             wake.set()
 
 
-def _pane_message(groups: list[PaneGroup], sent: dict[str, str], feed: Feed | None) -> str:
+def _pane_message(groups: list[PaneGroup], sent: dict[str, str], current: str | None) -> str:
     """One message with the panes that differ from `sent`, which it updates."""
     changed: dict[str, str] = {}
     for group in groups:
@@ -119,8 +125,8 @@ def _pane_message(groups: list[PaneGroup], sent: dict[str, str], feed: Feed | No
             raise group.error
         changed |= {name: html for name, html in group.html.items() if sent.get(name) != html}
     sent |= changed
-    if feed and "sidebar" in changed:
+    if current and "sidebar" in changed:
         # All sessions share one rendering of the sidebar, and differ only in which link is marked.
-        link = f'<a href="/sessions/{feed.session_id}"'
+        link = f'<a href="/sessions/{current}"'
         changed["sidebar"] = changed["sidebar"].replace(link, f'{link} aria-current="page"')
     return sse.message("\n".join(changed.values())) if changed else ""
