@@ -15,7 +15,7 @@ def describe_patch(block: Block, name: str, args: Json, patch: str) -> None:
     effects = []
     for action, path, moved in _PATCHED_FILE.findall(patch.replace("\r\n", "\n")):
         effects.append(Effect(kind="delete" if action == "Delete" or moved else "write", target=path))
-        effects += [Effect(kind="write", target=moved)] if moved else []
+        effects += [Effect(kind="write", target=moved, moved_from=path)] if moved else []
     describe(block, name, writing(), args, ", ".join(dict.fromkeys(effect.target for effect in effects)))
     block.effects, block.diffs = with_memories(effects), shortened(requested_edits(patch))
 

@@ -50,6 +50,8 @@ class Effect(Struct, frozen=True, gc=False, omit_defaults=True):
     target: str = ""
     # In a shell call's command line, the byte at which the command or pipeline that has the effect starts.
     start: int = 0
+    # For a tool's write that renames a file, its old path.
+    moved_from: str = ""
 
 
 class Diff(Struct, frozen=True, gc=False):

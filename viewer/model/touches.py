@@ -23,6 +23,23 @@ class Touch(NamedTuple):
     removed: int | None
 
 
+class Move(NamedTuple):
+    source: str
+    target: str
+
+    def before(self, path: str) -> str | None:
+        """The path that a file had before this move, if the move gave it `path`."""
+        if not (inner := _relative(path, self.target)):
+            return None
+        # A target that is an existing folder receives the source under its own name.
+        into_folder = _relative(path, posixpath.join(self.target, posixpath.basename(self.source)))
+        return posixpath.normpath(posixpath.join(self.source, into_folder or inner))
+
+    def after(self, path: str) -> str | None:
+        inner = _relative(path, self.source)
+        return inner and posixpath.normpath(posixpath.join(self.target, inner))
+
+
 def touches_of(block: Block, cwd: str | None) -> list[Touch]:
     inferred, folder = block.kind == "shell", folder_of(block, cwd)
     done = block.outcome != "denied" if inferred else block.outcome == "ok"
@@ -40,6 +57,22 @@ def touches_of(block: Block, cwd: str | None) -> list[Touch]:
     return list(found.values())
 
 
+def moves_of(block: Block, cwd: str | None) -> list[Move]:
+    """The files and folders that a call renamed. A command does so if it reads and deletes one, and writes another."""
+    folder, effects = folder_of(block, cwd), block.effects or []
+    pairs = [(effect.moved_from, effect.target) for effect in effects if effect.moved_from]
+    read = {effect.target for effect in effects if effect.kind == "read" and block.kind == "shell"}
+    sources: dict[int, list[str]] = {}
+    for effect in effects:
+        if effect.kind == "delete" and effect.target in read:
+            sources.setdefault(effect.start, []).append(effect.target)
+        elif effect.kind == "write" and (moved := sources.get(effect.start)):
+            # Several sources go into a folder, and keep their names.
+            names = [one for one in moved if posixpath.basename(one) == posixpath.basename(effect.target)]
+            pairs += [(source, effect.target) for source in (names if moved[1:] else [moved.pop()])]
+    return [Move(full_path(source, folder), full_path(target, folder)) for source, target in pairs]
+
+
 def folder_of(call: Block, cwd: str | None) -> str | None:
     """Where the call ran, given its session's folder."""
     return full_path(call.cwd, cwd) if call.cwd else cwd
@@ -55,3 +88,8 @@ def full_path(path: str, folder: str | None) -> str:
 def is_absolute(path: str) -> bool:
     """Whether a result of `full_path` names the same file in every session. One with a shell variable need not."""
     return bool(_ROOTED.match(path)) and not re.search(r"\$[{(A-Z_]|^\$", path)
+
+
+def _relative(path: str, top: str) -> str | None:
+    """`path` from `top` on, "." for `top` itself, and None for a path elsewhere."""
+    return "." if path == top else path[len(top) + 1 :] if path.startswith(f"{top}/") else None

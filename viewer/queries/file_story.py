@@ -1,13 +1,20 @@
 """A file's story: each call that read or changed it, with the prompts that led to the call."""
 
+import math
+from collections import deque
 from typing import NamedTuple
 
 from viewer.limits import QUERY_CHARS
 from viewer.model.blocks import Block, Diff
 from viewer.model.sessions import Session
-from viewer.model.touches import folder_of, full_path
+from viewer.model.touches import Move, folder_of, full_path, moves_of
 from viewer.store.store import Store
 from viewer.store.touches import FileUse, Touched
+
+_MAX_NAMES = 200
+
+# A call's time, session and order.
+When = tuple[float, str, int]
 
 
 class Prompt(NamedTuple):
@@ -24,6 +31,8 @@ class FileCall(NamedTuple):
     diffs: list[Diff]
     # The person's prompt first, then the brief of each sub-agent down to the one that made the call.
     prompts: list[Prompt]
+    # The file's paths before and after, if this call renamed it.
+    move: Move | None
 
 
 class FileStory(NamedTuple):
@@ -41,19 +50,50 @@ def files_named(store: Store, typed: str, limit: int) -> list[FileUse]:
 def file_story(store: Store, path: str, session: str | None, page: slice, *, changes_only: bool) -> FileStory:
     """With `session`, only the calls of that session and its sub-agents."""
     path = full_path(path, None)
-    touches = store.touches.story(path, store.sessions.with_descendants(session) if session else None)
+    touches, moves = _across_moves(store, path, store.sessions.with_descendants(session) if session else None)
     touches = [touched for touched in touches if not changes_only or touched.hows != ["read"]]
-    return FileStory(path, touches, _file_calls(store, path, touches[page]))
+    return FileStory(path, touches, _file_calls(store, touches[page], moves))
 
 
-def _file_calls(store: Store, path: str, touches: list[Touched]) -> list[FileCall]:
+def _across_moves(store: Store, path: str, sessions: list[str] | None) -> tuple[list[Touched], dict[When, Move]]:
+    """The calls on a file, with those under each earlier name up to its renaming. And the renamings, by call."""
+    touches: dict[When, Touched] = {}
+    moves: dict[When, Move] = {}
+    names = deque([(path, (math.inf, "", 0))])
+    followed: dict[str, When] = {}
+    while names:
+        name, until = names.popleft()
+        if name in followed and followed[name] >= until:
+            continue
+        followed[name] = until
+        for touched in store.touches.story(name, sessions):
+            if touched.when <= until:
+                touches.setdefault(touched.when, touched)
+        for when in sorted(store.touches.possible_moves(name, sessions), reverse=True):
+            for move in _moves_at(store, when) if when <= until else []:
+                # A folder that is moved into itself would give ever longer names.
+                if (earlier := move.before(name)) and len(followed) < _MAX_NAMES:
+                    moves.setdefault(when, Move(earlier, name))
+                    names.append((earlier, when))
+    return [touches[when] for when in sorted(touches, reverse=True)], moves
+
+
+def _moves_at(store: Store, when: When) -> list[Move]:
+    _, session_id, order = when
+    session, block = store.sessions.get(session_id), store.blocks.at_order(session_id, order)
+    return moves_of(block, session.cwd) if session and block else []
+
+
+def _file_calls(store: Store, touches: list[Touched], moves: dict[When, Move]) -> list[FileCall]:
     sessions, calls = store.sessions.by_id({touched.session for touched in touches}), []
     for touched in touches:
         session = sessions[touched.session]
         if block := store.blocks.at_order(session.id, touched.order):
             folder = folder_of(block, session.cwd)
-            diffs = [diff for diff in block.diffs or [] if full_path(diff.path, folder) == path]
-            calls.append(FileCall(session, block, touched, diffs, prompts_behind(store, session, block)))
+            diffs = [diff for diff in block.diffs or [] if full_path(diff.path, folder) == touched.file]
+            later = (move.after(touched.file) for move in moves_of(block, session.cwd) if touched.done)
+            move = moves.get(touched.when) or next((Move(touched.file, name) for name in later if name), None)
+            calls.append(FileCall(session, block, touched, diffs, prompts_behind(store, session, block), move))
     return calls
 
 

@@ -18,6 +18,13 @@ class Touched(NamedTuple):
     hows: list[str]
     inferred: bool
     done: bool
+    at: float
+    # The file's own path at that time.
+    file: str
+
+    @property
+    def when(self) -> tuple[float, str, int]:
+        return self.at, self.session, self.order
 
 
 class FileUse(NamedTuple):
@@ -93,22 +100,36 @@ class Touches(Table):
         matching = [one for one in patterns if _matches(file, one)]
         parents += [one for one in patterns if any(_matches(folder, one) for folder in file.parents)]
         rows = self._db.execute(
-            "SELECT session, ord, min(path) AS named, group_concat(DISTINCT how) AS hows, inferred, done"
+            "SELECT session, ord, min(path) AS named, group_concat(DISTINCT how) AS hows, inferred, done,"
+            " coalesce(calls.at, 0) AS called_at"
             " FROM touches CROSS JOIN calls USING (session, ord) WHERE (path IN (SELECT value FROM json_each(?1))"
             " OR (how = 'delete' AND path IN (SELECT value FROM json_each(?2))))"
             " AND (?3 IS NULL OR session IN (SELECT value FROM json_each(?3)))"
             " GROUP BY session, ord ORDER BY calls.at DESC, session, ord DESC",
             [listed([path, *matching]), listed(parents), sessions and listed(sessions)],
         )
-        return [_touched_from(row) for row in rows]
+        return [_touched_from(row, path) for row in rows]
+
+    def possible_moves(self, path: str, sessions: list[str] | None) -> list[tuple[float, str, int]]:
+        """The time, session and order of the calls that wrote a file or a folder above it, and deleted something."""
+        rows = self._db.execute(
+            "SELECT DISTINCT coalesce(calls.at, 0) AS called_at, session, ord"
+            " FROM touches AS written CROSS JOIN calls USING (session, ord)"
+            " WHERE path IN (SELECT value FROM json_each(?1)) AND how = 'write' AND done"
+            " AND (?2 IS NULL OR session IN (SELECT value FROM json_each(?2))) AND EXISTS"
+            " (SELECT 1 FROM touches WHERE session = written.session AND ord = written.ord AND how = 'delete')",
+            [listed([path, *map(str, PurePosixPath(path).parents)]), sessions and listed(sessions)],
+        )
+        return [(row["called_at"], row["session"], row["ord"]) for row in rows]
 
     def _uses(self, where: str, *parameters: object) -> list[FileUse]:
         return [_use_from(row) for row in self._db.execute(f"{_SELECT_USES} WHERE {where}", parameters)]
 
 
-def _touched_from(row: sqlite3.Row) -> Touched:
+def _touched_from(row: sqlite3.Row, file: str) -> Touched:
     hows = sorted(row["hows"].split(","))
-    return Touched(row["session"], row["ord"], row["named"], hows, bool(row["inferred"]), bool(row["done"]))
+    inferred, done = bool(row["inferred"]), bool(row["done"])
+    return Touched(row["session"], row["ord"], row["named"], hows, inferred, done, row["called_at"], file)
 
 
 def _use_from(row: sqlite3.Row) -> FileUse:

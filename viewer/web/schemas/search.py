@@ -156,6 +156,11 @@ class PromptJson(Answer):
     text: str | None = Field(validation_alias=AliasPath("block", "text"))
 
 
+class MoveJson(Answer):
+    source: str
+    target: str
+
+
 class FileCallJson(Answer):
     session: str = Field(validation_alias=AliasPath("session", "id"))
     block: str = Field(validation_alias=AliasPath("block", "id"))
@@ -168,6 +173,8 @@ class FileCallJson(Answer):
     named: str = Field(validation_alias=AliasPath("touched", "path"))
     diffs: list[DiffJson]
     prompts: list[PromptJson]
+    file: str = Field(validation_alias=AliasPath("touched", "file"))
+    move: MoveJson | None
 
 
 class StoryJson(Answer):
