@@ -112,7 +112,7 @@ def test_a_flat_row_belongs_to_the_only_task_that_was_running(run, logs):
     assert {task: said(session) for task, session in by_task(logs).items()} == {
         "one": ["Fix it", "Working", "run_shell", "Fixed", "Task done"],
         "two": ["Look it up", "Task done"],
-        "Outside any task": ["Fix it", "Either", "Idle"],
+        "Outside any task": ["It started task one.", "Either", "Idle"],
     }
 
 
@@ -122,6 +122,18 @@ def test_no_chat_row_is_dropped(run, logs):
     run.chat("", 2, "system", "Restarting")
     blocks = by_task(logs)["Outside any task"]["blocks"]
     assert [(one["type"], one["text"]) for one in blocks] == [("user", "STOP do not push"), ("system", "Restarting")]
+
+
+def test_messages_that_only_started_tasks_make_no_session_of_their_own(run, logs, tmp_path):
+    with tailing(logs, tmp_path / "state") as tail:
+        run.chat("", 0, "in", "Fix it")
+        tail.look()
+        assert len(tail.contents()) == 1
+        run.task("one", 1, "Fix it")
+        tail.look()
+        assert tail.contents() == read_whole(logs) and list(by_task(logs)) == ["one"]
+        run.chat("", 5, "in", "Fix it")
+        assert said(by_task(logs)["Outside any task"]) == ["It started task one.", "Fix it"]
 
 
 def test_with_no_status_the_exit_code_tells_the_outcome(run, logs):
@@ -196,7 +208,6 @@ def test_real_data_folders():
         "0e9f8d7c": ("ended", 4, 1),
         "77aa55cc": ("unknown", 1, 0),
         "c0ffee12": ("unknown", 3, 1),
-        "Outside any task": ("unknown", 0, 0),
     }
     assert sum(block["type"] == "assistant" for block in tasks["c0ffee12"]["blocks"]) == 2
     assert not any(one["problems"] or one["unknown_records"] for one in tasks.values())

@@ -1,6 +1,7 @@
 """PolicyShield's traces as sessions."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 
@@ -45,6 +46,19 @@ def test_sessions_share_files_and_span_them(traces):
     assert [call["verdict"] for call in calls_of(bot)] == ["allow", "allow", "redact"]
     assert (calls_of(coder)[1]["logged_rule"], coder["blocks"][1]["text"]) == ("r", "block send_email by rule strict")
     assert coder["problems"][0]["message"].startswith("trace_20260302_120000.jsonl: not valid JSON")
+
+
+def test_titles_tell_folders_apart_and_no_status_waits_for_a_result(serve, logs):
+    for project in ("shop", "blog"):
+        trace = Trace(logs / project / "traces")
+        trace.start = datetime.now(UTC)
+        trace.call("default", "ping", -1)
+    server = serve(logs).searchable(2)
+    sessions = server.get("/api/sessions")["sessions"]
+    assert sorted(one["title"] for one in sessions) == ["default (blog/traces)", "default (shop/traces)"]
+    assert {one["status_reason"].split(" ping")[0] for one in sessions} == {"its last call was"}
+    page = server.http.get(f"/sessions/{sessions[0]['id']}").text
+    assert "· called" in page and "· no result" not in page
 
 
 def test_the_rule_file_supplies_the_evidence(traces, rule_file):

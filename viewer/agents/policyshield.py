@@ -65,7 +65,10 @@ class PolicyShield(Interleaved[InterleavedState]):
             return
         self.time = time
         self.enter(text(record.get("session_id")) or "default")
-        self.draft.offer_title(self.draft.session.native_id, Title.NAME)
+        # Programs reuse session names, and most call their folder "traces", so the title has two parts of its path.
+        where = "/".join(Path(self.claim.native_id).parts[-2:])
+        self.draft.offer_title(f"{self.draft.session.native_id} ({where})", Title.NAME)
+        self.draft.session.logs_results = False
         # A trace has no event ids. A failed flush is repeated in full, so equal lines count as one call, unless their
         # times are whole seconds and two real calls could be equal.
         native = digest(canonical(record))

@@ -173,6 +173,10 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     # The block ids of the calls whose permission prompts are open, for an agent that logs those.
     awaiting_permission: list[str] = []
     action: str | None = None
+    # False for a log that never has a call's result, so that a missing one says nothing.
+    logs_results: bool = True
+    # The number of its blocks that only point to another session.
+    pointer_count: int = 0
     # False if the log says that the agent never asks its user for permission, or would say so if it did.
     may_ask: bool = True
     hints: Hints = Hints()
@@ -228,6 +232,11 @@ class Session(Struct, kw_only=True, omit_defaults=True):
         name = folder_name(self.cwd or "")
         is_same = name.casefold() in ("", folder_name(self.project).casefold())
         return self.project if is_same else f"{self.project} ({name})"
+
+    @property
+    def listed(self) -> bool:
+        """False if it has nothing of its own to show. Its address still opens it."""
+        return not 0 < self.pointer_count == self.block_count or bool(self.problem_count or self.unknown_records)
 
     @property
     def is_expiring(self) -> bool:
@@ -295,9 +304,11 @@ class Session(Struct, kw_only=True, omit_defaults=True):
             certain = status == "idle" or quiet > WORKING_FOR
             return StatusReport("ended" if self.parent else "idle", "its turn is over", since, certain)
         if quiet > {"working": WORKING_FOR, "waiting": WAITING_FOR}.get(status, timedelta.max):
-            return StatusReport("unknown", "no result" if self.action else "nothing logged", since)
+            awaited = self.action and self.logs_results
+            return StatusReport("unknown", "no result" if awaited else "nothing logged", since)
+        about_action = "no result from" if self.logs_results else "its last call was"
         reasons = {
-            "working": f"no result from {self.action}" if self.action else "nothing logged",
+            "working": f"{about_action} {self.action}" if self.action else "nothing logged",
             "waiting": FOR_PERMISSION if self.awaiting_permission else FOR_ANSWER,
             "failed": self.action or "its last request failed",
             "ended": "its task is over",

@@ -42,7 +42,7 @@ class History(Table):
         rows = self._db.execute(
             f"""
             WITH RECURSIVE tree(top, id) AS (
-                SELECT id, id FROM sessions WHERE {IS_TOP} AND {where}
+                SELECT id, id FROM sessions WHERE {IS_TOP} AND listed AND {where}
                 UNION SELECT top, sessions.id FROM tree JOIN sessions ON parent = tree.id
             ), totals AS (
                 SELECT top, sum(failures) AS family_failures, count(*) - 1 AS sub_agents,

@@ -14,7 +14,7 @@ CREATE TABLE sessions (
     id TEXT PRIMARY KEY, source TEXT NOT NULL, owner TEXT, parent TEXT, opening TEXT,
     logged_status TEXT NOT NULL, words TEXT NOT NULL, updated REAL NOT NULL, agent TEXT NOT NULL,
     location BLOB, folder TEXT NOT NULL, folder_name TEXT NOT NULL, started REAL, failures INTEGER NOT NULL,
-    kept TEXT, expires REAL, data BLOB NOT NULL
+    kept TEXT, listed INTEGER NOT NULL, expires REAL, data BLOB NOT NULL
 );
 CREATE INDEX sessions_by_source ON sessions (source);
 CREATE INDEX sessions_at_top ON sessions (updated) WHERE parent IS NULL;

@@ -14,7 +14,7 @@ from viewer.store.projects import IN_PROJECT_CONTAINING, IS_TOP, PROJECT_LABEL
 from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed
 
-_COPIED = ("id", "source", "owner", "parent", "opening", "logged_status", "agent", "kept")
+_COPIED = ("id", "source", "owner", "parent", "opening", "logged_status", "agent", "kept", "listed")
 _SESSIONS, _PRESENCE = json.Decoder(Session), json.Decoder(Presence)
 
 
@@ -60,7 +60,7 @@ class Sessions(Table):
         """The latest with all the words in their title, project, folder, branch, agent or id."""
         having = " AND ".join([f"(instr(words, ?) OR id IN {IN_PROJECT_CONTAINING})"] * len(words)) or "parent IS NULL"
         twice = [word for word in words for _ in range(2)]
-        return self._select(f"{having} ORDER BY updated DESC, id DESC LIMIT ?", *twice, limit)
+        return self._select(f"{having} AND listed ORDER BY updated DESC, id DESC LIMIT ?", *twice, limit)
 
     def get(self, session: str) -> Session | None:
         return next(iter(self._select("id = ?", session)), None)
@@ -87,7 +87,8 @@ class Sessions(Table):
     def latest(self, limit: int = -1, before: tuple[float, str] | None = None, *, tops: bool = False) -> list[Session]:
         """Latest activity first. `tops` leaves out the sub-agents of sessions that are in the index."""
         return self._select(
-            f"(updated, id) < (?, ?) AND {IS_TOP if tops else 'true'} ORDER BY updated DESC, id DESC LIMIT ?",
+            f"(updated, id) < (?, ?) AND listed AND {IS_TOP if tops else 'true'}"
+            " ORDER BY updated DESC, id DESC LIMIT ?",
             *(before or (float("inf"), "")),
             limit,
         )

@@ -11,6 +11,7 @@ from viewer.agents.adapter import Rewritten
 from viewer.agents.draft import Title
 from viewer.agents.interleaved import Interleaved, InterleavedState
 from viewer.agents.ouroboros import layout, tools
+from viewer.agents.ouroboros.requests import NO_TASK, note_message, note_task
 from viewer.agents.ouroboros.timeline import TaskEvent, task_event_of, task_of, timeline_of
 from viewer.agents.records import Json, canonical, count, integer, mapping, moment, text
 from viewer.agents.vocabulary import action_of
@@ -18,8 +19,6 @@ from viewer.model.blocks import Block, Level
 from viewer.model.ids import block_id, digest
 from viewer.model.sessions import Tokens, Usage
 from viewer.model.status import Status
-
-NO_TASK = "Outside any task"
 
 # These repeat a tool row or a round.
 _BOOKKEEPING = ("tool_error", "tool_timeout", "llm_usage")
@@ -113,7 +112,8 @@ class Ouroboros(Interleaved[State]):
 
     def _event(self, kind: str, record: Json, time: datetime) -> None:
         if kind == "task_received":
-            self._task(mapping(record.get("task")))
+            self._task(task := mapping(record.get("task")))
+            note_task(self, self.draft.session.native_id, text(task.get("text")), time)
         elif kind == "llm_round":
             self._round(record, time)
         elif kind == "llm_api_error":
@@ -165,6 +165,8 @@ class Ouroboros(Interleaved[State]):
             block.label = "Summary" if row.get("type") == "task_summary" else "Notice"
         self.draft.put(self.place_by_time(block, time, rank))
         self._mark_active()
+        if direction == "in" and self.draft.session.native_id == NO_TASK:
+            note_message(self, block.id, words, time)
 
     def _merge_with_task(self, message: Block) -> bool:
         """Merge the message that starts a task with the task's event, in either order. Returns whether it did."""
