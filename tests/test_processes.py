@@ -226,6 +226,18 @@ def test_a_process_from_before_the_call_is_not_its_command(logs, launch, watch):
     assert watch(log) == WAITING
 
 
+def test_a_command_that_has_just_ended_is_given_time_to_log_its_result(logs, launch, watch, monkeypatch):
+    gemini, log = launch("gemini"), LiveGemini(logs)
+    log.run()
+    gemini.start()
+    monkeypatch.setattr("viewer.agents.permission.RESULT_WITHIN_S", 3600)
+    assert watch(log) == RUNNING
+    gemini.do("finish")
+    assert watch(log) == UNDECIDED
+    monkeypatch.setattr("viewer.agents.permission.RESULT_WITHIN_S", 0)
+    assert watch(log) == WAITING
+
+
 def test_a_wait_stops_being_a_cause_as_soon_as_its_call_has_a_result(logs, launch, watch):
     log = LiveCodex(logs, launch("codex"))
     call = log.call("exec_command", ESCALATED)

@@ -131,7 +131,7 @@ def test_pages_and_the_api_show_a_wait_and_the_summary_keeps_it(serve, logs, age
     assert cause["detail"] == f"API_KEY={MASK} make <b> (Publish it)"
     for path in ("/", f"/sessions/{log.id}"):
         page = server.http.get(path).text
-        assert '<p class="reason">Publish it</p>' in page
+        assert '<p class="explanation">Publish it</p>' in page
         assert "abcdef123" not in page
     assert ">last active</span>" in server.http.get(f"/sessions/{old.id}").text
     agent.says("busy")

@@ -13,8 +13,10 @@ from viewer.follow.processes import Process
 from viewer.model.blocks import Block
 from viewer.model.status import FOR_PERMISSION, Presence
 
-# How long an agent may take to start a command that needs no permission, or to log the result of one.
+# How long an agent may take to start a command that needs no permission.
 PROMPT_AFTER_S = 2.0
+# The same for logging a command's result. It counts from when the command was last seen, up to a second before its end.
+RESULT_WITHIN_S = 4.0
 # A call may be logged a moment after its process has started.
 _LOGGING_DELAY_S = 0.2
 # Agents run short commands of their own, such as `git`, while a prompt is shown. A child ends a wait at this age.
@@ -25,7 +27,8 @@ class PromptDetector:
     """One instance follows one session."""
 
     def __init__(self) -> None:
-        self._busy_at = 0.0
+        # When a command was last seen, and the call that it was taken for.
+        self._busy_at, self._busy_call = 0.0, ""
         self._wait: Presence | None = None
 
     def look(self, log: LogState, calls: list[Block], commands: Callable[[float], list[Process]]) -> Presence:
@@ -37,11 +40,12 @@ class PromptDetector:
         called = min(first.time.timestamp(), log.modified) if first.time else log.modified
         wait = wait if wait and wait.call == first.id else None
         if any(not wait or now - one.started >= _BRIEF_S for one in commands(called - _LOGGING_DELAY_S)):
-            self._busy_at = now
+            self._busy_at, self._busy_call = now, first.id
             return Presence(alive=True, status="working", call=first.id)
         if not log.session.may_ask or not all(map(_is_quick_or_has_process, calls)):
             return Presence(alive=True)
-        if not wait and now - max(log.modified, self._busy_at) >= PROMPT_AFTER_S:
+        awaits_result = first.id == self._busy_call and now - self._busy_at < RESULT_WITHIN_S
+        if not (wait or awaits_result) and now - max(log.modified, self._busy_at) >= PROMPT_AFTER_S:
             since = datetime.fromtimestamp(max(called, min(log.session.activity, now), self._busy_at), UTC)
             wait = Presence(True, "waiting", FOR_PERMISSION, since, call=first.id, certain=False)
         self._wait = wait

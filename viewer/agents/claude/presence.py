@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from viewer.agents.claude.layout import AGENT
 from viewer.agents.probe import Probe
 from viewer.agents.records import Json, count, embedded, text
-from viewer.follow.files import Stamp, files_in
+from viewer.follow.files import Stamp, files_in, stamp_of
 from viewer.follow.processes import Process, ProcessTable, is_alive, pid_namespace, process
 from viewer.follow.tail import open_plain
 from viewer.follow.terminals import PANE, terminal_of
@@ -36,6 +36,10 @@ class _File(NamedTuple):
     # The processes of a container on this machine that were seen to match the file.
     contained: tuple[Process, ...] = ()
 
+    @property
+    def is_seen(self) -> bool:
+        return self.presence.alive and not self.presence.foreign
+
     def is_running(self) -> bool:
         return any(map(Process.is_running, self.contained)) if self.contained else _is_running(self.data)
 
@@ -46,6 +50,7 @@ class StatusFiles(Probe):
     def __init__(self, table: ProcessTable) -> None:
         super().__init__(table)
         self._files: dict[str, _File] = {}
+        self._found: dict[str, Presence] = {}
 
     @staticmethod
     def status_folder(log: str) -> str | None:
@@ -53,22 +58,26 @@ class StatusFiles(Probe):
         return os.path.join(home, "sessions") if found else None
 
     def look(self, *, thorough: bool) -> dict[str, Presence]:
+        # Killed processes' files pile up, so between thorough looks only those of visible processes are checked.
+        if not thorough and all(stamp_of(path) == file.stamp for path, file in self._files.items() if file.is_seen):
+            return self._found
         stamps = files_in(self.folders, ".json").items()
-        self._files = {path: file for path, stamp in stamps if (file := self._current(path, stamp, thorough))}
+        self._files = {path: file for path, stamp in stamps if (file := self._current(path, stamp))}
         # A resumed session has its earlier processes' files too. The best evidence comes last, and wins.
         files = sorted(self._files.values(), key=lambda file: (file.presence.alive, file.stamp.modified_ns))
-        return {file.session: file.presence for file in files}
+        self._found = {file.session: file.presence for file in files}
+        return self._found
 
-    def _current(self, path: str, stamp: Stamp, thorough: bool) -> _File | None:
+    def _current(self, path: str, stamp: Stamp) -> _File | None:
         file = self._files.get(path)
         if file is None or file.stamp != stamp:
             # The file is overwritten in place, so one that does not parse stands as it last did.
-            file, thorough = _read(path, stamp) or file, True
+            file = _read(path, stamp) or file
             if file and file.presence.foreign and (contained := self._contained(file.data)):
                 terminal = replace(file.presence.terminal or Terminal(), container=True)
                 seen_here = replace(file.presence, foreign=False, written=None, terminal=terminal)
                 file = file._replace(presence=seen_here, contained=contained)
-        if file and thorough and file.presence.alive and not file.presence.foreign and not file.is_running():
+        if file and file.is_seen and not file.is_running():
             # Older versions do not name their domain, so their process may be running where it cannot be seen.
             seen = path in self._files and self._files[path].presence.alive
             certain = seen or "pidDomain" in file.data
