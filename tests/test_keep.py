@@ -328,7 +328,7 @@ def test_every_version_of_a_rewritten_log_is_linked_and_searched(serve, logs, lo
     assert server.session(log.id, kept="only")["other_versions"] == []
     log.prompt("Narwhal")
     (old,) = versions(1)
-    assert server.session(old, block_count=5)["version_of"] == log.id
+    assert server.session(old, block_count=5, status="ended")["version_of"] == log.id
     until(lambda: (found("walrus"), found("narwhal")) == ([old] * 5, [log.id]))
     for one, other in ((log.id, old), (old, log.id)):
         assert f'<a href="/sessions/{other}">' in server.http.get(f"/sessions/{one}").text

@@ -296,6 +296,8 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     def _logged_report(self) -> StatusReport:
         """The status from the log alone, where a slow command, a permission prompt and a killed agent look alike."""
         status, since, now = self.logged_status, self.updated, datetime.now(UTC)
+        if self.version_of:
+            return StatusReport("ended", "its log was rewritten", since)
         quiet = now - since if since else timedelta.max
         # A question that was asked without pausing stops being urgent, and its turn had ended.
         if status == "waiting" and self.open_questions and quiet > WAITING_FOR:

@@ -88,7 +88,7 @@ def _finished(store: Store, steps: list[LastStep]) -> list[Turn]:
 
 def _is_between_turns(session: Session) -> bool:
     """A session that has ended counts only if its log says that the turn was over, since it may have been killed."""
-    if session.read_share < 1 or session.missing:
+    if session.read_share < 1 or session.missing or session.version_of:
         return False
     status, is_logged = session.status, session.logged_status in ("idle", "ended") or session.may_be_done
     return status == "idle" or (status == "ended" and is_logged)

@@ -20,7 +20,7 @@ _INJECTED = re.compile(
 _IMAGE_FRAME = re.compile(r"</?image\b[^>]*>")
 _REQUEST = re.compile(r"## My request(?: for Codex)?:")
 _ATTACHED = "# Files mentioned by the user:"
-_PLAN_TAG = re.compile(r"^<proposed_plan>|</proposed_plan>$", re.MULTILINE)
+_PLAN_TAG = re.compile(r"^<proposed_plan>|</proposed_plan>(?=\r?$)", re.MULTILINE)
 _CWD = re.compile(r"<cwd>((?:(?!<cwd>).)*?)</cwd>|Current working directory: (.*)")
 _PENDING_CHARS = 2_000
 
