@@ -56,6 +56,20 @@ def test_outcomes_come_from_exit_codes_prompts_and_aborts(log, logs, tmp_path):
     assert_any_chunking_equals_whole(logs, tmp_path, seed=1)
 
 
+def test_a_command_that_outlasts_its_call_gets_its_exit_code_later(log, logs):
+    for shell, command in enumerate(["pytest", "make", "npm start"]):
+        log.result(
+            log.call("bash", {"command": command}), f"<command with shellId: {shell} is still running after 30 s>"
+        )
+    assert {call["label"] for call in calls_of(session_in(logs))} == {"left running"}
+    log.result(log.call("read_bash", {"shellId": "0"}), "2 failed in 41.00s\n<shellId: 0 completed with exit code 1>")
+    log.event("system.notification", content="Done", kind={"type": "shell_completed", "shellId": "1", "exitCode": 0})
+    log.result(log.call("stop_bash", {"shellId": "2"}), "Stopped")
+    session = session_in(logs)
+    assert [call["outcome"] for call in calls_of(session)[:3]] == ["error", "ok", "interrupted"]
+    assert (calls_of(session)[0]["tests"], session["failure_count"]) == ("failed", 1)
+
+
 def test_a_prompt_is_a_certain_wait_for_its_own_call_whatever_else_is_logged(log, logs):
     _, asked, read = log.calls(("bash", {"command": "ls"}), ("bash", {"command": "rm a"}), ("view", {"path": "b"}))
     log.ask(asked)

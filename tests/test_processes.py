@@ -310,14 +310,15 @@ def test_qwens_prompt_is_inferred_from_the_process_in_its_runtime_file(logs, lau
     assert watch(log) == ENDED
 
 
-def test_a_host_named_pi_is_not_pis_process(logs, launch, watch):
-    other, log = launch("pi"), LivePi(logs, cwd=str(logs.parent / "shop"))
-    log.prompt("Deploy")
-    log.call("bash", {"command": "make deploy"})
-    # The stand-in has the name as its interpreter's operand, like `ssh pi`.
-    assert watch(log) == UNDECIDED
-    other.close()
-    assert watch(log) == UNDECIDED
+def test_pi_is_found_by_its_folder_and_never_waits(logs, launch, watch):
+    # This one has the name only as an operand, like `ssh pi`.
+    launch("pi")
+    log = LivePi(logs, cwd=str(logs.parent / "shop"))
+    with subprocess.Popen(["pi"], executable="cat", cwd=logs.parent / "shop", stdin=subprocess.PIPE):
+        log.prompt("Deploy")
+        log.call("bash", {"command": "make deploy"})
+        assert watch(log) == UNDECIDED
+    assert watch(log) == ENDED
 
 
 def test_geminis_next_session_replaces_a_finished_one(logs, launch, watch):

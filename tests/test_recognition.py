@@ -11,6 +11,7 @@ from tests.support.logs import ClaudeLog
 from tests.support.pi import PiLog
 from tests.support.qwen import QwenLog
 from tests.support.reading import SHARED, needs_shared, session_in, sessions_in
+from tests.support.server import until
 from tests.support.tracing import files_opened
 from viewer.agents.records import Record, records_of
 from viewer.agents.registry import ADAPTERS
@@ -110,3 +111,25 @@ def test_no_real_record_is_claimed_by_another_agent():
         for name in (path, path.with_name("00000000-0000-4000-8000-000000000001.jsonl")):
             claimed = {one.name for one in ADAPTERS.values() for record in records if one.recognise(name, record)}
             assert claimed <= {agent}, path
+
+
+def test_keep_copies_logs_and_their_side_files_and_no_planted_value(serve, logs, tmp_path):
+    copilot, pi, qwen = CopilotLog(logs / ".copilot"), PiLog(logs / "agent"), QwenLog(logs / ".qwen")
+    (copilot.path.parent / "workspace.yaml").write_text("name: A title")
+    child = qwen.child("helper", "call")
+    planted = [logs / FOLDERS[agent][0] / name for agent in ("copilot", "pi", "qwen") for name in FOLDERS[agent][2]]
+    for path in [*planted, copilot.path.parent / "session.db", copilot.path.parent / "files/notes.txt"]:
+        ClaudeLog(path.parent, name=path.name).prompt("planted value")
+    for log in (copilot, pi, qwen, child):
+        log.prompt("Hello")
+    regretted = copilot.prompt("Regretted")
+    server, kept = serve(logs, "--keep-all"), tmp_path / "state/kept"
+    for log in (copilot, pi, qwen, child):
+        until(lambda log=log: server.session(log.id)["kept"] == "copy")
+    copilot.rewind(regretted)
+    until(lambda: any(b"Went back" in path.read_bytes() for path in kept.rglob("events.jsonl")))
+    assert any(b"Regretted" in path.read_bytes() for path in kept.rglob("events.jsonl"))
+    side_files = {"workspace.yaml", "agent-helper.meta.json", "lock"}
+    copies = {path.name for path in kept.rglob("*") if path.is_file()} - {"partial"}
+    assert copies == side_files | {log.path.name for log in (copilot, pi, qwen, child)}
+    assert server.get("/api/search", q="planted")["results"] == []

@@ -1,12 +1,13 @@
 """Copilot CLI's logs: one event on each line, with those of sub-agents in between."""
 
+from functools import partial
+
 from viewer.agents.adapter import Adapter
-from viewer.agents.copilot import layout, presence, tools, usage
+from viewer.agents.copilot import background, layout, markers, presence, tools, usage
 from viewer.agents.copilot.state import State, Turn
 from viewer.agents.draft import Draft, Title
-from viewer.agents.records import Json, count, integer, mapping, mappings, moment, text
+from viewer.agents.records import Json, integer, mapping, mappings, moment, text
 from viewer.agents.results import Result
-from viewer.model.blocks import Gap, Level
 from viewer.model.ids import block_id, child_id, digest
 from viewer.projects.paths import remote_path
 
@@ -18,14 +19,6 @@ _BOOKKEEPING = {
     *("session.compaction_start", "session.completion_receipt", "session.autopilot_objective_changed"),
     *("subagent.configured", "subagent.selected", "subagent.deselected"),
     *("external_tool.requested", "external_tool.completed"),
-}
-# By event: a label, the field with the text, and a level.
-_NOTICES: dict[str, tuple[str, str, Level]] = {
-    "session.info": ("Notice", "message", "info"),
-    "session.warning": ("Warning", "message", "warning"),
-    "session.handoff": ("Handed over", "summary", "info"),
-    "system.notification": ("Notification", "content", "info"),
-    "skill.invoked": ("Skill", "name", "info"),
 }
 _ERASED = "Copilot CLI deleted the turns that were taken back from its log."
 
@@ -46,11 +39,11 @@ class Copilot(Adapter[State]):
     def read(self, record: Json) -> None:
         kind, data = text(record.get("type")), mapping(record.get("data"))
         self.time, native = moment(record.get("timestamp")), text(record.get("id")) or f"r{self.state.position}"
+        agent = text(record.get("agentId")) or self._sub_agent_of(kind, data)
         if kind in _BOOKKEEPING:
             return
-        agent = text(record.get("agentId")) or self._sub_agent_of(kind, data)
         self.draft, self._turn = self._draft_of(agent), self.state.turns.setdefault(agent, Turn())
-        handlers = (self._conversation, self._tool_event, self._life_cycle, self._marker)
+        handlers = (self._conversation, self._tool_event, self._life_cycle, partial(markers.read, self))
         if not any(handle(kind, native, data) for handle in handlers):
             self.unknown(kind)
         self._show_prompts()
@@ -161,8 +154,9 @@ class Copilot(Adapter[State]):
             self._end_call(call_id, Result(text(answer.get("feedback") or answer.get("reason")), "denied"))
 
     def _end_call(self, call_id: str, result: Result) -> None:
-        turn, was_open = self._turn, call_id in self._turn.calls
-        self.finish(self.call_for(call_id), result)
+        turn, was_open, block = self._turn, call_id in self._turn.calls, self.call_for(call_id)
+        background.note_result(self, block, result)
+        self.finish(block, result)
         turn.calls = [call for call in turn.calls if call != call_id]
         turn.prompts = {request: call for request, call in turn.prompts.items() if call != call_id}
         if was_open:
@@ -190,21 +184,34 @@ class Copilot(Adapter[State]):
             case "abort":
                 self._end_turns(interrupted=True)
                 self.interrupt(native)
-            case "session.error" | "subagent.failed":
-                self.fail(native, text(data.get("message") or data.get("error")))
-            case "subagent.started":
-                call_id = text(data.get("toolCallId"))
-                self.batch.remember(f"agent {call_id}", session.native_id)
-                session.links = [f"call {call_id}"]
-                call = self.main.get(block_id(call_id))
-                self.draft.offer_title((call and call.target) or "", Title.NAME)
-                self.active("working")
-            case "subagent.completed":
-                self._end_turns(interrupted=True)
+            case "session.info" if data.get("infoType") == "rewind":
+                self.note(native, "Rewound", f"{text(data.get('message'))} {_ERASED}".strip())
+                self._end_turns(interrupted=False)
                 self.active("idle")
+            case "session.error":
+                self.fail(native, text(data.get("message")))
+            case "subagent.started" | "subagent.completed" | "subagent.failed":
+                self._sub_agent(kind, native, data)
             case _:
                 return False
         return True
+
+    def _sub_agent(self, kind: str, native: str, data: Json) -> None:
+        call_id = text(data.get("toolCallId"))
+        call = self.main.get(block_id(call_id))
+        if kind == "subagent.started":
+            self.batch.remember(f"agent {call_id}", self.draft.session.native_id)
+            self.draft.session.links = [f"call {call_id}"]
+            self.draft.offer_title((call and call.target) or "", Title.NAME)
+            self.active("working")
+            return
+        self._end_turns(interrupted=True)
+        if kind == "subagent.failed":
+            self.fail(native, text(data.get("error")))
+            background.note_sub_agent_end(self, call, "error")
+        else:
+            self.active("idle")
+            background.note_sub_agent_end(self, call, "interrupted" if data.get("cancelled") else "ok")
 
     def _context(self, context: Json) -> None:
         session = self.draft.session
@@ -226,34 +233,3 @@ class Copilot(Adapter[State]):
                 self.draft.session.logged_status, self.draft.session.awaiting_permission = "ended", []
             turn.calls, turn.prompts, turn.is_ending = [], {}, False
         self.draft = current
-
-    def _marker(self, kind: str, native: str, data: Json) -> bool:
-        if kind == "session.info" and data.get("infoType") == "rewind":
-            self.note(native, "Rewound", f"{text(data.get('message'))} {_ERASED}".strip())
-            self._end_turns(interrupted=False)
-            self.active("idle")
-        elif kind == "session.compaction_complete":
-            self._compaction(native, data)
-        elif kind in ("session.truncation", "session.context_cleared"):
-            before, after = (count(data.get(f"{when}TruncationTokensInMessages")) or None for when in ("pre", "post"))
-            if kind == "session.context_cleared":
-                self.compacted(native, "Context cleared", Gap())
-            else:
-                # The log does not say which messages were dropped.
-                gap = Gap(tokens_before=before, tokens_after=after)
-                self.add(self.new(native, "gap", label="Context truncated", gap=gap))
-        elif kind in _NOTICES:
-            label, field, level = _NOTICES[kind]
-            self.note(native, label, text(data.get(field)), level)
-        else:
-            return False
-        return True
-
-    def _compaction(self, native: str, data: Json) -> None:
-        self.use_aside(usage.tokens_of(mapping(data.get("compactionTokensUsed"))))
-        if data.get("success") is False:
-            self.note(native, "Compaction failed", text(data.get("error")), "warning")
-            return
-        before, after = (count(data.get(f"{when}CompactionTokens")) or None for when in ("pre", "post"))
-        summary = text(data.get("summaryContent"))
-        self.compacted(native, "Context compacted", Gap(tokens_before=before, tokens_after=after), summary=summary)

@@ -73,6 +73,8 @@ def result_of(block: Block, data: Json) -> Result:
         result.running = block.kind == "shell" and bool(_RUNNING.fullmatch(last))
     if (code := integer(mapping(data.get("shellExecution")).get("exitCode"))) is not None:
         result.exit_code = code
+    if block.kind == "agent" and (block.args or {}).get("mode") == "background":
+        result.running = data.get("success") is not False
     result.diffs = _edits(block, text(told.get("detailedContent")))
     if data.get("success") is False:
         refused = block.outcome == "denied" or error.get("code") in ("denied", "rejected")

@@ -5,8 +5,9 @@ from viewer.agents.draft import Title
 from viewer.agents.gemini.tools import images_in, texts_in
 from viewer.agents.qwen import layout, presence, tools
 from viewer.agents.records import Json, count, mapping, mappings, moment, text
+from viewer.agents.results import end_later
 from viewer.agents.tree import TreeAdapter, TreeState
-from viewer.model.blocks import Gap
+from viewer.model.blocks import Gap, Outcome
 from viewer.model.ids import digest, session_id
 from viewer.model.sessions import Tokens, Usage
 
@@ -18,6 +19,7 @@ _BOOKKEEPING = {
 }
 # The subtypes of `user` records that the user did not type.
 _NOT_TYPED = {"notification": "Notification", "cron": "Scheduled prompt", "goal_runtime": "Injected text"}
+_TASK_OUTCOMES: dict[str, Outcome] = {"completed": "ok", "failed": "error", "cancelled": "interrupted"}
 # The id of a request for a reply has this between the session's id and the prompt's number.
 _MAIN_REQUEST = "########"
 
@@ -73,9 +75,17 @@ class Qwen(TreeAdapter[TreeState]):
         words = text(mapping(record.get("systemPayload")).get("displayText")) or "\n\n".join(texts_in(parts))
         if label := _NOT_TYPED.get(subtype) or (record.get("provenance") == "system" and "Injected text"):
             self.note(native, label, words)
+            self._end_task(mapping(mapping(record.get("systemPayload")).get("backgroundTask")))
             self.active("working")
         else:
             self.prompt(native, words, len(images_in(parts)), mid_turn=subtype == "mid_turn_user_message")
+
+    def _end_task(self, task: Json) -> None:
+        """Update the call whose command or sub-agent was left running, if the notification names it."""
+        call = self.call_for(text(task.get("toolUseId")))
+        if call.is_call and (outcome := _TASK_OUTCOMES.get(text(task.get("status")))):
+            end_later(call, outcome, None, self.time)
+            self.main.put(call)
 
     def _reply(self, native: str, record: Json) -> None:
         session, parts = self.main.session, tools.parts_of(record)
