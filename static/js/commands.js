@@ -80,4 +80,6 @@ document.addEventListener("click", (event) => {
 document.addEventListener("click", (event) => {
   const text = event.target.closest("[data-copy-command]")?.dataset.copyCommand;
   if (text) copy("the command", text);
+  const source = event.target.closest("[data-copy-from]")?.dataset.copyFrom;
+  if (source) copy("the Markdown, with secrets masked", textAt(source));
 });

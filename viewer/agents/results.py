@@ -89,7 +89,7 @@ def file_name(path: str) -> str | None:
 
 
 def shortened(diffs: list[Diff]) -> list[Diff] | None:
-    return [_start(diff) for diff in diffs] or None
+    return [_start(replace(diff, source=None)) for diff in diffs] or None
 
 
 def _ends(output: str) -> tuple[str, int | None]:

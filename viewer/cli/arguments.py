@@ -9,7 +9,7 @@ from viewer.cli.options import FROM_ENVIRONMENT, OPTIONS, default_of, key_of, va
 from viewer.cli.terminal import terminal_safe
 from viewer.version import __version__
 
-COMMANDS = ("serve", "demo", "show", "check", "search", "export", "scratchpad")
+COMMANDS = ("serve", "demo", "show", "check", "search", "export", "review", "scratchpad")
 _PATHS_HELP = "log files or folders (default: `paths` in the config file, or else the agents' usual folders)"
 # The flags of the first release. An abbreviation of just one of them means that one, even if a later flag starts alike.
 _SERVE_FLAGS = "budget help history host keep-all no-open poll port replay-events rules state-dir token"
@@ -82,6 +82,7 @@ def parser() -> ArgumentParser:
     _check_flags(command("check", "print rule hits"))
     _search_flags(command("search", "print the blocks that hold some words, newest first"))
     _export_flags(command("export", "write a session, a part of it or a hit as one HTML or Markdown file"))
+    _review_flags(command("review", "print what a session changed and how its tests went, as Markdown"))
     _scratchpad_commands(command("scratchpad", "write or print an agent's working memory"))
     return root
 
@@ -153,6 +154,17 @@ def _export_flags(command: ArgumentParser) -> None:
         command.add_argument(flag, dest=name, type=_text, default="", metavar=metavar, help=help)
     command.add_argument("--reveal-secrets", action="store_true", help="do not mask secrets")
     _setting_flags(command, "export", "rules", "state_dir")
+
+
+def _review_flags(command: ArgumentParser) -> None:
+    command.add_argument("path", metavar="PATH", help="a log file or folder")
+    command.add_argument("--session", type=_text, default="", metavar="ID", help="the session, if PATH holds several")
+    command.add_argument("--turn", type=_text, default="", metavar="BLOCK", help="only this block's turn, or `last`")
+    command.add_argument("--diff", action="store_true", help="add the net diffs")
+    command.add_argument("--json", action="store_true", help="print JSON")
+    help = "exit with 1 unless tests passed after the last edit"
+    command.add_argument("--require-tests", action="store_true", help=help)
+    _setting_flags(command, "review", "rules", "state_dir")
 
 
 def _scratchpad_commands(command: ArgumentParser) -> None:

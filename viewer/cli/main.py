@@ -13,7 +13,7 @@ from viewer.cli.arguments import parse
 from viewer.cli.terminal import drop_unwritable_output, prepare_streams, warn, writing_output
 from viewer.errors import InputError
 
-# 1 is not among these: it means that `check` found hits, and nothing else.
+# 1 is not among these: it means only that `check` found hits, or that `review` found no passing tests.
 BAD_INPUT = 2
 INTERNAL_ERROR = 70
 INTERRUPTED = 130

@@ -58,6 +58,7 @@ FROM_ENVIRONMENT: Mapping[str, tuple[str, ...]] = {
     "search": ("state_dir",),
     # These two were released ignoring the variables of `rules` and `history`, and scripts rely on the hits they find.
     "export": ("state_dir",),
+    "review": ("state_dir",),
     "check": (),
 }
 FROM_FILE: Mapping[str, tuple[str, ...]] = {
@@ -68,6 +69,7 @@ FROM_FILE: Mapping[str, tuple[str, ...]] = {
     "search": ("paths", "state_dir"),
     # With the same rules and history, these find the hits that `serve` shows.
     "export": ("state_dir", "rules", "history"),
+    "review": ("state_dir", "rules", "history"),
     "check": ("rules", "history"),
 }
 

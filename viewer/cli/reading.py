@@ -10,6 +10,7 @@ from viewer.follow.files import Listing, printable, scan
 from viewer.hits.evaluate import Evaluator
 from viewer.indexer.pipeline import Pipeline
 from viewer.indexer.scheduler import Scheduler
+from viewer.model.sessions import Session
 from viewer.sources.catalog import Catalog
 from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.roots import roots_for, usual_roots
@@ -18,6 +19,7 @@ from viewer.store.connections import Readers, is_damage, temporary_store
 from viewer.store.store import Store
 
 _NAMED_FILES = 10
+_MAX_LISTED_SESSIONS = 10
 
 
 @contextmanager
@@ -38,6 +40,20 @@ def read_once(
         yield store
     if pipeline.has_failed:
         raise InputError("the viewer failed on a log, so the result is incomplete")
+
+
+def choose_session(store: Store, wanted: str) -> Session:
+    """`wanted` is an id, or a prefix that only one id has."""
+    sessions = store.sessions.latest(tops=not wanted)
+    matching = [one for one in sessions if wanted.lower() in (one.id.lower(), one.native_id.lower())]
+    matching = matching or [one for one in sessions if one.id.startswith(wanted.lower())]
+    tops = [one for one in matching if one.parent not in {other.id for other in matching}]
+    if len(tops) == 1:
+        return tops[0]
+    if not tops:
+        raise InputError(f"there is no session {wanted} in that path" if wanted else "there is no session in that path")
+    listed = "".join(f"\n  {one.id}  {one.title}" for one in tops[:_MAX_LISTED_SESSIONS])
+    raise InputError(f"there are {len(tops):,} sessions; choose one with --session. The latest:{listed}")
 
 
 @contextmanager

@@ -1,39 +1,36 @@
 """The Markdown export. All text from the log is put in code fences or code spans, so it cannot act as markup."""
 
-import re
-
 from viewer.agents.registry import ADAPTERS
+from viewer.export.markup import fenced, paragraphs, span
 from viewer.export.selection import Entry, Part, Selection
 from viewer.model.blocks import Block
 from viewer.model.hits import CallRef, Hit
-from viewer.render import ansi, rows
+from viewer.render import rows
 from viewer.render.phrases import counted, duration, gap_summary, masking_note, speaker, verdict_phrase
-from viewer.render.secrets import without_placeholders
 
 ENDINGS, MEDIA_TYPE = ("md", "markdown"), "text/markdown"
 _INLINE_CHARS = 100
-_TICKS = re.compile("`+")
 
 
 def opening(selection: Selection, masked: bool) -> str:
     lines = [
-        f"# {_span(selection.session.title)}",
+        f"# {span(selection.session.title)}",
         f"{selection.description}. {masking_note(masked)} Times are in UTC.",
     ]
-    return _paragraphs([*lines, *(["## Hits", *map(_hit, selection.hits)] if selection.hits else [])])
+    return paragraphs([*lines, *(["## Hits", *map(_hit, selection.hits)] if selection.hits else [])])
 
 
 def heading(selection: Selection, part: Part) -> str:
     session = part.session
-    facts = [ADAPTERS[session.agent].label, *map(_span, filter(None, [session.cwd, session.branch, session.model]))]
-    remarks = [f"Line {one.place.line} could not be read: {_span(one.message)}" for one in selection.problems(part)]
+    facts = [ADAPTERS[session.agent].label, *map(span, filter(None, [session.cwd, session.branch, session.model]))]
+    remarks = [f"Line {one.place.line} could not be read: {span(one.message)}" for one in selection.problems(part)]
     remarks += [
-        f"{counted(count, 'record')} of the unknown kind {_span(kind)}"
+        f"{counted(count, 'record')} of the unknown kind {span(kind)}"
         for kind, count in session.unknown_records.items()
     ]
-    remarks += map(_span, session.notes)
-    title = f"## {'Sub-agent' if session.parent else 'Session'} {_span(session.title)}"
-    return _paragraphs([title, " · ".join([*facts, _span(session.id)]), "\n".join(f"- {one}" for one in remarks)])
+    remarks += map(span, session.notes)
+    title = f"## {'Sub-agent' if session.parent else 'Session'} {span(session.title)}"
+    return paragraphs([title, " · ".join([*facts, span(session.id)]), "\n".join(f"- {one}" for one in remarks)])
 
 
 def left_out(count: int) -> str:
@@ -42,7 +39,7 @@ def left_out(count: int) -> str:
 
 def entry(selection: Selection, part: Part, entry: Entry) -> list[str]:
     block = entry.block
-    name = _span(block.tool or block.label or "") if block.tool or block.label else speaker(block)
+    name = span(block.tool or block.label or "") if block.tool or block.label else speaker(block)
     facts = [
         name,
         block.shown_outcome if block.is_call else None,
@@ -52,9 +49,9 @@ def entry(selection: Selection, part: Part, entry: Entry) -> list[str]:
         block.shown_state if block.shown_state != "current" else None,
     ]
     images = f"*[{counted(block.images, 'image')}, only in the HTML export]*" if block.images else ""
-    trouble = _span(entry.trouble) if entry.trouble else ""
+    trouble = span(entry.trouble) if entry.trouble else ""
     return [
-        _paragraphs(
+        paragraphs(
             [
                 f"{'####' if block.plumbing else '###'} {' · '.join(filter(None, facts))}",
                 *_content(block),
@@ -71,57 +68,32 @@ def closing() -> str:
 
 def _content(block: Block) -> list[str]:
     parts = [gap_summary(block.gap)] if block.gap else []
-    parts += [_fenced(block.text)] if block.text else []
+    parts += [fenced(block.text)] if block.text else []
     for asked in block.questions or []:
-        parts += [f"Options: {', '.join(map(_span, asked.options))}"] if asked.options else []
-        parts += [f"Answer: {_span(asked.answer)}"] if asked.answer else []
+        parts += [f"Options: {', '.join(map(span, asked.options))}"] if asked.options else []
+        parts += [f"Answer: {span(asked.answer)}"] if asked.answer else []
     for argument in rows.arguments_of(block) if block.type == "tool_call" else []:
         parts += _argument(*argument)
     for diff in block.diffs or []:
-        parts += [f"Change to {_span(diff.path)}:", _fenced(diff.text, "diff")]
+        parts += [f"Change to {span(diff.path)}:", fenced(diff.text, "diff")]
         parts += [f"*[{counted(diff.omitted_lines, 'more line')}]*"] if diff.omitted_lines else []
-    parts += ["Output:", _fenced(block.output)] if block.output else []
-    return [*parts, "Later:", _fenced(block.later_output)] if block.later_output else parts
+    parts += ["Output:", fenced(block.output)] if block.output else []
+    return [*parts, "Later:", fenced(block.later_output)] if block.later_output else parts
 
 
 def _argument(name: str, text: str, language: str) -> list[str]:
     if len(text) < _INLINE_CHARS and "\n" not in text and not language:
-        return [f"{_span(name)}: {_span(text)}"]
-    return [_fenced(text, language)] if name == "$" else [f"{_span(name)}:", _fenced(text, language)]
+        return [f"{span(name)}: {span(text)}"]
+    return [fenced(text, language)] if name == "$" else [f"{span(name)}:", fenced(text, language)]
 
 
 def _hit(hit: Hit) -> str:
     dismissed = ", dismissed" if hit.dismissed else ""
-    message = f" {_span(hit.message)}" if hit.message else ""
-    about = f"**{hit.severity.upper()}** {_span(hit.rule)}: {verdict_phrase(hit)}{dismissed}.{message}"
+    message = f" {span(hit.message)}" if hit.message else ""
+    about = f"**{hit.severity.upper()}** {span(hit.rule)}: {verdict_phrase(hit)}{dismissed}.{message}"
     return "\n".join([about, "", *map(_reference, hit.evidence), _reference(hit)])
 
 
 def _reference(call: CallRef) -> str:
     time = f"{call.time:%Y-%m-%d %H:%M:%S} " if call.time else ""
-    return f"- {time}{_span(f'{call.tool} {call.summary}')}"
-
-
-def _paragraphs(parts: list[str]) -> str:
-    return "".join(f"{part}\n\n" for part in parts if part)
-
-
-def _span(text: str) -> str:
-    line = " ".join(_plain(text).split())
-    ticks = _ticks_around(line, 1)
-    return f"{ticks} {line} {ticks}" if "`" in line or not line else f"`{line}`"
-
-
-def _fenced(text: str, language: str = "") -> str:
-    plain = _plain(text).rstrip("\n")
-    ticks = _ticks_around(plain, 3)
-    return f"{ticks}{language or 'text'}\n{plain}\n{ticks}"
-
-
-def _ticks_around(text: str, least: int) -> str:
-    """A run of backticks longer than any in the text, so that the text cannot close it."""
-    return "`" * max([least, *(len(run) + 1 for run in _TICKS.findall(text))])
-
-
-def _plain(text: str) -> str:
-    return without_placeholders(ansi.plain(text))
+    return f"- {time}{span(f'{call.tool} {call.summary}')}"

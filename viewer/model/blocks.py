@@ -54,7 +54,23 @@ class Effect(Struct, frozen=True, gc=False, omit_defaults=True):
     moved_from: str = ""
 
 
-class Diff(Struct, frozen=True, gc=False):
+class Replacement(NamedTuple):
+    old: str
+    new: str
+
+
+class EditSource(Struct, frozen=True, gc=False):
+    """What a log holds of an edit besides its hunks. Review composes edits from it. The index does not store it."""
+
+    # The whole file.
+    before: str | None = None
+    after: str | None = None
+    replacements: list[Replacement] = []
+    # The replacements were made at every match, of which the hunks show only one.
+    everywhere: bool = False
+
+
+class Diff(Struct, frozen=True, gc=False, omit_defaults=True):
     """Unified hunks. A bare `@@` heads a hunk whose line numbers the log does not give."""
 
     path: str
@@ -62,6 +78,7 @@ class Diff(Struct, frozen=True, gc=False):
     added: int
     removed: int
     omitted_lines: int = 0
+    source: EditSource | None = None
 
 
 class Question(Struct, frozen=True, gc=False, omit_defaults=True):

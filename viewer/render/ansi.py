@@ -52,6 +52,11 @@ def masked_line(text: str, most: int = SUMMARY_CHARS) -> str:
     return one_line(masked_start(text, most * 8) + "…" * (len(text) > most * 8), most)
 
 
+def masked_part(part: str, line: str, most: int = SUMMARY_CHARS) -> str:
+    """A command that was parsed out of a line. Parsing can split a secret, so a line that holds one is shown whole."""
+    return masked_line(line if has_placeholder(masked_start(line)) else part, most)
+
+
 def coloured(text: str) -> Markup:
     parts, style, start = [], _Style(), 0
     text = "\n".join(map(_last_redraw, text.split("\n"))) if "\r" in text else text

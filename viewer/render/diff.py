@@ -1,7 +1,7 @@
 """A diff as rows, with line numbers, highlighting, and the changed part of each changed line marked."""
 
 import re
-from itertools import groupby, pairwise, takewhile
+from itertools import groupby, pairwise, takewhile, zip_longest
 from typing import NamedTuple
 
 from markupsafe import Markup, escape
@@ -30,6 +30,20 @@ def rows_of(diff: Diff) -> list[Row]:
         hunks[-1].append(line)
     path = diff.path if len(diff.text) <= 2 * HIGHLIGHT_CHARS else ""
     return [row for header, *lines in hunks for row in _hunk(header, lines, path)][1:]
+
+
+def hunk_rows(text: str, path: str) -> list[Row]:
+    return rows_of(Diff(path, text.removesuffix("\n"), 0, 0))
+
+
+def side_by_side(rows: list[Row]) -> list[tuple[Row | None, Row | None]]:
+    """Each run of removed lines stands beside the added lines that follow it."""
+    pairs: list[tuple[Row | None, Row | None]] = []
+    for is_change, group in groupby(rows, lambda row: row.kind in _KINDS.values()):
+        run = list(group)
+        old, new = ([row for row in run if row.kind != other] for other in ("added", "removed"))
+        pairs += zip_longest(old, new) if is_change else zip(run, run, strict=True)
+    return pairs
 
 
 def _hunk(header: str, lines: list[str], path: str) -> list[Row]:

@@ -86,6 +86,15 @@ class Touches(Table):
         )
         return [Change(row["path"], row["session"], row["at"], bool(row["inferred"])) for row in rows]
 
+    def changed_by_others(self, path: str, sessions: list[str], since: float, until: float) -> tuple[str, int] | None:
+        """The session and the order of a call that changed the file in that time, outside these sessions."""
+        query = f"""
+            SELECT session, ord FROM touches INDEXED BY touches_by_path CROSS JOIN calls USING (session, ord)
+            WHERE path = ? AND how != 'read' AND done AND touches.at BETWEEN ? AND ?
+            AND own AND NOT session {IN_LIST}"""
+        row = self._db.execute(query, [path, since, until, listed(sessions)]).fetchone()
+        return (row["session"], row["ord"]) if row else None
+
     def named(self, part: str, limit: int) -> list[FileUse]:
         """The files with `part` in their path, the most changed first."""
         paths = "SELECT DISTINCT path FROM touches INDEXED BY touches_by_path WHERE instr(lower(path), lower(?))"

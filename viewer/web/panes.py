@@ -14,6 +14,7 @@ from viewer.queries.moment import Moment
 from viewer.queries.notes import LISTED_NOTES, notes_of
 from viewer.render.secrets import masking, masks_for
 from viewer.render.templating import render
+from viewer.review.runs import runs_in_turn
 from viewer.scratchpad.view import memory_of, view_of
 from viewer.services import Services
 from viewer.status.causes import waits_of
@@ -128,6 +129,7 @@ def home_pane(services: Services, store: Store, before: tuple[float, str] | None
         your_turn=[entry_of(store, turn.session) for turn in queue.your_turn[:HOME_TURNS]],
         turns={turn.session.id: turn for turn in queue.finished},
         files_changed=partial(files_changed, store),
+        tests_of=partial(runs_in_turn, store),
         collisions=by_session(queue.collisions),
         blind_spots=blind_spots(services, store, queue),
         recent=_entries(store, sessions[:HOME_SESSIONS], Queue([], []) if before else queue),

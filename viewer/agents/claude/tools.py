@@ -54,6 +54,7 @@ _DENIED = re.compile(
 )
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\b\n?")
 _SAVED_TO = re.compile(r"<persisted-output>.*?saved to: ([^\n]*)", re.DOTALL)
+_INDENT = re.compile(r"(?<=\A[-+ ])(  )+")
 _ERROR_TAGS = re.compile(r"\A<tool_use_error>|</tool_use_error>\Z")
 
 
@@ -172,7 +173,8 @@ def _requested_edits(name: str, args: Json) -> list[Diff]:
         return [diffs.from_new_file(path, text(args.get("content")))]
     edits = [args] if name == "Edit" else mappings(args.get("edits")) if name == "MultiEdit" else []
     pairs = [(text(edit.get("old_string")), text(edit.get("new_string"))) for edit in edits]
-    return [diffs.from_replacements(path, pairs)] if pairs else []
+    everywhere = any(edit.get("replace_all") is True for edit in edits)
+    return [diffs.from_replacements(path, pairs, everywhere=everywhere)] if pairs else []
 
 
 def _applied_edits(details: Json) -> list[Diff]:
@@ -180,4 +182,28 @@ def _applied_edits(details: Json) -> list[Diff]:
     for hunk in mappings(details.get("structuredPatch")):
         old, new = (f"{count(hunk.get(f'{s}Start'))},{count(hunk.get(f'{s}Lines'))}" for s in ("old", "new"))
         lines += [f"@@ -{old} +{new} @@", *map(text, sequence(hunk.get("lines")))]
-    return [diffs.from_unified(text(details.get("filePath")), "\n".join(lines))] if lines else []
+    if not lines:
+        return []
+    before, after = details.get("originalFile", details.get("originalFileContents")), details.get("content")
+    edits = mappings(details.get("edits"))
+    exact = [
+        before,
+        after,
+        details.get("oldString"),
+        details.get("newString"),
+        *(one.get("new_string") for one in edits),
+    ]
+    patch = "\n".join(_with_tabs(lines, "\n" + "\n".join(map(text, exact))))
+    return [diffs.from_unified(text(details.get("filePath")), patch, before, after)]
+
+
+def _with_tabs(lines: list[str], exact: str) -> list[str]:
+    """Claude Code logs each leading tab of a patch as two spaces. `exact` is other text of the file, with its tabs."""
+    if "\n\t" not in exact:
+        return lines
+    known = set(exact.split("\n"))
+    return [line if line[1:] in known else _INDENT.sub(_as_tabs, line) for line in lines]
+
+
+def _as_tabs(indent: re.Match[str]) -> str:
+    return "\t" * (len(indent[0]) // 2)

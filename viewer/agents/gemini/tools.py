@@ -85,8 +85,9 @@ def result_of(call: Json) -> Result | None:
     if call.get("name") == "run_shell_command" and status == "success":
         read_shell_output(result)
     result.outcome = _outcome(text(status), result)
-    args, patch = mapping(call.get("args")), text(mapping(call.get("resultDisplay")).get("fileDiff"))
-    made = [diffs.from_unified(text(args.get("file_path")), patch)] if "\n@@" in patch else []
+    args, shown = mapping(call.get("args")), mapping(call.get("resultDisplay"))
+    patch, versions = text(shown.get("fileDiff")), (shown.get("originalContent"), shown.get("newContent"))
+    made = [diffs.from_unified(text(args.get("file_path")), patch, *versions)] if "\n@@" in patch else []
     result.diffs = made or requested_edits(text(call.get("name")), args)
     return result
 

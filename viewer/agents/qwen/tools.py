@@ -63,8 +63,9 @@ def result_of(block: Block, response: Json, record: Json) -> Result:
     if block.kind == "shell":
         _read_shell_result(result, display)
     result.running = result.running or result.output.startswith(_IN_BACKGROUND)
-    patch = text(display.get("fileDiff"))
-    result.diffs = [diffs.from_unified(block.target or "", patch)] if "\n@@" in patch else _requested_edits(block)
+    patch, versions = text(display.get("fileDiff")), (display.get("originalContent"), display.get("newContent"))
+    made = [diffs.from_unified(block.target or "", patch, *versions)] if "\n@@" in patch else []
+    result.diffs = made or _requested_edits(block)
     result.outcome = _outcome(result, facts, display, failed=bool(told.get("error")))
     return result
 

@@ -8,6 +8,7 @@ from viewer.web.routes import (
     keep,
     openapi,
     raw_log,
+    review,
     rules,
     scratchpad,
     search,
@@ -21,7 +22,7 @@ from viewer.web.routes import (
 )
 
 _MODULES = (
-    *(sessions, transcript, block_parts, raw_log, summary, scratchpad, export, keep),
+    *(sessions, transcript, block_parts, raw_log, summary, review, scratchpad, export, keep),
     *(search, hits, rules, status, turns, alerts, streams, static, openapi),
 )
 ROUTES = [route for module in _MODULES for route in module.ROUTES]
