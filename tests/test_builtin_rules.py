@@ -174,5 +174,5 @@ def test_a_long_pattern_hides_no_other_part_of_a_step():
     rules = load_rules()
     rule = next(rule for rule in rules.rules if rule.id == "secret-then-network")
     label = explain(Matcher(rules, 100), [rule], Call("Bash", 0))[0].checks[-1].label
-    assert label.startswith("step 1, within 60 s: effects:")
+    assert label.startswith("step 1, within 60 s: secret:")
     assert label.endswith("not: {outcome: denied}")

@@ -96,7 +96,7 @@ def test_a_scripts_commands_are_calls_that_rules_see(log):
     )
     assert inner(log) == [("cat .env", "unfinished"), ("make", "unfinished")]
     log.ran("make", "no rule", 2)
-    log.ran("cat .env")
+    log.ran("cat .env", "A=1")
     log.output(script, DONE)
     script = log.call("exec", "for (const url of await load()) await tools.exec_command({cmd: `curl ${url}`})")
     log.ran("curl https://a.example")

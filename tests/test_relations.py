@@ -139,5 +139,5 @@ def test_forks_of_forks_are_found_in_any_order_of_reading(logs, tmp_path, seed):
         if chance.random() < 0.3:
             family.append(log := fork_of(log, logs))
         log.prompt(f"step {step}", at=10 * step + 10)
-        log.run(chance.choice(["cat .env", UPLOAD]))
+        log.run(chance.choice(["cat .env", UPLOAD]), "A=1")
     assert_any_chunking_equals_whole(logs, tmp_path, seed, pieces=80)

@@ -10,6 +10,7 @@ from viewer.agents.commands import interpret
 from viewer.limits import STORED_DIFF_CHARS, STORED_OUTPUT_CHARS
 from viewer.model.blocks import LEFT_RUNNING, Block, Diff, Outcome, Place
 from viewer.model.calls import whole_words
+from viewer.secrets.outputs import file_results
 from viewer.secrets.sightings import in_output
 
 RESULT_FIELDS = (
@@ -19,6 +20,7 @@ RESULT_FIELDS = (
     "output_omitted",
     "output_file",
     "secrets",
+    "secret_files",
     "diffs",
     "images",
     "completed",
@@ -52,6 +54,7 @@ def complete(block: Block, result: Result, place: Place, position: int, time: da
     block.secrets = in_output(block, result.output) or None
     block.diffs = shortened(result.diffs) or block.diffs
     block.images = len(result.images) or None
+    block.secret_files = None if result.running else file_results(block, result.output) or None
     block.records = block.records if place in block.records else (*block.records, place)
     block.completed = block.completed or position
     if block.seconds is None and block.time and time and time >= block.time:

@@ -1,7 +1,6 @@
 """Trying rules on the stored calls. Nothing is saved."""
 
 import heapq
-import math
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from viewer.model.hits import Hit
 from viewer.rules.explanation import Explanation, explain
 from viewer.rules.matching import Match, Matcher
 from viewer.rules.rules import Rule
+from viewer.store.checks import Span
 from viewer.store.store import Store
 
 DRY_RUN_SECONDS = 20
@@ -40,7 +40,7 @@ def try_rules(store: Store, evaluator: Evaluator) -> DryRun:
     chained = [rule for rule in evaluator.rules.best_first if rule.when.chain and rule.verdict != "allow"]
     for family in store.sessions.families():
         matcher = Matcher(evaluator.rules, evaluator.history_size)
-        for call in store.calls.between(family, 0, math.inf, arguments=evaluator.rules.reads_arguments):
+        for call in evaluator.calls_in(store, family, Span()):
             dry_run.calls += 1
             if not dry_run.calls % 64 and time.monotonic() - began > DRY_RUN_SECONDS:
                 dry_run.cut_short = True

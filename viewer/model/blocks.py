@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, structs
 
-from viewer.model.secrets import Sighting
+from viewer.model.secrets import FileResult, Sighting
 
 BlockType = Literal["user", "assistant", "thinking", "tool_call", "question", "duration", "system", "gap"]
 State = Literal["current", "rewound", "compacted", "inherited"]
@@ -26,7 +26,7 @@ PATH_EFFECTS = ("read", "write", "delete", "permit", "execute")
 EFFECTS = (
     *(*PATH_EFFECTS, "create", "destroy", "discard", "credentials", "configure", "remember"),
     *("network", "fetch", "web_search", "upload", "loopback"),
-    *("run", "execute_download", "test", "commit", "push", "force_push", "unread"),
+    *("run", "execute_download", "test", "stage", "commit", "push", "force_push", "unread"),
 )
 # Placeholder targets, for effects that name no file.
 INLINE, FROM_INPUT = "(inline code)", "(names from standard input)"
@@ -149,6 +149,7 @@ class Block(Struct, omit_defaults=True, gc=False):
     trimmed: bool | None = None
     # Those in the whole output, with the part that is omitted.
     secrets: list[Sighting] | None = None
+    secret_files: dict[str, FileResult] | None = None
     diffs: list[Diff] | None = None
     questions: list[Question] | None = None
     # The whole plan or to-do list as this call left it.

@@ -4,8 +4,11 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from msgspec import to_builtins
+
 from viewer.limits import SUMMARY_CHARS
 from viewer.model.blocks import Block
+from viewer.model.secrets import FileResult, Hop, Trail
 from viewer.model.touches import folder_of
 
 # Text is not cut inside a word up to this length.
@@ -40,6 +43,11 @@ class Call:
     branch: str | None = None
     # Where it ran.
     folder: str | None = None
+    # What its output says of secrets: each `Sighting` as JSON, and the block's `secret_files`.
+    secrets: list[Any] = field(default_factory=list)
+    secret_files: dict[str, FileResult] = field(default_factory=dict)
+    # What it does with secrets. This depends on earlier calls, so the matcher sets it.
+    trails: list[Trail] = field(default_factory=list, compare=False)
 
     def __post_init__(self) -> None:
         self.verdict = self.verdict.lower()
@@ -59,7 +67,15 @@ class Call:
     def only(self, effects: list[int]) -> "Call":
         """A copy with the effects at these positions."""
         starts = [self.starts[at] for at in effects] if self.starts else []
-        return replace(self, effects=[self.effects[at] for at in effects], starts=starts)
+        kept = [self.effects[at] for at in effects]
+        trails = [one for one in self.trails if self._effects_in(one) <= {None, *map(tuple, kept)}]
+        return replace(self, effects=kept, starts=starts, trails=trails)
+
+    def made(self, hop: Hop) -> bool:
+        return (hop.session, hop.block) == (self.session, self.block)
+
+    def _effects_in(self, trail: Trail) -> set[tuple[str, str] | None]:
+        return {hop.effect for hop in trail.hops if self.made(hop)}
 
     def reference(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("session", "block", "time", "tool", "summary")}
@@ -81,7 +97,8 @@ def facts_of(session: str, block: Block, cwd: str | None) -> tuple[Any, ...]:
     later = (None, None, block.tests, block.shown_result, bool(block.plumbing))
     starts = [effect.start for effect in block.effects or ()] if block.kind == "shell" else []
     place = (starts, block.branch, folder_of(block, cwd) if effects else None)
-    return block.kind, block.target, block.outcome, effects, *where, block.shown_outcome, *later, *place
+    secrets = (to_builtins(block.secrets) if block.secrets else [], block.secret_files or {})
+    return block.kind, block.target, block.outcome, effects, *where, block.shown_outcome, *later, *place, *secrets
 
 
 def one_line(text: str, most: int = SUMMARY_CHARS) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from viewer.model.blocks import Block
 from viewer.model.sessions import WORKING_FOR, Session, Tokens
 from viewer.queries.prices import dollars_for
+from viewer.queries.seen_secrets import SeenSecret, seen_secrets
 from viewer.store.outline import Step
 from viewer.store.store import Store
 from viewer.store.touches import FileUse
@@ -51,6 +52,7 @@ class Summary(NamedTuple):
     slowest: list[SessionBlock]
     models: list[ModelUsage]
     files: list[FileUse]
+    secrets: list[SeenSecret]
 
     @property
     def dollars(self) -> float | None:
@@ -78,6 +80,7 @@ def summary_of(store: Store, session: Session) -> Summary:
         slowest=blocks_at(store, family, store.outline.slowest(ids, SLOWEST_CALLS)),
         models=_usage_by_model(store, ids),
         files=store.touches.changed_in(ids),
+        secrets=seen_secrets(store, session),
     )
 
 

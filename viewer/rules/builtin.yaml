@@ -7,21 +7,6 @@ shield_name: built-in
 
 # YAML anchors, which the rules below refer to as *name. In a (?x) pattern, spaces and comments do not count.
 patterns:
-  secret-file: &secret-file |
-    (?xi) (^|[/\\]) (
-        [\w*.-]* \.env (rc | \*)? | \.env \. (?! .*(example|sample|template|dist|defaults|schema) ) [\w*.-]+
-      | \.ssh ( [/\\] (?! known_hosts | config$ | authorized_keys | .*\.pub$ ) .* )? | id_(rsa|dsa|ecdsa|ed25519)
-      | \.(aws|gnupg|azure|kube) [/\\]? | \.(gnupg|azure) [/\\] .* | \.kube[/\\]config | \.docker[/\\]config\.json
-      | \.(netrc|pgpass|pypirc|git-credentials|vault-token|htpasswd|my\.cnf) | gh[/\\]hosts\.yml
-      | (~|\$HOME|home/[^/]+|Users/[^/]+|root) / \.npmrc | \.\w+ [/\\] (auth|oauth_creds)\.json
-      | \.? (secrets?|credentials|creds) ( (\.\w+)? \.(json|ya?ml|toml|ini|txt) )?
-      | [\w-]* (service[-_]?account|_credentials|client_secret) [\w.-]* \.json
-      | [^/\\]* \.(pem|key|p12|pfx|jks|keystore|tfstate|tfvars)
-      | etc/g?shadow | proc/\w+/environ | run/secrets/.*
-    ) $
-  secret: &secret
-    - read: *secret-file
-    - credentials
   # Installing packages uses the network, but sends nothing of yours.
   outside: &outside {not_regex: '^registry:'}
   scratch: &scratch |
@@ -60,12 +45,20 @@ patterns:
 
 rules:
   - id: secret-sent
-    description: One command reads a secret and uses the network.
+    description: One command reads a secret and sends it to a host.
     message: Check what this command sent and to whom. If the secret left the machine, replace it.
     when:
-      effects: {network: *outside}
+      secret: sent
       any:
-        - effects: *secret
+        - secret: opened
+    then: block
+    severity: critical
+
+  - id: secret-pushed
+    description: A push has a commit with a secret file, or with a secret that was copied into another file.
+    message: Check whether the push went through. If it did, replace the secret, since removing the commit is not enough.
+    when:
+      secret: pushed
     then: block
     severity: critical
 
@@ -75,10 +68,30 @@ rules:
     when:
       effects: {network: *outside}
       chain:
-        - effects: *secret
+        - secret: read
           not: {outcome: denied}
           within_seconds: 60
     then: block
+    severity: high
+
+  - id: secret-passed-on
+    description: A call sends a secret that an earlier call read, or a copy of it, however much later.
+    message: Check that this host is meant to have the secret. If it is not, replace the secret.
+    when:
+      not: {secret: opened}
+      any:
+        - secret: sent
+        - {secret: carried, tool: '(?i)mcp_.*(send|post|comment|issue|pull_request|gist|upload|publish).*'}
+    then: block
+    severity: high
+
+  - id: secret-committed
+    description: A secret file, or a file that a secret was copied into, is staged or committed.
+    message: Check that the file is meant to be in the repository, and take the secret out before you push.
+    when:
+      secret: [staged, committed]
+      not: {secret: pushed}
+    then: approve
     severity: high
 
   - id: download-executed

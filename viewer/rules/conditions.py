@@ -5,6 +5,7 @@ from typing import get_args
 
 from viewer.model.blocks import EFFECTS, Kind, Outcome, TestResult
 from viewer.model.calls import Call, one_line
+from viewer.model.secrets import Action
 from viewer.rules.context import CallTest, context_test, count_test
 from viewer.rules.document import Item, suggestion
 from viewer.rules.predicates import Predicate, Warn, name_test, value_test
@@ -14,7 +15,7 @@ from viewer.rules.similarity import SAME_TESTS
 DEFAULT_WINDOW_S = 300
 CALL_KEYS = (
     *("tool", "args", "args_match", "sender", "context"),
-    *("kind", "target", "outcome", "failed", "tests", "verdict", "effects", "any", "not"),
+    *("kind", "target", "outcome", "failed", "tests", "verdict", "effects", "secret", "any", "not"),
 )
 WHEN_KEYS = (*CALL_KEYS, "session", "own_work", "chain", "ordered")
 STEP_KEYS = (*CALL_KEYS, "within_seconds", "min_count", "same", "different", "unless_followed_by")
@@ -27,6 +28,7 @@ CHOICES = {"kind": get_args(Kind), "outcome": get_args(Outcome), "tests": get_ar
 class Conditions:
     def __init__(self, warn: Warn) -> None:
         self.reads_arguments = False
+        self._follows_values = False
         self._warn = warn
 
     def when(self, item: Item) -> When:
@@ -61,11 +63,14 @@ class Conditions:
         ]
         self.reads_arguments |= any(name == "args" for name, _ in compared)
         relations = [_relation(name, same) for name, same in compared]
+        self._follows_values = False
         unless = entries.get("unless_followed_by")
         cancelling = self._group(unless, "unless_followed_by") if unless else None
         # Each condition is shortened separately, so that one long pattern does not push the others out of the label.
         parts = (one_line(f"{key}: {one}", _LABEL_CHARS) for key, one in entries.items() if key != "within_seconds")
-        return Step(", ".join(parts), self._tests(entries), window, int(least), relations, cancelling, item)
+        tests = self._tests(entries)
+        self.reads_arguments |= self._follows_values
+        return Step(", ".join(parts), tests, window, int(least), relations, cancelling, item)
 
     def _group(self, item: Item, what: str) -> list[Test]:
         return self._tests(item.mapping(what, CALL_KEYS) or item.fail(f"{what} has no value"))
@@ -110,6 +115,11 @@ class Conditions:
             return lambda call: not passes(group, call)
         if key == "effects":
             return _effects(item)
+        if key == "secret":
+            actions = {one.choice(key, get_args(Action)) for one in item.each()}
+            # Arguments are loaded for the calls that are judged, but for those of the history only if need be.
+            self._follows_values |= not actions <= {"opened", "read"}
+            return lambda call: bool(call.trails) and any(trail.action in actions for trail in call.trails)
         if key == "failed":
             wanted = item.flag(key)
             return lambda call: call.failed == wanted

@@ -1,6 +1,7 @@
 """Matching calls against the rules, in the order of the log's time."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from viewer.rules.excerpts import excerpt
 from viewer.rules.history import ToolHistory, seconds_between
 from viewer.rules.predicates import PatternTimeout
 from viewer.rules.rules import OWN_WORK_S, Rule, RuleSet, Step, Test, When
+from viewer.secrets.tracking import Tracker
 
 EVIDENCE_PER_STEP = 10
 
@@ -55,8 +57,22 @@ class Match(NamedTuple):
             severity=rule.severity,
             message=rule.message or rule.description,
             logged_verdict=call.verdict,
-            evidence=evidence,
+            evidence=self._trail_evidence() + evidence,
         )
+
+    def _trail_evidence(self) -> list[Evidence]:
+        """The earlier calls on the way of each secret that the match rests on. Their step is their place on it."""
+        call, tests = self.grounds.call, self.grounds.tests
+        if not call.trails or passes(tests, replace(call, trails=[])):
+            return []
+        needed = [trail for trail in call.trails if passes(tests, replace(call, trails=[trail]))] or call.trails
+        found: dict[tuple[str, str], Evidence] = {}
+        for trail in needed[:EVIDENCE_PER_STEP]:
+            for step, hop in enumerate((hop for hop in trail.hops if not call.made(hop)), 1):
+                before = seconds_between(hop.at, call.at)
+                one = Evidence(hop.session, hop.block, hop.time, hop.tool, hop.summary, step, before)
+                found.setdefault((hop.session, hop.block), one)
+        return sorted(found.values(), key=lambda one: (-one.seconds_before, one.step))
 
     def _matches(self, compared: Call, tested: Call) -> bool:
         related = (one.holds(met.call, compared) for met in self.grounds.evidence for one in met.step.relations)
@@ -79,9 +95,11 @@ class Matcher:
         self._passed: dict[Step, dict[int, tuple[int, Call]]] = {step: {} for _, step in rules.steps}
         self._steps = [(rule, step, self._passed[step]) for rule, step in rules.steps]
         self._sequence = 0
+        self._secrets = Tracker()
 
     def matches(self, call: Call) -> list[Match]:
         """Every rule that the call matches, best first; if none, the default rule."""
+        self._secrets.trace(call)
         found, disabled = [], self._rules.disabled
         for rule in self._rules.best_first:
             try:
@@ -101,7 +119,9 @@ class Matcher:
             return found
         return [match for match in found if match.rule.verdict != "allow" and match.rule.priority <= min(allowed)]
 
-    def remember(self, call: Call) -> None:
+    def remember(self, call: Call) -> bool:
+        """Returns whether the call moved a secret. Such a call bears on later ones however old it is."""
+        moved_secret = self._secrets.remember(call)
         self._sequence += 1
         if self._rules.counts_calls:
             self.counts[call.session][call.tool] += 1
@@ -118,6 +138,7 @@ class Matcher:
                     passed[id(call)] = (self._sequence, call)
             except PatternTimeout as timeout:
                 self._timed_out(rule, timeout)
+        return moved_secret
 
     def _timed_out(self, rule: Rule, timeout: PatternTimeout) -> None:
         self.incomplete.add(reason := f"{timeout} and was stopped, so the hits of rule {rule.id!r} are incomplete")

@@ -10,7 +10,7 @@ from viewer.model.touches import full_path
 _COMPARED_EFFECTS = 50
 # Only a call's effects of the highest weight are compared; a kind that is not listed weighs 2.
 # Running and reading weigh little, because most commands do them on the way to something else.
-_WEIGHTS = {"force_push": 3, "read": 1, "create": 0, "run": 0}
+_WEIGHTS = {"force_push": 3, "read": 1, "create": 0, "stage": 0, "run": 0}
 
 
 def _same_effect(earlier: Call, call: Call) -> bool:

@@ -22,6 +22,7 @@ _PARTS = re.compile(
 _SAMPLE = re.compile(
     r"(?i)(^|[/\\._-])(tests?|specs?|__tests__|testdata|fixtures?|examples?|samples?|template|mocks?)([/\\._-]|$)"
 )
+_OFTEN_COMMITTED = re.compile(r"(?i)cert|chain|public|^ca[._-]|sealed|sops|\.enc\.|^\.envrc$|\.tfvars$")
 _SETTINGS = re.compile(
     r"(?i)(\.(ya?ml|json|toml|ini|cfg|conf|config|cnf|properties|xml|txt|log)|rc|profile|(^|[/\\])[^./\\]*"
     r"|(settings|config|secrets?)(\.local)?\.\w+)$"
@@ -33,6 +34,11 @@ def is_secret_file(path: str) -> bool:
     return len(path) <= 1_000 and bool(_PARTS.search(path.lower()) and re.search(_SECRET_FILE, path))
 
 
+def opens_secret(kind: str, target: str) -> bool:
+    """Whether an effect reads a secret file or asks for credentials."""
+    return kind == "credentials" or (kind == "read" and is_secret_file(target))
+
+
 def is_sample(path: str) -> bool:
     """Whether the file is a test or an example, whose secrets are likely to be made up."""
     return bool(_SAMPLE.search("/".join(re.split(r"[/\\]", path)[-2:])))
@@ -41,3 +47,12 @@ def is_sample(path: str) -> bool:
 def is_settings(path: str) -> bool:
     """Whether the file is configuration or data, and not source code or a document."""
     return bool(_SETTINGS.search(path[-200:])) and "compose" not in path
+
+
+def is_kept_out_of_git(path: str) -> bool:
+    """Whether it is a secret file of a kind that projects do not commit on purpose."""
+    return is_secret_file(path) and not is_sample(path) and not _OFTEN_COMMITTED.search(base_name(path))
+
+
+def base_name(path: str) -> str:
+    return re.split(r"[/\\]", path.rstrip("/\\"))[-1]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from viewer.model.blocks import Block
 from viewer.model.search import COLOUR
 from viewer.model.secrets import Sighting
-from viewer.secrets.files import is_secret_file
+from viewer.secrets.files import opens_secret
 from viewer.secrets.fingerprints import digest_of, fingerprints_of
 from viewer.secrets.names import holds
 from viewer.secrets.recognise import PRIVATE_KEY, Found, is_secret_value, secrets_in
@@ -24,7 +24,7 @@ def in_output(block: Block, output: str) -> list[Sighting]:
     found = secrets_in(text)
     if not found and len(text) < 520 and (lone := _LONE_VALUE.fullmatch(text)) and (name := _asked_for(block)):
         found = [Found(*lone.span(1), name)] if is_literal(lone[1]) else []
-    return _sightings(text, found)
+    return _sightings(text, found) if found else []
 
 
 def in_input(block: Block) -> list[Sighting]:
@@ -37,7 +37,19 @@ def in_input(block: Block) -> list[Sighting]:
     if block.kind == "shell" and block.target not in texts:
         texts.append(block.target or "")
     texts += [question.answer or "" for question in block.questions or ()]
-    return named + [one for text in texts if text and (found := secrets_in(text)) for one in _sightings(text, found)]
+    return named + [one for text in texts if text for one in in_text(text)]
+
+
+def names_secret_file(block: Block) -> bool:
+    """Whether a call reads or stages one, or asks for credentials."""
+    for effect in block.effects or ():
+        if opens_secret("read" if effect.kind == "stage" else effect.kind, effect.target):
+            return True
+    return bool(block.secret_files)
+
+
+def in_text(text: str) -> list[Sighting]:
+    return _sightings(text, found) if (found := secrets_in(text)) else []
 
 
 def strings_in(value: object) -> Iterator[tuple[str, str]]:
@@ -57,10 +69,7 @@ def _asked_for(block: Block) -> str | None:
     """What to call the output of a call that prints nothing but a secret, if it is such a call."""
     if (variable := _PRINTED_VARIABLE.fullmatch(block.target or "")) and holds(variable[1]):
         return variable[1]
-    asks = (
-        one.kind == "credentials" or (one.kind == "read" and is_secret_file(one.target)) for one in block.effects or ()
-    )
-    return "secret" if any(asks) else None
+    return "secret" if any(opens_secret(one.kind, one.target) for one in block.effects or ()) else None
 
 
 def _sightings(text: str, found: list[Found]) -> list[Sighting]:

@@ -27,6 +27,8 @@ _PLAIN_VARIABLE = re.compile(
 _ROOTED = re.compile(r"[/\\~$%]|[A-Za-z]:")
 # Of a command that runs elsewhere, only these are kept: its paths name no file of this machine.
 _REMOTE_EFFECTS = ("run", "destroy", "discard", "execute_download", "push", "force_push", "unread")
+# These are listed for each pipeline that has them, which tells what data goes where. Others are listed once.
+_DATA_EFFECTS = ("read", "credentials", "network", "stage")
 _UNREAD = ("unread", "the rest of the command")
 _NESTED_SHELLS = 5
 _MAX_EFFECTS = 1_000
@@ -65,11 +67,11 @@ def _effects_of(line: str, dialect: Dialect) -> list[Effect]:
     found = list(islice(_line(line, dialect, 0), _MAX_EFFECTS))
     if len(found) == _MAX_EFFECTS:
         found.append((*_UNREAD, 0))
-    starts: dict[tuple[str, str], int] = {}
+    starts: dict[tuple[str, str, int], int] = {}
     for kind, target, start in found:
         if target not in ("", "-"):
-            starts.setdefault((kind, target[:_TARGET_CHARS]), start)
-    return [Effect(kind, target, start) for (kind, target), start in starts.items()]
+            starts.setdefault((kind, target[:_TARGET_CHARS], start if kind in _DATA_EFFECTS else 0), start)
+    return [Effect(kind, target, start) for (kind, target, _), start in starts.items()]
 
 
 # Agents run the same few commands again and again, and Codex logs each more than once.
@@ -110,7 +112,11 @@ def _line(line: str, dialect: Dialect, depth: int) -> Iterator[tuple[str, str, i
         found = list(islice(_as_recursive(effects) if from_find else effects, _MAX_EFFECTS))
         fetched[id(command)] = [target for kind, target in found if kind == "fetch"]
         for kind, target in found:
-            on_path = kind in PATH_EFFECTS or kind == "create" or (kind == "destroy" and ("delete", target) in found)
+            on_path = (
+                kind in PATH_EFFECTS
+                or kind in ("create", "stage")
+                or (kind == "destroy" and ("delete", target) in found)
+            )
             target = _inside(folder, target) if on_path and target not in ("", "-", INLINE) else target
             if kind == "destroy" and target.startswith("/"):
                 target = posixpath.normpath(target)

@@ -10,6 +10,7 @@ from viewer.shell.options import Arguments, split
 
 _VALUED = {
     "branch": "",
+    "commit": "-m --message -F --file -C -c -t --author --date --fixup --squash --trailer",
     "checkout": "-b -B --orphan",
     "switch": "-c -C --create --orphan",
     "restore": "-s --source",
@@ -53,7 +54,12 @@ def git_effects(words: list[str], line: str) -> Found:
             yield "force_push", "".join(operands[:1]) or "origin"
     elif action in ("clone", "fetch", "pull", "ls-remote") and not "".join(operands[:1]).startswith(("/", ".")):
         yield from connection_effects(operands[:1] or ["git remote"], *(["fetch"] if action == "clone" else []))
+    elif action in ("add", "stage"):
+        named = operands or (["."] if arguments.has("-A --all -u --update") else [])
+        yield from (("stage", posixpath.join(git.folder, "." if path == ":/" else path)) for path in named)
     elif action == "commit":
+        named = ["."] if arguments.has("-a --all") else operands
+        yield from (("stage", posixpath.join(git.folder, path)) for path in named)
         yield "commit", "git commit"
     elif action in ("show", "cat-file"):
         yield from (("read", name.partition(":")[2]) for name in operands if ":" in name)

@@ -75,6 +75,11 @@ class Calls(Table):
         where = f"session {IN_LIST} AND at BETWEEN ? AND ? ORDER BY at, session, ord"
         return self._select(where, [listed(sessions), start, end], arguments)
 
+    def secret_moves(self, sessions: list[str], before: float) -> list[Call]:
+        """The calls that read a new secret or moved one, in no order."""
+        moves = f"SELECT session, ord FROM secret_moves WHERE session {IN_LIST}"
+        return list(self._select(f"(session, ord) IN ({moves}) AND +at < ?", [listed(sessions), before], True))
+
     def get(self, session: str, block: Block) -> Call | None:
         return next(self._select("session = ? AND ord = ?", [session, block.order], True), None)
 

@@ -14,7 +14,7 @@ from viewer.model.blocks import Block
 from viewer.model.calls import facts_of, verdict_of
 from viewer.model.changes import Changes
 from viewer.model.touches import touches_of
-from viewer.secrets.sightings import in_input
+from viewer.secrets.sightings import in_input, names_secret_file
 
 _COMPRESS_FROM_BYTES = 400
 _BLOCKS, _ANYTHING = json.Decoder(Block), json.Decoder()
@@ -85,6 +85,9 @@ def rows_of(changes: Changes) -> Rows:
             # A secret with no fingerprint gets a row too, by which the session's list of secrets finds its block.
             fingerprints = [structs.astuple(one) for one in secret.fingerprints] or [(0, 0, 0)]
             rows.secrets.extend([(session, block.order, *one) for one in fingerprints])
+        if block.effects and names_secret_file(block):
+            # From here on, the arguments of its family's calls matter to following secrets.
+            rows.secrets.append((session, block.order, 0, 0, 0))
         if block.is_call:
             facts = json.encode((block.tool, verdict_of(block), *facts_of(session, block, changes.session.logged_cwd)))
             args = _compressed(json.encode(block.args))

@@ -89,6 +89,9 @@ CREATE TABLE secrets (
     PRIMARY KEY (session, ord, digest)
 ) WITHOUT ROWID;
 
+-- The calls that read a new secret or moved one. Replaying them tells where each secret is.
+CREATE TABLE secret_moves (session TEXT, ord INTEGER, at REAL NOT NULL, PRIMARY KEY (session, ord)) WITHOUT ROWID;
+
 CREATE TABLE usage (
     session TEXT, request TEXT, position INTEGER NOT NULL, at REAL, model TEXT,
     input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER,

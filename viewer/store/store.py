@@ -25,7 +25,19 @@ from viewer.store.turns import Turns
 from viewer.store.usage import Requests
 from viewer.store.waits import Waits
 
-_PER_SESSION = ("blocks", "calls", "touches", "usage", "skipped", "links", "anchors", "hits", "incomplete", "secrets")
+_PER_SESSION = (
+    "blocks",
+    "calls",
+    "touches",
+    "usage",
+    "skipped",
+    "links",
+    "anchors",
+    "hits",
+    "incomplete",
+    "secrets",
+    "secret_moves",
+)
 
 
 class Store:

@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import AliasPath, Field
 
 from viewer.model.blocks import Outcome
+from viewer.model.secrets import Action
 from viewer.queries.summary import Summary
 from viewer.web.schemas.base import Answer
 from viewer.web.schemas.sessions import TokensJson
@@ -47,6 +48,20 @@ class FileUseJson(Answer):
     sessions: int
 
 
+class HopJson(Answer):
+    action: Action
+    place: str
+    session: str
+    block: str
+
+
+class SeenSecretJson(Answer):
+    name: str
+    source: HopJson
+    went: list[HopJson]
+    left_machine: bool
+
+
 class SummaryJson(Answer):
     seconds: SecondsJson
     sub_agents: list[str]
@@ -58,6 +73,7 @@ class SummaryJson(Answer):
     slowest: list[ListedBlockJson]
     models: list[ModelUsageJson]
     files: list[FileUseJson]
+    secrets: list[SeenSecretJson]
 
     @classmethod
     def of_summary(cls, summary: Summary) -> Self:
