@@ -10,6 +10,7 @@ from viewer.events.hub import EventHub
 from viewer.hits.reload import LoadedRules
 from viewer.indexer.client import Indexer
 from viewer.indexer.messages import Options
+from viewer.remote.machines import Machines
 from viewer.status.queue import QueueCache
 from viewer.store.index import Index
 from viewer.store.user_data import UserData
@@ -25,6 +26,7 @@ class Services:
     queue: QueueCache
     user_data: UserData
     alerts: Alerts
+    machines: Machines
 
 
 @contextmanager
@@ -49,4 +51,5 @@ def open_services(settings: Settings) -> Iterator[Services]:
         rules.watch(rules_changed)
         queue = QueueCache(index.snapshot, lambda: events.revision)
         alerts.start(queue, events, indexer)
-        yield Services(settings, index, indexer, events, rules, queue, UserData(settings.state_dir), alerts)
+        machines = Machines(indexer, events.notify_all)
+        yield Services(settings, index, indexer, events, rules, queue, UserData(settings.state_dir), alerts, machines)

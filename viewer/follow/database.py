@@ -33,7 +33,7 @@ _WAL_PAGE_SIZE_AND_SALT = struct.Struct(">8xI4x8s8x")
 _FRAME_SALT = struct.Struct(">8x8s8x")
 
 # Closing any descriptor of a file drops all of this process's locks on it, so threads take turns.
-_lock = threading.Lock()
+file_lock = threading.Lock()
 
 
 class _Changed(Exception):
@@ -48,7 +48,7 @@ def query(path: str, tables: Collection[str], run: Callable[[sqlite3.Connection]
     deadline = time.monotonic() + _TIMEOUT_S
     while True:
         try:
-            with _lock:
+            with file_lock:
                 return _attempt(path, partial(_run, tables, run))
         except (sqlite3.Error, _Changed) as error:
             transient = isinstance(error, _Changed) or getattr(error, "sqlite_errorcode", 0) & 0xFF in _TRANSIENT
@@ -132,7 +132,7 @@ def _has_unpublished_frames(path: str) -> bool:
     """Whether the write-ahead log has a current frame after the last one that the shared memory counts."""
     try:
         with (
-            _lock,
+            file_lock,
             open(path + _SHM_SUFFIX, "rb", opener=open_plain) as shm,
             open(path + WAL_SUFFIX, "rb", opener=open_plain) as wal,
         ):

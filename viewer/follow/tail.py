@@ -69,10 +69,10 @@ class Tail:
     def resume(self, position: Position, *, verify_all: bool) -> bool:
         """Go to `position` if the bytes before it are still the ones that were read there."""
         if verify_all or self.compressed:
-            intact = self._checksum(position.offset) == position.checksum
+            intact = checksum_of(self._stream, position.offset) == position.checksum
         else:
             self._stream.seek(position.offset - position.end_bytes)
-            intact = self._checksum(position.end_bytes) == position.end_checksum
+            intact = checksum_of(self._stream, position.end_bytes) == position.end_checksum
         if intact:
             self._move(position)
         return intact
@@ -107,7 +107,7 @@ class Tail:
         """Move without verifying a checksum, to read a record whose place is known."""
         self._stream = self._from_start()
         if self.compressed:
-            self._checksum(offset)
+            checksum_of(self._stream, offset)
         else:
             self._stream.seek(offset)
         self._move(Position(offset))
@@ -138,14 +138,16 @@ class Tail:
         decompressed = zstandard.ZstdDecompressor().stream_reader(self._file, read_across_frames=True, closefd=False)
         return io.BufferedReader(cast(io.RawIOBase, decompressed))
 
-    def _checksum(self, length: int) -> int | None:
-        checksum = 0
-        while length:
-            chunk = self._stream.read(min(length, CHUNK_BYTES))
-            if not chunk:
-                return None
-            checksum, length = zlib.crc32(chunk, checksum), length - len(chunk)
-        return checksum
+
+def checksum_of(stream: BinaryIO, length: int) -> int | None:
+    """The CRC-32 of the next `length` bytes. None if there are fewer."""
+    checksum = 0
+    while length:
+        chunk = stream.read(min(length, CHUNK_BYTES))
+        if not chunk:
+            return None
+        checksum, length = zlib.crc32(chunk, checksum), length - len(chunk)
+    return checksum
 
 
 def cause_of(error: Exception) -> str:

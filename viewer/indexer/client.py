@@ -21,6 +21,8 @@ from viewer.events.hub import EventHub
 from viewer.events.update import Update
 from viewer.hits.reload import LoadedRules
 from viewer.indexer.messages import EXIT_DAMAGED, HEARTBEAT_S, IndexerState, Options, Reply, Request
+from viewer.model.machines import Contact
+from viewer.model.status import Presence
 from viewer.store.index import Index
 
 RETRY_S = 2.0
@@ -45,6 +47,8 @@ class Indexer:
         # Writing to the pipe can block, which the event loop must not.
         self._writer = ThreadPoolExecutor(1, "indexer-requests")
         self._numbers, self._replies = itertools.count(), dict[int, Future[InputError | None]]()
+        # The latest report on each other machine, for a process that starts later.
+        self._machines: dict[str, Request] = {}
         self._damaged, self._stopped = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._supervise, name="indexer", daemon=True)
         self._heard_at, self._state_lock = time.monotonic(), threading.RLock()
@@ -68,6 +72,15 @@ class Indexer:
         """Have this session's log read next."""
         self._tell("want", session=session)
 
+    def look_at(self, path: str) -> None:
+        """Say that a file has changed, which is quicker than waiting for a poll."""
+        self._tell("look_at", paths=[path])
+
+    def set_machine(self, name: str, contact: Contact, present: dict[str, Presence]) -> None:
+        """Pass on what is known of another machine and its processes."""
+        self._machines[name] = Request(None, "set_machine", {"machine": name, "contact": contact, "present": present})
+        self._send_machine(name)
+
     def is_behind(self, session: str) -> bool:
         """Whether the log of a session that is being viewed may hold lines that the index does not have yet."""
         (total, done, begun), up_to_date = self.state.progress, self.state.up_to_date
@@ -88,6 +101,10 @@ class Indexer:
         """Wait until the index has the user data that is stored now. A restarted indexer copies it by itself."""
         with suppress(InputError):
             self._ask("sync_user_data")
+
+    def _send_machine(self, name: str) -> None:
+        if not self._stopped.is_set():
+            self._writer.submit(lambda: self._write(self._machines[name]))
 
     def _tell(self, method: str, **arguments: object) -> None:
         if not self._stopped.is_set():
@@ -121,6 +138,8 @@ class Indexer:
         self._process = subprocess.Popen(_COMMAND, stdin=pipe, stdout=pipe, env=env, process_group=0)
         self._write((self._options, self.index.inodes, self._rules.loader))
         self.viewed_changed()
+        for name in list(self._machines):
+            self._send_machine(name)
         return self._process
 
     def _end_input(self) -> None:

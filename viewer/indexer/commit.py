@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from viewer.events.update import Update
 from viewer.follow.tail import OutOfFiles
 from viewer.hits.evaluate import Evaluator
+from viewer.indexer.ownership import set_owner, update_owned
 from viewer.indexer.relations import link_children, link_keys, mark_forks, may_change_forks
 from viewer.model.changes import Changes
 from viewer.model.sessions import Kept, Rewrite, Session
@@ -30,6 +31,8 @@ class Commit:
         self.to_check: dict[str, str] = {}
         # The keys of the sources on which our code failed, each with the type of the error.
         self.failures: dict[str, str] = {}
+        # The keys of the sources with a session that is left out, because its id is another machine's.
+        self.with_taken_ids: set[str] = set()
         # The sessions whose turns will count as over unless more is logged, each with the time.
         self.done_at: dict[str, datetime] = {}
         self._store, self._replay_events = store, replay_events
@@ -37,6 +40,7 @@ class Commit:
     def save(self, source: Source, batch: Batch, rewrite: Rewrite | None, *, was_missing: bool) -> None:
         """Store a batch with the checkpoint that follows it. After a rewrite it replaces all that the source had."""
         store, openings = self._store, self._remove(source.key) if rewrite else set()
+        batch = batch._replace(sessions=[one for one in batch.sessions if self._claim_id(one[0].session)])
         saved = [changes for changes, _ in batch.sessions]
         # A note of an earlier failure is removed below. What failed may have been the check, so that is run again.
         noted = {changes.session.id: source.key for changes in saved if changes.session.file_notes}
@@ -44,8 +48,13 @@ class Commit:
         for changes, rows in batch.sessions:
             session, old = changes.session, store.sessions.get(changes.session.id)
             session.rewrite = rewrite or session.rewrite
+            set_owner(store, session)
             self._note_relations(old, changes)
             self._apply(changes, rows)
+            for moved in [] if old else update_owned(store, session):
+                self.update.changed.add(moved.id)
+                self._relink(moved.owner or "", moved.source)
+                self._recheck(moved.id, moved.source, Span())
             if (done_at := session.done_at) and done_at > datetime.now(UTC):
                 self.done_at[session.id] = done_at
             shared = store.relations.shared_openings(session.id) if session.opening else []
@@ -98,6 +107,18 @@ class Commit:
                 session.file_notes, session.read_share = [note], 1.0
                 self._store.sessions.save(session)
                 self.update.changed.add(session.id)
+
+    def _claim_id(self, session: Session) -> bool:
+        """Whether the session may have its id. The catalog settles that for logs, but not for the sessions inside them.
+
+        An id that derives from a log's own goes with that log. Any other stays with the machine that has it.
+        """
+        if not (holder := self._store.machines.foreign_source(session.id, session.machine)):
+            return True
+        if wins := not session.machine or session.id.startswith(f"{session.source}-"):
+            self.forget(holder)
+        self.with_taken_ids.add(holder if wins else session.source)
+        return wins
 
     def _remove(self, source: str) -> set[str]:
         """Returns the openings whose forks must be marked again."""

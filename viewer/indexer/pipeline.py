@@ -13,6 +13,7 @@ from viewer.hits.evaluate import Evaluator
 from viewer.indexer.commit import Commit
 from viewer.indexer.messages import Progress
 from viewer.limits import REPLAY_EVENTS
+from viewer.model.machines import Contact
 from viewer.model.sessions import Rewrite
 from viewer.model.status import Presence
 from viewer.sources.batch import Batch, Checkpoint, Task, Truncated, read
@@ -112,6 +113,11 @@ class Pipeline:
             # Sub-agents run in their owner's process.
             commit.update.changed.update(*map(self.store.sessions.with_descendants, changed))
 
+    def set_contacts(self, contacts: Mapping[str, Contact]) -> None:
+        with self.transaction() as commit:
+            self.store.machines.set_contacts(contacts)
+            commit.update.everything = True
+
     def announce_finished_turns(self) -> None:
         """Publish the sessions whose turns now count as over. No new line would make their pages say so."""
         now = datetime.now(UTC)
@@ -137,6 +143,8 @@ class Pipeline:
             # A log with no session to carry a note is listed among the files that were not read.
             if (source := self.catalog.sources.get(key)) and not sessions.of_source(key):
                 self.catalog.passed_over[source.files[-1]] = f"the viewer failed while reading it ({error})"
+        for source in filter(None, map(self.catalog.sources.get, commit.with_taken_ids)):
+            self.catalog.passed_over[source.files[-1]] = "a session in it has an id that belongs to another machine"
         self._done_at |= commit.done_at
         # A session's page also shows the state and the hits of its sub-agents.
         commit.update.changed.update(*[sessions.ancestors(session) for session in commit.update.changed])

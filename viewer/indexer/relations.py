@@ -87,7 +87,8 @@ def mark_forks(store: Store, opening: str, replay_events: int) -> list[Changes]:
         if member.opening != opening:
             continue
         # A copy of a file is no fork, and a fork that names its origin has been marked by its adapter.
-        originals = [one.id for one in ranked[:place] if one.native_id != member.native_id and not member.logged_origin]
+        earlier = [] if member.logged_origin else [one for one in ranked[:place] if one.machine == member.machine]
+        originals = [one.id for one in earlier if one.native_id != member.native_id]
         shared = {original: set(ids[original]).intersection(ids[member.id]) for original in originals}
         member.found_origin = max(shared, key=lambda original: len(shared[original]), default=None)
         member.tokens = store.usage.mark_copied(member.id, originals)

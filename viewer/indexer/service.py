@@ -17,9 +17,12 @@ from viewer.indexer.polling import ACTIVE_EVERY_S, RECENT_EVERY_S, VIEWED_EVERY_
 from viewer.indexer.scheduler import Scheduler
 from viewer.indexer.user_data_copy import COPY_WAIT_S, UserDataCopy
 from viewer.keep.service import Keeper
+from viewer.model.machines import Contact
+from viewer.model.status import Presence
 from viewer.rules.loader import Loader
 from viewer.sources.catalog import Source
 from viewer.sources.kept_folder import KeptFolder, Places
+from viewer.status.machines import MachineReports
 from viewer.status.presence import PresenceMonitor
 from viewer.status.waits import WaitRecorder
 from viewer.store.connections import Readers, is_damage, open_writer
@@ -47,7 +50,11 @@ class IndexerService:
         )
         self._places = Places(options.roots, self._kept_folder)
         self._poller = Poller(self._places, options.roots if options.notifications else [], self._wake)
-        self._presence = PresenceMonitor(options.roots)
+        self._presence, self._machines = PresenceMonitor(options.roots), MachineReports()
+        self.set_machine, self.look_at = self._machines.set, self._poller.report
+        # What the store has of these two.
+        self._present: dict[str, Presence] = {}
+        self._contacts: dict[str, Contact] = {}
         self._user_data = UserDataCopy(UserData(options.state_dir), options.roots)
         self._keeper = Keeper(
             options.roots, self._kept_folder, options.keep_all, self._index.snapshot, self._sources, self._poller.report
@@ -110,9 +117,10 @@ class IndexerService:
                 self._wake.clear()
                 if index_poll.has_passed():
                     self._check_index()
-                if presence_poll.has_passed() and (changed := self._presence.look(pipeline.store, pipeline.pending)):
-                    pipeline.set_presence(self._presence.present, changed)
-                waits.record(self._presence.present)
+                if presence_poll.has_passed():
+                    self._presence.look(pipeline.store, pipeline.pending)
+                    self._store_presence(pipeline)
+                waits.record(self._present)
                 if pipeline.evaluator is not self._evaluator:
                     pipeline.use_rules(self._evaluator)
                 if self._user_data.copy_into(pipeline.store):
@@ -133,11 +141,21 @@ class IndexerService:
         self._has_catalog.set()
         self._poller.begin(pipeline.catalog)
         self._presence.begin(sources, pipeline.store, pipeline.pending)
-        pipeline.set_presence(self._presence.present, set())
+        self._store_presence(pipeline, afresh=True)
         self._keeper.look_at(sources)
         # After a failure, this scan takes in side files that no poll will report as changed.
         self._keeper.look_at_files(files)
         self._send(Update(everything=True))
+
+    def _store_presence(self, pipeline: Pipeline, *, afresh: bool = False) -> None:
+        contacts, before = self._machines.contacts, self._present
+        present = self._present = self._machines.joined_with(self._presence.present, pipeline.store)
+        if afresh or present != before:
+            changed = {one for one in present.keys() | before.keys() if present.get(one) != before.get(one)}
+            pipeline.set_presence(present, set() if afresh else changed)
+        if afresh or contacts != self._contacts:
+            self._contacts = contacts
+            pipeline.set_contacts(contacts)
 
     def _poll(self, pipeline: Pipeline, scheduler: Scheduler, viewed: Collection[str]) -> None:
         stamps = self._poller.poll(pipeline.catalog, viewed)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from viewer.model.blocks import Place
 from viewer.model.events import Cursor
 from viewer.model.evidence import combined_report
+from viewer.model.machines import Contact, in_our_time
 from viewer.model.status import FOR_ANSWER, FOR_PERMISSION, Presence, Status, StatusReport
 
 # How long a silent log keeps its status. There is a limit because a killed agent's log looks busy for ever.
@@ -115,6 +116,10 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     agent: str
     source: str
     path: str = ""
+    # For a session of another machine: its name, its mirror's folder, and by how many seconds its clock is ahead.
+    machine: str | None = None
+    mirror: str | None = None
+    clock_ahead: int = 0
     branch: str | None = None
     model: str | None = None
     # The first and the last activity, which are never later than `written`, the last write to the log.
@@ -183,6 +188,8 @@ class Session(Struct, kw_only=True, omit_defaults=True):
 
     # Comes from the agent's process, not from the log, and is stored separately.
     presence: Presence | None = None
+    # With its machine, if that is another. It is stored separately too.
+    contact: Contact | None = None
 
     epoch: str
     last_event: int = 0
@@ -256,7 +263,9 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     @property
     def stopped(self) -> StatusReport | None:
         """The status of a sub-agent that was stopped, unless it has been resumed since."""
-        if not (stop := self.stop) or (stop.time and self.updated and self.updated > stop.time + _LAST_WORDS):
+        if not (stop := self.stop) or (
+            stop.time and self.updated and self.updated > self.our_time(stop.time) + _LAST_WORDS
+        ):
             return None
         if stop.failed:
             return StatusReport("failed", "its call failed", self.updated)
@@ -281,7 +290,14 @@ class Session(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def status_report(self) -> StatusReport:
-        return combined_report(self, self._logged_report())
+        report = combined_report(self, self._logged_report())
+        if self.contact and not self.contact.connected and report.status != "ended":
+            return StatusReport("unknown", f"{self.machine} is not connected", self.contact.lost)
+        return report
+
+    def our_time(self, logged: datetime) -> datetime:
+        """A time from its log, by this machine's clock."""
+        return in_our_time(logged, self.clock_ahead)
 
     @property
     def done_at(self) -> datetime | None:

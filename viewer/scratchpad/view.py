@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from viewer.agents.records import moment
 from viewer.follow.files import printable
+from viewer.follow.mirrors import MirrorFolder
 from viewer.model.ids import digest
 from viewer.model.sessions import Session
 from viewer.scratchpad.format import RawBlock, Section, content_of, source_of
@@ -73,6 +74,10 @@ class View:
 def memory_of(session: Session) -> Memory | None:
     if session.memory:
         return Memory(session.memory)
+    if session.mirror:
+        # The folder is on another machine, whatever exists here under its path.
+        folder = MirrorFolder(session.mirror).copy_of(session.cwd or "")
+        return Memory(os.path.join(folder, ".scratchpad")) if folder else None
     # A relative path would be resolved against the viewer's own working directory.
     usable = session.cwd and os.path.isabs(session.cwd) and "\0" not in session.cwd
     return Memory(os.path.join(session.cwd or "", ".scratchpad")) if usable else None

@@ -35,9 +35,11 @@ class Checkpoint:
     has_notes: bool = False
     # The sessions whose activity was cut back to the files' last write, and so moves with it. By id, their native ids.
     ahead: dict[str, str] = field(default_factory=dict)
+    # The folder that the files are in, if they are another machine's.
+    mirror: str | None = None
 
     def to_json(self) -> Any:
-        return [self.agent, self.claim, self.cursors, self.state, self.has_notes, self.ahead]
+        return [self.agent, self.claim, self.cursors, self.state, self.has_notes, self.ahead, self.mirror]
 
     @classmethod
     def of(cls, store: Store, source: str) -> "Checkpoint | None":
@@ -88,9 +90,12 @@ class _SourceReader:
 
     def __init__(self, task: Task, committed: Committed | None) -> None:
         source = self._source = task.source
-        self._checkpoint = task.checkpoint or Checkpoint(source.agent, source.claim)
+        mirror = source.mirror.path if source.mirror else None
+        self._checkpoint = task.checkpoint or Checkpoint(source.agent, source.claim, mirror=mirror)
         # A checkpoint is of no use to another adapter or another reader.
         if (self._checkpoint.agent, self._checkpoint.claim.whole) != (source.agent, source.claim.whole):
+            raise Rewritten
+        if self._checkpoint.mirror != mirror:
             raise Rewritten
         stamps = dict(zip(source.files, source.stamps, strict=True))
         self._request = ReadRequest(stamps, task.budget_bytes, task.verify_all)
@@ -153,9 +158,10 @@ class _SourceReader:
         source, adapter = self._source, self._adapter
         home, drafts = adapter.home(), adapter.batch.drafts.values()
         self._set_activity()
+        path = source.files[-1] if home else source.claim.native_id
         for draft in drafts:
             draft.session.version_of = draft.session.id.removesuffix(source.suffix) if source.is_version else None
-            draft.session.path = printable(source.files[-1]) if home else source.claim.native_id
+            draft.session.path = printable(source.mirror.original_of(path) if source.mirror else path)
         if home:
             home.session.hints = source.hints
             home.session.other_versions = [source.key + suffix for suffix in source.versions]
@@ -173,8 +179,12 @@ class _SourceReader:
             builder.draft(session_id.removesuffix(suffix), native_id)
         sessions = [draft.session for draft in builder.drafts.values()]
         for session in sessions:
+            if mirror := self._source.mirror:
+                session.machine, session.mirror = mirror.machine, mirror.path
+                session.clock_ahead = self._source.clock_ahead
             self._times.set_activity(session)
-        self._checkpoint.ahead = {one.id: one.native_id for one in sessions if one.updated != one.last_logged}
+        cut = [one for one in sessions if one.updated != (one.last_logged and one.our_time(one.last_logged))]
+        self._checkpoint.ahead = {one.id: one.native_id for one in cut}
 
 
 def _out_of_order(item: Record | Skipped) -> None:

@@ -3,19 +3,22 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from viewer.agents.adapter import Claim
 from viewer.agents.recognition import Finding, recognise
 from viewer.agents.registry import ADAPTERS
 from viewer.follow.files import Stamp, printable, stamp_of
+from viewer.follow.mirrors import MirrorFolder
 from viewer.follow.tail import OutOfFiles, open_plain
 from viewer.limits import SIDE_FILE_BYTES
 from viewer.model.ids import digest
+from viewer.model.machines import id_suffix
 from viewer.model.sessions import Hints, Kept
 from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.kept_versions import VERSION_MARK, follows, suffix_of
+from viewer.sources.machine_claims import by_machine, shared_id_note
 
 _ENDINGS = re.compile(r"(\.jsonl?)?(\.zst)?$")
 
@@ -43,6 +46,9 @@ class Source(NamedTuple):
     copies: tuple[str, ...]
     # The suffixes of the sources that hold other versions of this one, from before or after its log was rewritten.
     versions: tuple[str, ...] = ()
+    # If the files are another machine's: where they are, and by how many seconds its clock is ahead.
+    mirror: MirrorFolder | None = None
+    clock_ahead: int = 0
 
     @property
     def key(self) -> str:
@@ -50,7 +56,7 @@ class Source(NamedTuple):
 
     @property
     def is_version(self) -> bool:
-        return self.suffix.startswith(VERSION_MARK)
+        return VERSION_MARK in self.suffix
 
     @property
     def signature(self) -> str:
@@ -168,19 +174,29 @@ class Catalog:
         return entry.finding
 
     def _recognise(self, path: str) -> Finding:
-        # A kept copy may be of a file that was given as a PATH at the time.
-        return _recognised(path, self._original(path), path in self._roots or self._is_kept(path))
+        # A kept or mirrored copy may be of a file that was given as a PATH.
+        given = path in self._roots or self._is_kept(path) or bool(MirrorFolder.holding(path))
+        return _recognised(path, self._original(path), given)
 
     def _regroup(self, claimed: str) -> set[str]:
         before = {key: self.sources.pop(key) for key in self._keys.pop(claimed, [])}
         held = before[claimed].files if claimed in before else ()
-        after = {source.key: source for source in self._grouped(self._claims[claimed], held)}
+        after = {source.key: source for source in self._sources_of(self._claims[claimed], held)}
         self.sources |= after
         if after:
             self._keys[claimed] = list(after)
         else:
             del self._claims[claimed]
         return {key for key in before.keys() | after.keys() if before.get(key) != after.get(key)}
+
+    def _sources_of(self, claims: dict[str, Claim], held: tuple[str, ...]) -> Iterator[Source]:
+        machines = by_machine(claims, {path: self._original(path) for path in claims})
+        for place, (machine, own) in enumerate(machines):
+            for source in self._grouped(own, held):
+                if place:
+                    notes = (shared_id_note(machines[0][0]), *source.notes)
+                    source = source._replace(suffix=id_suffix(machine) + source.suffix, notes=notes)
+                yield source
 
     def _grouped(self, claims: dict[str, Claim], held: tuple[str, ...]) -> list[Source]:
         """Files with one name are one log that was moved, compressed or converted. Any other is a source of its own."""
@@ -260,7 +276,9 @@ class Catalog:
         notes = tuple(filter(None, (self._unread(path, paths[0]) for paths in parts for path in paths[1:])))
         stamps = tuple(self.entries[path].stamp for path in files)
         copies = tuple(path for paths in parts for path in paths if self._is_kept(path))
-        return Source(agent, claim, suffix, files, stamps, self._hints(agent, claim), notes, copies)
+        source = Source(agent, claim, suffix, files, stamps, self._hints(agent, claim), notes, copies)
+        mirror = MirrorFolder.holding(self._original(files[0]))
+        return source._replace(mirror=mirror, clock_ahead=mirror.clock_ahead()) if mirror else source
 
     def _unread(self, path: str, read: str) -> str | None:
         if not self._is_kept(path):

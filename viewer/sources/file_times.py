@@ -38,7 +38,7 @@ class FileTimes(NamedTuple):
 
     def set_activity(self, session: Session) -> None:
         """Set a session's `started` and `updated` to the logged times, but no later than the last write."""
-        first, last = session.first_logged, session.last_logged
+        first, last = (time and session.our_time(time) for time in (session.first_logged, session.last_logged))
         # A modification time from before the session began is not the time of its last write.
         written = session.written = self.changed if first and first > self.modified + _PRECISION else self.modified
         if session.ends_postdated or (last and last > written + _PRECISION):

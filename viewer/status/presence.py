@@ -85,6 +85,9 @@ class PresenceMonitor:
         return Presence(alive=False, reason="it exited", since=now, certain=not (known and known.foreign))
 
     def _report_log(self, source: Source, store: Store) -> None:
+        if source.mirror:
+            # Another machine's log says nothing about the processes here.
+            return
         self._add_folder(source)
         probe, modified = self._probes.get(source.agent), source.modified_ns / 1e9
         if not (probe and probe.needs_logs) or source.kept == "only" or time.time() - modified > RECENT.total_seconds():
@@ -95,7 +98,11 @@ class PresenceMonitor:
             )
 
     def _add_folder(self, source: Source) -> None:
-        if (probe := self._probes.get(source.agent)) and (folder := probe.status_folder(source.files[0])):
+        if (
+            not source.mirror
+            and (probe := self._probes.get(source.agent))
+            and (folder := probe.status_folder(source.files[0]))
+        ):
             self._allow(source.agent, folder)
 
     def _allow(self, agent: str, folder: str) -> None:

@@ -14,7 +14,7 @@ CREATE TABLE sessions (
     id TEXT PRIMARY KEY, source TEXT NOT NULL, owner TEXT, parent TEXT, opening TEXT,
     logged_status TEXT NOT NULL, words TEXT NOT NULL, updated REAL NOT NULL, agent TEXT NOT NULL,
     location BLOB, folder TEXT NOT NULL, folder_name TEXT NOT NULL, started REAL, failures INTEGER NOT NULL,
-    kept TEXT, listed INTEGER NOT NULL, expires REAL, data BLOB NOT NULL
+    kept TEXT, listed INTEGER NOT NULL, expires REAL, machine TEXT, data BLOB NOT NULL
 );
 CREATE INDEX sessions_by_source ON sessions (source);
 CREATE INDEX sessions_at_top ON sessions (updated) WHERE parent IS NULL;
@@ -24,6 +24,7 @@ CREATE INDEX sessions_by_opening ON sessions (opening) WHERE opening IS NOT NULL
 CREATE INDEX sessions_by_status ON sessions (logged_status, updated);
 CREATE INDEX sessions_by_expiry ON sessions (expires) WHERE expires IS NOT NULL;
 CREATE INDEX sessions_by_activity ON sessions (updated, id);
+CREATE INDEX sessions_by_machine ON sessions (machine, updated) WHERE machine IS NOT NULL;
 CREATE INDEX sessions_by_location ON sessions (location, parent);
 
 -- The project of each location of a top-level session. `keys` is a JSON array of the filter values that select it.
@@ -39,6 +40,9 @@ BEGIN UPDATE project_changes SET changed = changed + 1; END;
 
 -- What is known of the sessions' processes. A start keeps only the rows of those that have ended.
 CREATE TABLE presence (session TEXT PRIMARY KEY, alive INTEGER NOT NULL, said BLOB NOT NULL) WITHOUT ROWID;
+
+-- Whether each other machine is connected. One that is not listed is not.
+CREATE TABLE machines (name TEXT PRIMARY KEY, contact BLOB NOT NULL) WITHOUT ROWID;
 
 -- When agents' processes were seen to wait for the user. No log says this, so a rebuilt index does not have it.
 -- While a wait is `open`, `until` is when it was last seen.

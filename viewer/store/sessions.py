@@ -7,6 +7,7 @@ from msgspec import json, structs
 
 from viewer.limits import LISTED_PROBLEMS
 from viewer.model.blocks import Place
+from viewer.model.machines import Contact
 from viewer.model.sessions import WAITING_FOR, Session, Skipped, folder_name
 from viewer.model.status import Presence
 from viewer.projects.paths import comparable
@@ -14,8 +15,9 @@ from viewer.store.projects import IN_PROJECT_CONTAINING, IS_TOP, PROJECT_LABEL
 from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed
 
-_COPIED = ("id", "source", "owner", "parent", "opening", "logged_status", "agent", "kept", "listed")
+_COPIED = ("id", "source", "owner", "parent", "opening", "logged_status", "agent", "kept", "machine", "listed")
 _SESSIONS, _PRESENCE = json.Decoder(Session), json.Decoder(Presence)
+_CONTACT = json.Decoder(Contact)
 
 
 class Sessions(Table):
@@ -30,7 +32,7 @@ class Sessions(Table):
             "started": session.started and session.started.timestamp(),
             "expires": session.expires and session.expires.timestamp(),
             "failures": session.failure_count,
-            "data": json.encode(structs.replace(session, presence=None, project_label=None)),
+            "data": json.encode(structs.replace(session, presence=None, contact=None, project_label=None)),
         }
         self._db.execute(f"REPLACE INTO sessions ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
 
@@ -149,9 +151,12 @@ class Sessions(Table):
     def _select(self, where: str, *parameters: object) -> list[Session]:
         own, owners = (f"(SELECT said FROM presence WHERE session = {column})" for column in ("id", "owner"))
         sessions, columns = [], f"data, {own} AS own, {owners} AS owners, {PROJECT_LABEL} AS project"
+        columns += ", (SELECT contact FROM machines WHERE name = machine) AS contact"
         for row in self._db.execute(f"SELECT {columns} FROM sessions WHERE {where}", parameters):
             sessions.append(session := decoded(row["data"], _SESSIONS))
             session.project_label = row["project"]
+            if session.machine:
+                session.contact = decoded(row["contact"] or b"{}", _CONTACT)
             if row["own"]:
                 session.presence = decoded(row["own"], _PRESENCE)
             elif row["owners"]:

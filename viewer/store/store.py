@@ -12,6 +12,7 @@ from viewer.store.calls import Calls
 from viewer.store.checks import Checks
 from viewer.store.history import History
 from viewer.store.hits import Hits
+from viewer.store.machines import Machines
 from viewer.store.outline import Outline
 from viewer.store.projects import Projects
 from viewer.store.relations import Relations
@@ -59,6 +60,7 @@ class Store:
         self.outline = Outline(db)
         self.history = History(db)
         self.waits = Waits(db)
+        self.machines = Machines(db)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

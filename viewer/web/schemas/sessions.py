@@ -79,6 +79,7 @@ class SessionJson(Answer):
     native_id: str
     agent: Annotated[str, one_of(ADAPTERS)]
     path: str
+    machine: str | None
     title: str
     project: str | None
     cwd: str | None

@@ -1,0 +1,86 @@
+"""The layout of `mirrors/` in the state folder, which holds copies of other machines' logs.
+
+A file is at `mirrors/GROUP/@MACHINE/files/` followed by its whole path on that machine. The group names the transport.
+The path alone therefore says whose a file is, even in a kept copy.
+"""
+
+import os
+import posixpath
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from viewer.model.machines import MACHINE_NAME
+
+_SEPARATOR = re.escape(os.sep)
+# The first match counts, since a machine chooses the rest of the path.
+_IN_MIRROR = re.compile(
+    _SEPARATOR.join(["", "mirrors", f"[^{_SEPARATOR}]+", rf"@{MACHINE_NAME.pattern}(?=", rf"files({_SEPARATOR}|\Z))"])
+)
+_DRIVE = re.compile(r"[A-Za-z]:[\\/]")
+
+
+class MirrorFolder(NamedTuple):
+    """The folder of one machine."""
+
+    path: str
+
+    @classmethod
+    def named(cls, state_dir: Path, group: str, machine: str) -> "MirrorFolder":
+        return cls(os.path.join(group_folder(state_dir, group), f"@{machine}"))
+
+    @classmethod
+    def holding(cls, path: str) -> "MirrorFolder | None":
+        found = _IN_MIRROR.search(path)
+        return cls(path[: found.end()]) if found else None
+
+    @property
+    def machine(self) -> str:
+        return os.path.basename(self.path).removeprefix("@")
+
+    @property
+    def files(self) -> str:
+        return os.path.join(self.path, "files")
+
+    @property
+    def ledger(self) -> Path:
+        return Path(self.path, "ledger.sqlite")
+
+    def copy_of(self, path: str) -> str | None:
+        """Where the copy of one of the machine's paths is. None if it is relative, or cannot be a path here."""
+        names = portable(path).split("/")
+        if names[0] or not all(map(is_safe_name, filter(None, names))):
+            return None
+        return os.path.join(self.files, *filter(None, names))
+
+    def original_of(self, copy: str) -> str:
+        """The path on the machine, with forward slashes."""
+        return copy.split(self.files, 1)[-1].replace(os.sep, "/") or "/"
+
+    def clock_ahead(self) -> int:
+        """By how many seconds the machine's clock was last found to be ahead of ours."""
+        with suppress(OSError, ValueError):
+            return int(Path(self.path, "clock").read_bytes())
+        return 0
+
+    def set_clock_ahead(self, seconds: int) -> None:
+        new = Path(self.path, "clock.new")
+        new.write_text(str(seconds))
+        new.replace(new.with_suffix(""))
+
+
+def group_folder(state_dir: Path, group: str) -> str:
+    """As a root, it covers all the machines of a transport."""
+    return os.path.join(os.path.realpath(state_dir), "mirrors", group)
+
+
+def portable(path: str) -> str:
+    """A path of any system with forward slashes and no `..`. A drive becomes the first folder."""
+    return posixpath.normpath(f"/{path[0].upper()}{path[2:]}".replace("\\", "/") if _DRIVE.match(path) else path)
+
+
+def is_safe_name(name: str) -> bool:
+    """Whether joining it to a folder gives a path directly in that folder."""
+    forbidden = "/\\:\0" if os.name == "nt" else "/\0"
+    return name not in ("", ".", "..") and not any(character in name for character in forbidden)

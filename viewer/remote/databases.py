@@ -1,0 +1,33 @@
+"""Which files are agents' databases, and what may be read from them. Sender and mirror both go by this."""
+
+import os
+
+from viewer.agents.adapter import Database
+from viewer.agents.registry import ADAPTERS
+
+_COMPANIONS = ("-wal", "-shm", "-journal")
+
+
+def database_at(path: str) -> Database | None:
+    databases = filter(None, (adapter.database for adapter in ADAPTERS.values()))
+    return next((one for one in databases if one.file_name == os.path.basename(path)), None)
+
+
+def main_file(path: str) -> str:
+    """For a file that SQLite keeps beside an agent's database, that database. Any other path is returned unchanged."""
+    shortened = (path.removesuffix(suffix) for suffix in _COMPANIONS)
+    return next(filter(database_at, shortened), path)
+
+
+def conditions_of(database: Database) -> dict[str, str]:
+    """For each table that its adapter reads, the SQL condition for the rows that it reads."""
+    tables = {stream.table for stream in database.streams}
+    return {
+        table: " OR ".join(f"({stream.where})" for stream in database.streams if stream.table == table)
+        for table in sorted(tables)
+    }
+
+
+def keys_of(database: Database, table: str) -> set[str]:
+    """The columns by which its adapter looks for rows."""
+    return {stream.key for stream in database.streams if stream.table == table}

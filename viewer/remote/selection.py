@@ -1,0 +1,102 @@
+"""Which of a machine's files are sent: exactly those that a viewer on that machine would open."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from viewer.agents.registry import ADAPTERS
+from viewer.follow.files import Stamp, files_in
+from viewer.indexer.polling import RECENT_EVERY_S, Interval
+from viewer.limits import SCRATCHPAD_FILE_BYTES
+from viewer.model.sessions import Session
+from viewer.scratchpad.memory import BLOCKS, JOURNAL, MARKDOWN, Memory
+from viewer.scratchpad.view import memory_of
+from viewer.sources.batch import Task, read
+from viewer.sources.catalog import Catalog, Source
+
+# A log names its working directory in one of its first records. These are the sizes of the attempts to find it.
+_OPENING_BYTES = (1, 16 * 1024, 1024 * 1024)
+# The scratchpads of the latest sessions are looked at every second, and the others rarely.
+_RECENT_SCRATCHPADS, _ALL_SCRATCHPADS_EVERY_S = 20, 30.0
+
+
+class Selection:
+    """Logs, the side files and saved output that their adapters name, and their sessions' scratchpads."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._side_files: set[str] = set()
+        self._output_folders: set[str] = set()
+        # By a source's key: its scratchpad's folder, once that is known.
+        self._folders: dict[str, Path] = {}
+        # By a scratchpad's folder: the time of its latest session.
+        self._scratchpads: dict[Path, float] = {}
+        self._scratchpad_files: dict[str, Stamp] = {}
+        self._recent_due, self._all_due = Interval(RECENT_EVERY_S), Interval(_ALL_SCRATCHPADS_EVERY_S)
+
+    def stamp_of(self, path: str) -> Stamp | None:
+        """None unless the file is to be sent. Apart from scratchpads, that takes a scan of the roots to find it."""
+        if (entry := self._catalog.entries.get(path)) and (
+            entry.finding.claim or path in self._side_files or os.path.dirname(path) in self._output_folders
+        ):
+            return entry.stamp
+        return self._scratchpad_files.get(path)
+
+    def paths(self) -> list[str]:
+        return [*filter(self.stamp_of, self._catalog.entries), *self._scratchpad_files]
+
+    def add(self, source: Source) -> Iterator[str]:
+        """Take in a new or changed source. Yields the files that may now be selected because of it."""
+        if (side := source.claim.side) and side not in self._side_files:
+            self._side_files.add(side)
+            yield side
+        output = ADAPTERS[source.agent].output_path(Path(source.files[0]), source.claim.native_id, "name")
+        if output and (folder := str(output.parent)) not in self._output_folders:
+            self._output_folders.add(folder)
+            yield from files_in([folder], "")
+        if scratchpad := self._folders.get(source.key):
+            self._scratchpads[scratchpad] = max(self._scratchpads[scratchpad], source.modified_ns)
+        else:
+            yield from self.add_scratchpads(source, _first_sessions(source))
+
+    def add_scratchpads(self, source: Source, sessions: Iterable[Session]) -> Iterator[str]:
+        for memory in filter(None, map(memory_of, sessions)):
+            folder = self._folders[source.key] = memory.path.parent
+            if folder not in self._scratchpads:
+                yield from self._look_at(folder)
+            self._scratchpads[folder] = max(self._scratchpads.get(folder, 0), source.modified_ns)
+
+    def poll_scratchpads(self) -> list[str]:
+        """The scratchpad files that have changed."""
+        if not self._recent_due.has_passed():
+            return []
+        folders = sorted(self._scratchpads, key=self._scratchpads.__getitem__, reverse=True)
+        due = folders if self._all_due.has_passed() else folders[:_RECENT_SCRATCHPADS]
+        return [path for folder in due for path in self._look_at(folder)]
+
+    def _look_at(self, folder: Path) -> Iterator[str]:
+        memory = Memory(folder)
+        stamps = memory.stamps()
+        is_linked = any(stamps) and (memory.path.is_symlink() or folder.is_symlink())
+        for name, stamp in zip((BLOCKS, MARKDOWN, JOURNAL), stamps, strict=True):
+            path, before = str(memory.path / name), self._scratchpad_files.pop(str(memory.path / name), None)
+            if stamp and not is_linked and (name == JOURNAL or stamp.size <= SCRATCHPAD_FILE_BYTES):
+                self._scratchpad_files[path] = stamp
+            if self._scratchpad_files.get(path) != before:
+                yield path
+
+
+def _first_sessions(source: Source) -> list[Session]:
+    """The sessions at the start of a source, read only as far as it takes to find their working directory."""
+    if source.hints.cwd:
+        return [Session(id="", native_id="", agent=source.agent, source=source.key, epoch="", hints=source.hints)]
+    for budget in _OPENING_BYTES:
+        try:
+            batch = read(Task(source, None, False, 1, budget), None)
+        except Exception:
+            # The log is still sent. The viewer fails on it in the same way, and says so on its page.
+            break
+        sessions = [changes.session for changes, _ in batch.sessions]
+        if batch.last or any(map(memory_of, sessions)):
+            return sessions
+    return []
