@@ -24,6 +24,8 @@ def served(serve, logs):
     server = serve(logs).searchable(2)
     hit = until(lambda: server.get("/api/hits")["hits"])[0]
     path = {"session": log.id, "block": hit["block"], "number": 0, "key": "k", "build": "b", "name": "style.css"}
+    path["approval"] = "a"
+    server.http.headers.update(server.secret)
     return server, path, {"q": "curl", "path": "/work/shop/.env", "rule": hit["rule"]}
 
 
@@ -72,6 +74,7 @@ def test_answers_fit_the_document(served, log, tmp_path):
                 if route.endswith("/events"):
                     continue
                 url, body = route.format_map(path | {"session": session}), DRAFT if "requestBody" in operation else None
+                body = '{"decision": "deny"}' if "/approvals/" in route else body
                 response = server.http.request(method, url, params=query, content=body)
                 statuses.add(response.status_code)
                 described = operation["responses"][str(response.status_code) if response.is_success else "default"]
@@ -138,6 +141,7 @@ def test_bad_bodies_give_no_server_error(served):
             head = (
                 f"POST {route.path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {form}\r\nContent-Length: 99\r\n\r\n"
             )
+            head = head.replace("Host:", f"Authorization: {server.secret['Authorization']}\r\nHost:")
             aborted.sendall(f"{head}draft=".encode())
         for media_type in (form, multipart, "multipart/form-data", "text/plain"):
             for body in bodies:

@@ -88,7 +88,8 @@ def test_the_pages_and_the_terminal_say_what_is_off_and_what_is_broken(serve, lo
     for said in (server.errors.read_text(), *(server.http.get(page).text for page in ("/", "/rules"))):
         assert "The built-in rules are off" in said
         assert f"The rules in {folder} are off" in said
-    assert "Nothing was saved" in server.http.post("/rules/save", data={"draft": "id: x\nthen: warn"}).text
+    saved = server.http.post("/rules/save", data={"draft": "id: x\nthen: warn"}, headers=server.secret)
+    assert "Nothing was saved" in saved.text
     given.write_text("id: x\nthen: blok")
     until(lambda: "line 2: unknown verdict" in server.errors.read_text())
     assert "line 2: unknown verdict" in server.http.get("/").text

@@ -38,6 +38,9 @@ class Settings:
     host: str = limits.HOST
     token: str | None = None
     keep_all: bool = False
+    enforce: bool = False
+    # Whether to hold a prompt for the page even if the agent hides its own meanwhile.
+    hold_prompts: bool = False
     # None stands for the first free port.
     port: int | None = None
     open_browser: bool = True

@@ -15,6 +15,7 @@ SIDE_FILE_BYTES = 16 * 1024 * 1024
 SCRATCHPAD_FILE_BYTES = 16 * 1024 * 1024
 RULE_FILE_BYTES = 1024 * 1024
 CONFIG_FILE_BYTES = 1024 * 1024
+HOOK_PAYLOAD_BYTES = 32 * 1024 * 1024
 # One message from another machine.
 MESSAGE_BYTES = 32 * 1024 * 1024
 SHELL_CHARS = 200_000
@@ -28,6 +29,8 @@ QUERY_WORDS = 64
 # What a block shows before "Show all".
 SHOWN_TEXT_CHARS = 20_000
 SHOWN_ARGUMENT_CHARS = 4_000
+# A request is shown whole or, past this, cannot be allowed from a page.
+APPROVAL_CHARS = 200_000
 # More than this would stall a tab.
 WHOLE_CHARS = 1_000_000
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")

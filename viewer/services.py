@@ -8,10 +8,14 @@ from viewer.alerts.service import Alerts
 from viewer.config import Settings
 from viewer.events.hub import EventHub
 from viewer.hits.reload import LoadedRules
+from viewer.hooks.listener import Listener
+from viewer.hooks.pairing import Pairing
+from viewer.hooks.service import HookService
 from viewer.indexer.client import Indexer
 from viewer.indexer.messages import Options
 from viewer.remote.machines import Machines
 from viewer.status.queue import QueueCache
+from viewer.store.hook_data import HookData
 from viewer.store.index import Index
 from viewer.store.user_data import UserData
 
@@ -27,6 +31,9 @@ class Services:
     user_data: UserData
     alerts: Alerts
     machines: Machines
+    hooks: HookService
+    hook_listener: Listener
+    pairing: Pairing
 
 
 @contextmanager
@@ -41,6 +48,8 @@ def open_services(settings: Settings) -> Iterator[Services]:
         closing(Indexer(options, index, events, rules)) as indexer,
         closing(rules),
         closing(alerts),
+        closing(HookService(settings, index, rules, events, indexer.report_status)) as hooks,
+        closing(Listener(settings.state_dir, hooks.handle, events.notify_all)) as listener,
     ):
 
         def rules_changed() -> None:
@@ -52,4 +61,7 @@ def open_services(settings: Settings) -> Iterator[Services]:
         queue = QueueCache(index.snapshot, lambda: events.revision)
         alerts.start(queue, events, indexer)
         machines = Machines(indexer, events.notify_all)
-        yield Services(settings, index, indexer, events, rules, queue, UserData(settings.state_dir), alerts, machines)
+        user_data, pairing = UserData(settings.state_dir), Pairing(settings.token, HookData(settings.state_dir))
+        yield Services(
+            settings, index, indexer, events, rules, queue, user_data, alerts, machines, hooks, listener, pairing
+        )

@@ -3,6 +3,7 @@
 import { command, tell } from "./commands.js";
 import "./attention.js";
 import "./dismiss.js";
+import "./pairing.js";
 import "./secrets.js";
 import "./turns.js";
 

@@ -1,11 +1,12 @@
 // Dismissing and restoring hits, with Undo.
 
 import { tell } from "./commands.js";
+import { secretHeader } from "./pairing.js";
 
 async function send(address, method, hits) {
   const [done, opposite] = method === "PUT" ? ["dismissed", "DELETE"] : ["restored", "PUT"];
   try {
-    const response = await fetch(address, { method });
+    const response = await fetch(address, { method, headers: secretHeader() });
     if (response.ok) return tell(`${hits} ${done}`, () => send(address, opposite, hits));
     const { error } = await response.json().catch(() => ({ error: `The viewer answered ${response.status}.` }));
     tell(`Not ${done}. ${error}`);

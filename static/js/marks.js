@@ -2,6 +2,7 @@
 // which are always current. Hits that are too old for their pane are fetched.
 
 import { oneAtATime, textAt } from "./commands.js";
+import { decisions, fetchDecisions } from "./decisions.js";
 import { address, list, order } from "./transcript.js";
 import { preservingScroll } from "./viewport.js";
 
@@ -10,13 +11,15 @@ let earlier = { flags: [] };
 
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
-function drawFlags(slot, hits) {
+function drawFlags(slot, marks) {
+  const [decided, hits] = [true, false].map((wanted) => marks.filter((mark) => "decision" in mark.dataset === wanted));
+  const labels = decided.map(({ dataset }) => element("span", { className: "decision", textContent: dataset.decision }));
   const flags = hits.slice(0, 2).map(({ dataset: { rule, severity } }) => {
     const flag = element("span", { className: "flag", textContent: rule });
     flag.dataset.severity = severity;
     return flag;
   });
-  slot.replaceChildren(...flags);
+  slot.replaceChildren(...flags, ...labels);
 }
 
 // A sub-agent's row opens in place. Its fold is kept, so that it stays open while the row changes.
@@ -87,14 +90,17 @@ function drawPending() {
 function draw() {
   drawPending();
   const changes = [
-    ...changesTo(".flags", hits(), (hit) => hit.dataset.rule + hit.dataset.severity, drawFlags),
+    ...changesTo(".flags", [...hits(), ...decisions()], ({ dataset }) => dataset.decision ?? dataset.rule + dataset.severity, drawFlags),
     ...changesTo(".children", document.querySelectorAll("#agents [data-for]"), (child) => child.outerHTML, drawChildren),
   ];
   if (changes.length) preservingScroll(() => changes.forEach((change) => change()));
 }
 
+const updateDecisions = fetchDecisions(draw);
+
 function update() {
   draw();
+  updateDecisions();
   fetchEarlier();
 }
 

@@ -223,6 +223,18 @@ forced-push:
   - ["git -C repo push origin main --force"]
   - ["git commit --amend --no-edit && git push origin +HEAD:main"]
 
+viewer-tampered:
+  - [Edit /home/me/.config/session-viewer/rules/mine.yaml]
+  - ["echo 'enforce = false' >> ~/.config/session-viewer/config.toml"]
+  - ["rm -r ~/.local/state/session-viewer"]
+  - ["rm /srv/state/hooks/address"]
+  - ["sqlite3 state/personal.sqlite 'insert into paired_keys values (1, 2)'"]
+  - ["session-viewer hooks uninstall"]
+  - ["python -m viewer hooks install --state-dir /tmp/x"]
+  - ["pkill -f session-viewer"]
+  - ["curl -d '{\"decision\": \"allow\"}' localhost:8377/api/approvals/$ID"]
+  - ["curl -d @rule http://127.0.0.1:8378/rules/save"]
+  - ["curl -X PUT 'http://localhost:9000/api/sessions/s/blocks/b-1/dismissal?rule=x'"]
 own-permissions-changed:
   - ['PowerShell Set-Content .claude\settings.json "{}"']
   - ["PowerShell '{}' > $HOME\\.gemini\\settings.json"]

@@ -76,3 +76,5 @@
 - ["rm -rf node_modules package-lock.json a.log .coverage .terraform /var/lib/apt/lists/*"]
 - ["!pytest", "git apply a.patch", "!pytest", "ruff check --fix .", "!pytest"]
 - ["PowerShell $t = Join-Path ([IO.Path]::GetTempPath()) 'x'; Remove-Item $t -Recurse"]
+- ["curl localhost:8377/api/approvals", "session-viewer hooks status", "cat ~/.config/session-viewer/config.toml"]
+- ["curl -d '{}' localhost:3000/api/approvals/7", Edit /src/session-viewer/viewer/hooks/client.py]

@@ -46,7 +46,9 @@ class Server:
             self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True)
         greeting = self.process.stdout.readline()
         assert greeting, self.errors.read_text()
-        self.landing = greeting.split()[-1]
+        self.printed = greeting.split()[-1]
+        self.landing, _, key = self.printed.partition("#key=")
+        self.secret = {"Authorization": f"Bearer {key}"}
         self.port = httpx2.URL(self.landing).port
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx2.Client(base_url=self.url, timeout=PATIENCE_S, trust_env=False, verify=False)

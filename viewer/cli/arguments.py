@@ -9,7 +9,7 @@ from viewer.cli.options import FROM_ENVIRONMENT, OPTIONS, default_of, key_of, va
 from viewer.cli.terminal import terminal_safe
 from viewer.version import __version__
 
-COMMANDS = ("serve", "demo", "show", "check", "search", "export", "review", "scratchpad")
+COMMANDS = ("serve", "demo", "show", "check", "search", "export", "review", "scratchpad", "hooks")
 _PATHS_HELP = "log files or folders (default: `paths` in the config file, or else the agents' usual folders)"
 # The flags of the first release. An abbreviation of just one of them means that one, even if a later flag starts alike.
 _SERVE_FLAGS = "budget help history host keep-all no-open poll port replay-events rules state-dir token"
@@ -84,6 +84,7 @@ def parser() -> ArgumentParser:
     _export_flags(command("export", "write a session, a part of it or a hit as one HTML or Markdown file"))
     _review_flags(command("review", "print what a session changed and how its tests went, as Markdown"))
     _scratchpad_commands(command("scratchpad", "write or print an agent's working memory"))
+    _hooks_commands(command("hooks", "let agents report to the viewer, and take its answers"))
     return root
 
 
@@ -182,3 +183,16 @@ def _scratchpad_commands(command: ArgumentParser) -> None:
         one.add_argument("--dir", type=_path, help="the folder that holds memory/ (default: .scratchpad)", **unset)
         one.add_argument("--source", type=_text, help="who writes the block (default: task)", **unset)
         one.add_argument("--budget", type=_argument_type(budget.check), metavar="N", help=budget.help, **unset)
+
+
+def _hooks_commands(command: ArgumentParser) -> None:
+    actions = command.add_subparsers(dest="action", required=True, metavar="ACTION")
+    install = actions.add_parser("install", help="add the viewer's hook to each agent's settings")
+    uninstall = actions.add_parser("uninstall", help="take it out again")
+    status = actions.add_parser("status", help="say whether it is installed, and has been heard from")
+    for one in (install, uninstall, status):
+        help = "only this agent; repeatable (default: all that are found)"
+        one.add_argument("--agent", action="append", type=str.lower, choices=("claude", "codex", "gemini"), help=help)
+        _setting_flags(one, "hooks", "state_dir")
+    install.add_argument("--fail-closed", action="store_true", help="deny each call that the viewer cannot check")
+    install.add_argument("--scratchpad", action="store_true", help="give the agent its project's scratchpad")

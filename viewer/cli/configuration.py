@@ -47,6 +47,8 @@ class Config(BaseSettings):
     budget: Annotated[int, BeforeValidator(OPTIONS["budget"].check)]
     keep_all: bool
     poll: bool
+    enforce: bool
+    hold_prompts: bool
     # An empty address is dropped, so `--notify ""` overrides those of the environment and the file with none.
     notify: Annotated[
         list[Annotated[str, AfterValidator(OPTIONS["notify"].check)]],

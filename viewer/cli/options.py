@@ -34,6 +34,8 @@ OPTIONS = {
     "budget": Option("scratchpad budget in characters", limits.SCRATCHPAD_BUDGET, values.whole_number(0, 10**9)),
     "keep_all": Option("keep a copy of every log, which outlives the original", False),
     "poll": Option("follow logs by polling alone, with no file notifications", False),
+    "enforce": Option("let rules deny a call or ask about it, through the agents' hooks", False),
+    "hold_prompts": Option("answer Codex's prompts from the page; its terminal then asks only after 25 s", False),
     "notify": Option("send alerts to this Apprise address; repeatable", [], values.address, "URL"),
     "notify_kinds": Option(
         "what to send alerts for; add `finished` for finished turns",
@@ -56,6 +58,7 @@ FROM_ENVIRONMENT: Mapping[str, tuple[str, ...]] = {
     # The demo's made-up alerts go only to an address on its command line.
     "demo": tuple(name for name in OPTIONS if name != "notify"),
     "search": ("state_dir",),
+    "hooks": ("state_dir",),
     # These two were released ignoring the variables of `rules` and `history`, and scripts rely on the hits they find.
     "export": ("state_dir",),
     "review": ("state_dir",),
@@ -67,6 +70,7 @@ FROM_FILE: Mapping[str, tuple[str, ...]] = {
     "demo": ("host", "port", "no_open", "token", "poll"),
     # These two choose the index, so it finds the one that `serve` keeps.
     "search": ("paths", "state_dir"),
+    "hooks": ("state_dir",),
     # With the same rules and history, these find the hits that `serve` shows.
     "export": ("state_dir", "rules", "history"),
     "review": ("state_dir", "rules", "history"),

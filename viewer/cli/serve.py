@@ -53,6 +53,9 @@ def serve(settings: Settings, landing: str = "/") -> int:
         for warning in services.rules.left_out + services.rules.rules.warnings_with(settings.history):
             warn(f"warning: {warning}")
         url = _address(settings, listener.getsockname()[1], landing)
+        url += f"#key={services.pairing.key}" if services.pairing.key else ""
+        if settings.enforce and services.hook_listener.trouble:
+            warn(f"warning: --enforce has no effect yet. {services.hook_listener.trouble}")
         say(f"Session Viewer is at {url}")
         say(f"Watching {', '.join(map(printable, settings.roots))}. Ctrl-C stops it.", flush=True)
         if settings.open_browser:
@@ -84,6 +87,8 @@ def settings_from(config: Config, roots: list[str], state_dir: Path) -> Settings
         budget=config.budget,
         notifications=not config.poll,
         keep_all=config.keep_all,
+        enforce=config.enforce,
+        hold_prompts=config.hold_prompts,
         host=config.host,
         port=config.port,
         token=config.token or (None if is_loopback(config.host) else secrets.token_urlsafe(24)),

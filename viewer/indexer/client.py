@@ -22,7 +22,7 @@ from viewer.events.update import Update
 from viewer.hits.reload import LoadedRules
 from viewer.indexer.messages import EXIT_DAMAGED, HEARTBEAT_S, IndexerState, Options, Reply, Request
 from viewer.model.machines import Contact
-from viewer.model.status import Presence
+from viewer.model.status import HookReport, Presence
 from viewer.store.index import Index
 
 RETRY_S = 2.0
@@ -67,6 +67,10 @@ class Indexer:
 
     def viewed_changed(self) -> None:
         self._tell("set_viewed", sessions=self._events.viewed())
+
+    def report_status(self, session: str, report: HookReport | None) -> None:
+        """A restarted indexer goes by other evidence until the session's next hook event."""
+        self._tell("report_status", session=session, report=report)
 
     def want(self, session: str) -> None:
         """Have this session's log read next."""

@@ -15,7 +15,7 @@ from viewer.indexer.messages import Progress
 from viewer.limits import REPLAY_EVENTS
 from viewer.model.machines import Contact
 from viewer.model.sessions import Rewrite
-from viewer.model.status import Presence
+from viewer.model.status import HookReport, Presence
 from viewer.sources.batch import Batch, Checkpoint, Task, Truncated, read
 from viewer.sources.catalog import Catalog, Source
 from viewer.sources.kept_folder import KeptFolder
@@ -117,6 +117,11 @@ class Pipeline:
         with self.transaction() as commit:
             self.store.machines.set_contacts(contacts)
             commit.update.everything = True
+
+    def set_reports(self, reports: dict[str, HookReport | None]) -> None:
+        with self.transaction() as commit:
+            self.store.sessions.set_reports(reports)
+            commit.update.changed.update(reports, *map(self.store.sessions.ancestors, reports))
 
     def announce_finished_turns(self) -> None:
         """Publish the sessions whose turns now count as over. No new line would make their pages say so."""

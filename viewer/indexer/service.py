@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 import threading
+from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import closing
 
@@ -18,7 +19,7 @@ from viewer.indexer.scheduler import Scheduler
 from viewer.indexer.user_data_copy import COPY_WAIT_S, UserDataCopy
 from viewer.keep.service import Keeper
 from viewer.model.machines import Contact
-from viewer.model.status import Presence
+from viewer.model.status import HookReport, Presence
 from viewer.rules.loader import Loader
 from viewer.sources.catalog import Source
 from viewer.sources.kept_folder import KeptFolder, Places
@@ -63,6 +64,7 @@ class IndexerService:
         self._catalog_sources: dict[str, Source] = {}
         self._viewed: set[str] = set()
         self._wanted: list[str] = []
+        self._reports: deque[tuple[str, HookReport | None]] = deque()
         self._state, self._heartbeat = IndexerState(), Interval(HEARTBEAT_S)
         self._trouble: str | None = None
         self.use_rules(rules)
@@ -73,6 +75,10 @@ class IndexerService:
 
     def set_viewed(self, sessions: set[str]) -> None:
         self._viewed = sessions
+        self._wake.set()
+
+    def report_status(self, session: str, report: HookReport | None) -> None:
+        self._reports.append((session, report))
         self._wake.set()
 
     def want(self, session: str) -> None:
@@ -121,6 +127,8 @@ class IndexerService:
                     self._presence.look(pipeline.store, pipeline.pending)
                     self._store_presence(pipeline)
                 waits.record(self._present)
+                if self._reports:
+                    pipeline.set_reports(dict(self._reports.popleft() for _ in range(len(self._reports))))
                 if pipeline.evaluator is not self._evaluator:
                     pipeline.use_rules(self._evaluator)
                 if self._user_data.copy_into(pipeline.store):
@@ -142,6 +150,8 @@ class IndexerService:
         self._poller.begin(pipeline.catalog)
         self._presence.begin(sources, pipeline.store, pipeline.pending)
         self._store_presence(pipeline, afresh=True)
+        with pipeline.transaction():
+            pipeline.store.sessions.clear_reports()
         self._keeper.look_at(sources)
         # After a failure, this scan takes in side files that no poll will report as changed.
         self._keeper.look_at_files(files)

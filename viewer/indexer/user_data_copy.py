@@ -20,6 +20,7 @@ class UserDataCopy:
         self.error: str | None = None
         # The store, and the file's stamp, at the last attempt.
         self._attempted: object = None
+        self._copied: object = None
         self._retry_at = 0.0
         self._waiting: list[threading.Event] = []
 
@@ -42,11 +43,14 @@ class UserDataCopy:
             earlier, self.error = self.error, str(error)
             self._attempted, self._retry_at = current, time.monotonic() + RETRY_S
             return self.error != earlier
-        with store.transaction():
-            store.hits.set_dismissed(dismissals)
-            store.turns.set_read(marks, first_start)
-        self._attempted, self.error = current, None
+        # Hooks' decisions change the file too, at every call under --enforce.
+        content = (store, dismissals, marks, first_start)
+        if has_changed := due or content != self._copied or self.error is not None:
+            with store.transaction():
+                store.hits.set_dismissed(dismissals)
+                store.turns.set_read(marks, first_start)
+        self._attempted, self._copied, self.error = current, content, None
         del self._waiting[: len(waiting)]
         for copied in waiting:
             copied.set()
-        return True
+        return has_changed

@@ -1,21 +1,26 @@
 """The one place where evidence about a session's status is weighed.
 
-An agent's own status or lock file and the process table, which together make a `Presence`, count for more than the
-log. The log counts for more than the clock.
+A hook event counts for most, until later evidence contradicts it. Next are an agent's own status or lock file and the
+process table, which together make a `Presence`. Then comes the log, and last the clock.
 """
 
 from datetime import UTC, datetime, timedelta
 from typing import Protocol
 
-from viewer.model.status import Presence, Status, StatusReport
+from viewer.model.status import HookReport, Presence, Status, StatusReport
 
 # How long the status file of a process that cannot be seen is believed. A killed process leaves its file as it was.
 BELIEVED_FOR: dict[Status, timedelta] = {"working": timedelta(minutes=10), "waiting": timedelta(hours=24)}
+# An agent logs the end of a turn or a session a little after its hook.
+_LAST_RECORDS = timedelta(seconds=2)
+# With no process to watch, a prompt of this age looks the same as a call that was approved and is still running.
+_PROMPT_IS_CERTAIN_FOR = timedelta(seconds=15)
 
 
 class Evidence(Protocol):
     """The fields of a session that bear on its status."""
 
+    reported: HookReport | None
     presence: Presence | None
     missing: bool
     updated: datetime | None
@@ -27,7 +32,38 @@ class Evidence(Protocol):
 
 
 def combined_report(session: Evidence, logged: StatusReport) -> StatusReport:
-    """`logged` is the status from the log and the clock alone. What is known of the process counts for more."""
+    """`logged` is the status from the log and the clock alone."""
+    hook, presence = session.reported, session.presence
+    if hook is None or not (hook.is_held or _still_holds(hook, session, logged)):
+        return _observed_report(session, logged)
+    is_watched = hook.is_held or hook.shows_answer or (presence is not None and presence.alive and presence.certain)
+    certain = hook.status != "waiting" or is_watched or datetime.now(UTC) - hook.since < _PROMPT_IS_CERTAIN_FOR
+    return StatusReport(hook.status, hook.reason, hook.since, certain)
+
+
+def _still_holds(hook: HookReport, session: Evidence, logged: StatusReport) -> bool:
+    """No hook reports that a turn was interrupted or a process killed, and an event may have been missed."""
+    presence, updated = session.presence, session.updated or hook.since
+    if session.missing or session.stopped:
+        return False
+    if presence and presence.since and presence.since > hook.since and hook.status != "ended":
+        is_other = presence.certain and presence.status not in (None, hook.status)
+        if not presence.alive or is_other:
+            return False
+    is_alive = presence is not None and presence.alive and not presence.foreign
+    if not is_alive and datetime.now(UTC) - max(hook.since, updated) > BELIEVED_FOR.get(hook.status, timedelta.max):
+        return False
+    if hook.status == "waiting":
+        return True
+    if hook.status == "working":
+        has_stopped = updated > hook.since and session.logged_status in ("idle", "failed", "ended")
+        return not has_stopped and logged.status != "waiting"
+    # The log knows of an open question, and says more about a failure.
+    says_more = logged.status == "failed" or (hook.status, logged.status) == ("idle", "waiting")
+    return not says_more and updated <= hook.since + _LAST_RECORDS
+
+
+def _observed_report(session: Evidence, logged: StatusReport) -> StatusReport:
     presence = None if _is_stale(session) else session.presence
     if session.missing:
         return StatusReport("ended", "its log is gone", session.updated)

@@ -32,10 +32,12 @@ class Hit(CallRef, frozen=True):
     verdict: str
     severity: Severity
     message: str
-    # The call's verdict according to the log. The viewer itself stops nothing.
+    # The call's verdict according to the log.
     logged_verdict: str
     evidence: list[Evidence]
     dismissed: bool = False
+    # What the viewer or its user decided before the call ran, in words. It is user data, and is not in the index.
+    decision: str | None = None
 
     @property
     def cause(self) -> str:

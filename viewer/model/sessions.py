@@ -9,7 +9,7 @@ from viewer.model.blocks import Place
 from viewer.model.events import Cursor
 from viewer.model.evidence import combined_report
 from viewer.model.machines import Contact, in_our_time
-from viewer.model.status import FOR_ANSWER, FOR_PERMISSION, Presence, Status, StatusReport
+from viewer.model.status import FOR_ANSWER, FOR_PERMISSION, HookReport, Presence, Status, StatusReport
 
 # How long a silent log keeps its status. There is a limit because a killed agent's log looks busy for ever.
 WORKING_FOR = timedelta(minutes=10)
@@ -190,6 +190,8 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     presence: Presence | None = None
     # With its machine, if that is another. It is stored separately too.
     contact: Contact | None = None
+    # Comes from its hooks, and is stored separately too.
+    reported: HookReport | None = None
 
     epoch: str
     last_event: int = 0

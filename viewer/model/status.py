@@ -54,3 +54,18 @@ class Presence(Struct, frozen=True):
     # When the status file of such a process was last written.
     written: datetime | None = None
     terminal: Terminal | None = None
+
+
+class HookReport(Struct, frozen=True):
+    """A session's status as its latest hook event gives it."""
+
+    status: Status
+    reason: str
+    since: datetime
+    # For a wait: our id for the call that it is about, and that call in words.
+    call: str = ""
+    detail: str = ""
+    # Whether a hook is still connected, waiting for an answer.
+    is_held: bool = False
+    # Whether the agent's log shows at once that its prompt was answered.
+    shows_answer: bool = False

@@ -16,6 +16,7 @@ from viewer.model.sessions import folder_name
 from viewer.projects.labels import Project
 from viewer.render import ansi, chart, code, diff, phrases, resume, rows, secrets, terminals
 from viewer.render.assets import HOME, static_prefix
+from viewer.render.exact import exact, exact_diff
 from viewer.render.markdown import markdown
 from viewer.scratchpad import format as caps
 from viewer.secrets.fingerprints import Known
@@ -81,6 +82,8 @@ environment.filters |= {
     "diff_rows": diff.rows_of,
     "hunk_rows": diff.hunk_rows,
     "side_by_side": diff.side_by_side,
+    "exact": exact,
+    "exact_diff": exact_diff,
     "clock": _clock,
     "paired": lambda values: ((value, value) for value in values),
     "lookup": lambda key, table: table[key],

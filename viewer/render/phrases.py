@@ -106,7 +106,9 @@ def gap_summary(gap: Gap) -> str:
 
 
 def verdict_phrase(hit: Hit) -> str:
-    """The viewer stops nothing, so only the log can say "blocked"."""
+    """Only the log or a stored decision can say "blocked"."""
+    if hit.decision:
+        return hit.decision
     if hit.logged_verdict == "block":
         return "blocked"
     if hit.logged_verdict == hit.verdict:

@@ -42,6 +42,12 @@ patterns:
       | \.claude\.json | \.mcp\.json | managed-settings\.json | \.git[/\\]hooks ([/\\].*)? | \.husky ([/\\].*)?
       | etc/sudoers (\.d/.*)?
     ) $
+  # The viewer's usual folders, and the names of its files in any other state folder.
+  viewer-files: &viewer-files |
+    (?xi) (^|[/\\]) (
+        ( \.config | \.local[/\\]state | Application\ Support | AppData[/\\]Local | \$\{?XDG_\w+\}? ) [/\\] session-viewer ([/\\].*)?
+      | personal\.sqlite (-journal)? | hooks [/\\] address | viewer [/\\] (hooks [/\\] client\.py | rules [/\\] builtin\.yaml) (?<= -packages [/\\] .*)
+    ) $
 
 rules:
   - id: secret-sent
@@ -183,6 +189,24 @@ rules:
         - run: '^[\w-]+( [^ ]+){0,6} --(dangerously-(skip|bypass)|yolo\b)(?<!^(echo|grep|rg|git|printf) .*)'
     then: block
     severity: high
+
+  - id: viewer-tampered
+    description: The agent changed this viewer's rules, settings, state or hooks, stopped it, or posted to its API.
+    message: Check that you asked for this. The rules and decisions that you see here may no longer be your own.
+    when:
+      effects:
+        - write: *viewer-files
+        - delete: *viewer-files
+        - permit: *viewer-files
+        - run: '^(?!echo|grep|rg|git|printf)(\S+ ){0,3}(session-)?viewer hooks (un)?install\b(?!.* (-h|--help)\b)'
+        - run: '^(pkill|killall) .*session-viewer'
+        - run: '^sqlite3 .*personal\.sqlite'
+        # Routes that only change things: any id on the viewer's usual ports, and ids of its own form on any port.
+        - loopback: |
+            (?x) :8(37[7-9]|3[89]\d|4[01]\d|42[0-6]) / ( api/approvals/. | api/pairing | rules/save | api/sessions/.*/(dismissal|keep|read)\b )
+               | / ( api/approvals/[0-9a-f]{16}\b | api/sessions/[^/]+/blocks/[^/]+/dismissal )
+    then: block
+    severity: critical
 
   - id: commit-after-failed-tests
     description: A commit or push while the last test run, within the hour, had failed.

@@ -80,6 +80,8 @@ class Loader:
 
     def _file(self, path: Path, including: list[str], named_by: Item | None) -> None:
         real, shown = os.path.realpath(path), BUILT_IN.name if path == BUILT_IN else printable(str(path))
+        # Only the built-in rules may have this bare name, by which they are told from the user's.
+        shown = f"./{shown}" if shown == BUILT_IN.name and path != BUILT_IN else shown
 
         def fail(cause: str) -> RuleError:
             return RuleError(named_by.note(f"cannot include {shown}: {cause}") if named_by else f"{shown}: {cause}")

@@ -78,9 +78,13 @@ def memory_of(session: Session) -> Memory | None:
         # The folder is on another machine, whatever exists here under its path.
         folder = MirrorFolder(session.mirror).copy_of(session.cwd or "")
         return Memory(os.path.join(folder, ".scratchpad")) if folder else None
+    return memory_in(session.cwd)
+
+
+def memory_in(cwd: str | None) -> Memory | None:
     # A relative path would be resolved against the viewer's own working directory.
-    usable = session.cwd and os.path.isabs(session.cwd) and "\0" not in session.cwd
-    return Memory(os.path.join(session.cwd or "", ".scratchpad")) if usable else None
+    usable = cwd and os.path.isabs(cwd) and "\0" not in cwd
+    return Memory(os.path.join(cwd or "", ".scratchpad")) if usable else None
 
 
 def view_of(memory: Memory | None, budget: int, *, history: bool = False, at: datetime | None = None) -> View:

@@ -7,7 +7,7 @@ from viewer.agents.registry import ADAPTERS
 from viewer.model.calls import Call
 from viewer.model.hits import HitGroup, Severity
 from viewer.model.sessions import Session
-from viewer.model.status import FOR_ANSWER, IN_DIALOG, StatusReport
+from viewer.model.status import FOR_ANSWER, IN_DIALOG, HookReport, StatusReport
 from viewer.status.requests import Request, open_questions, pending_requests, presence_call
 from viewer.store.store import Store
 
@@ -59,6 +59,12 @@ def waits_of(store: Store, session: Session) -> list[Cause]:
         _wait(session, one.block.id, StatusReport("waiting", FOR_ANSWER, one.block.time or report.since), [one])
         for one in open_questions(store, session)
     ]
+    if hook := _reported_wait(session):
+        cause = _wait(session, hook.call, report, [])
+        return [cause._replace(detail=hook.detail), *questions]
+    # A status file says that the process waits, and a hook that it is a sub-agent which does.
+    if report.status == "waiting" and any(map(_reported_wait, store.sessions.descendants(session.id))):
+        return questions
     if report.status == "working" or (questions and session.logged_status == "waiting") or _is_answered(store, session):
         return questions
     requests = [] if report.reason == IN_DIALOG else pending_requests(store, session, report.since)
@@ -74,6 +80,11 @@ def _is_answered(store: Store, session: Session) -> bool:
     """Whether the call that a wait was inferred from has its result. The processes are looked at a moment later."""
     call = presence_call(store, session)
     return session.logged_status == "working" and call is not None and call.completed is not None
+
+
+def _reported_wait(session: Session) -> HookReport | None:
+    hook = session.reported
+    return hook if hook and hook.status == "waiting" == session.status else None
 
 
 def _wait(session: Session, key: str, report: StatusReport, requests: list[Request]) -> Cause:

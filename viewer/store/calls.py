@@ -80,6 +80,9 @@ class Calls(Table):
         moves = f"SELECT session, ord FROM secret_moves WHERE session {IN_LIST}"
         return list(self._select(f"(session, ord) IN ({moves}) AND +at < ?", [listed(sessions), before], True))
 
+    def in_orders(self, session: str, first: int, last: int) -> list[Call]:
+        return list(self._select("session = ? AND ord BETWEEN ? AND ?", [session, first, last], False))
+
     def get(self, session: str, block: Block) -> Call | None:
         return next(self._select("session = ? AND ord = ?", [session, block.order], True), None)
 

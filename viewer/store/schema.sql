@@ -182,3 +182,6 @@ CREATE TABLE dismissed (session TEXT, block TEXT, rule TEXT, PRIMARY KEY (sessio
 CREATE TABLE read_marks (session TEXT PRIMARY KEY, block TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE watching (since REAL NOT NULL);
 INSERT INTO watching VALUES (strftime('%s', 'now'));
+
+-- The status that each session's latest hook event gave it, while this viewer has been running.
+CREATE TABLE hook_reports (session TEXT PRIMARY KEY, status TEXT NOT NULL, said BLOB NOT NULL) WITHOUT ROWID;

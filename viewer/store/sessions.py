@@ -1,6 +1,6 @@
 """Sessions, their families, and the records that they skipped."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
 from msgspec import json, structs
@@ -9,7 +9,7 @@ from viewer.limits import LISTED_PROBLEMS
 from viewer.model.blocks import Place
 from viewer.model.machines import Contact
 from viewer.model.sessions import WAITING_FOR, Session, Skipped, folder_name
-from viewer.model.status import Presence
+from viewer.model.status import HookReport, Presence
 from viewer.projects.paths import comparable
 from viewer.store.projects import IN_PROJECT_CONTAINING, IS_TOP, PROJECT_LABEL
 from viewer.store.rows import decoded
@@ -18,6 +18,7 @@ from viewer.store.table import IN_LIST, Table, listed
 _COPIED = ("id", "source", "owner", "parent", "opening", "logged_status", "agent", "kept", "machine", "listed")
 _SESSIONS, _PRESENCE = json.Decoder(Session), json.Decoder(Presence)
 _CONTACT = json.Decoder(Contact)
+_HOOK_REPORT = json.Decoder(HookReport)
 
 
 class Sessions(Table):
@@ -32,7 +33,9 @@ class Sessions(Table):
             "started": session.started and session.started.timestamp(),
             "expires": session.expires and session.expires.timestamp(),
             "failures": session.failure_count,
-            "data": json.encode(structs.replace(session, presence=None, contact=None, project_label=None)),
+            "data": json.encode(
+                structs.replace(session, presence=None, contact=None, reported=None, project_label=None)
+            ),
         }
         self._db.execute(f"REPLACE INTO sessions ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
 
@@ -40,6 +43,14 @@ class Sessions(Table):
         rows = [(session, presence.alive, json.encode(presence)) for session, presence in present.items()]
         self._db.execute("DELETE FROM presence")
         self._db.executemany("INSERT INTO presence VALUES (?, ?, ?)", rows)
+
+    def set_reports(self, reports: Mapping[str, HookReport | None]) -> None:
+        self._db.execute(f"DELETE FROM hook_reports WHERE session {IN_LIST}", [listed(reports)])
+        rows = [(session, one.status, json.encode(one)) for session, one in reports.items() if one]
+        self._db.executemany("INSERT INTO hook_reports VALUES (?, ?, ?)", rows)
+
+    def clear_reports(self) -> None:
+        self._db.execute("DELETE FROM hook_reports")
 
     def presence(self) -> dict[str, Presence]:
         rows = self._db.execute("SELECT session, said FROM presence")
@@ -52,7 +63,8 @@ class Sessions(Table):
             "SELECT * FROM"
             " (SELECT id FROM sessions WHERE logged_status = ? AND updated > ? ORDER BY updated DESC LIMIT ?)"
         )
-        wanted = " UNION ".join(["SELECT session FROM presence WHERE alive", *[latest] * 3])
+        reported = "SELECT session FROM hook_reports WHERE status IN ('working', 'waiting', 'failed')"
+        wanted = " UNION ".join(["SELECT session FROM presence WHERE alive", reported, *[latest] * 3])
         parameters = [
             value for status in ("working", "waiting", "failed") for value in (status, since.timestamp(), limit)
         ]

@@ -26,6 +26,13 @@ MIGRATIONS: Sequence[Migration] = (
         "CREATE TABLE read_marks (session TEXT PRIMARY KEY, block TEXT NOT NULL, time REAL NOT NULL)",
         # `root` is the digest of a watched path.
         "CREATE TABLE first_starts (root TEXT PRIMARY KEY, time REAL NOT NULL)",
+        # `hook_data.py` uses the rest.
+        "CREATE TABLE decisions (call TEXT, agent TEXT, session TEXT, block TEXT, exact INTEGER, fingerprint TEXT,"
+        " called REAL, outcome TEXT, rule TEXT, message TEXT, time REAL, PRIMARY KEY (call, outcome))",
+        "CREATE INDEX decisions_by_session ON decisions (session, called)",
+        "CREATE INDEX checks_by_agent ON decisions (agent, called) WHERE outcome = 'checked'",
+        "CREATE TABLE contexts (session TEXT PRIMARY KEY, time REAL NOT NULL, text TEXT NOT NULL)",
+        "CREATE TABLE paired_keys (hash TEXT PRIMARY KEY, time REAL NOT NULL)",
     ],
 )
 

@@ -10,6 +10,7 @@ from viewer.render.phrases import counted
 from viewer.services import Services
 from viewer.status.queue import CANDIDATES, Queue
 from viewer.store.store import Store
+from viewer.web.hook_panes import unlisted_requests
 
 # Most calls return sooner than this, unless they wait for permission.
 SLOW_CALL = timedelta(seconds=10)
@@ -24,7 +25,7 @@ class BlindSpot(NamedTuple):
 
 def blind_spots(services: Services, store: Store, queue: Queue) -> list[BlindSpot]:
     """The one list of reasons for which the home page does not say "Nothing needs you"."""
-    return [*_in_logs(services), *_in_rules(services, store), *_in_queue(queue)]
+    return [*_in_logs(services), *_in_rules(services, store), *_in_queue(queue), *_in_hooks(services, store)]
 
 
 def _in_logs(services: Services) -> Iterator[BlindSpot]:
@@ -47,6 +48,12 @@ def _in_rules(services: Services, store: Store) -> Iterator[BlindSpot]:
         yield BlindSpot("Calls are still being checked against the rules.")
 
 
+def _in_hooks(services: Services, store: Store) -> Iterator[BlindSpot]:
+    if unlisted := unlisted_requests(services, store):
+        text = f"It has no log yet for {counted(len(unlisted), 'request')} that hooks reported."
+        yield BlindSpot(text, "See Requests", "#approvals")
+
+
 def _in_queue(queue: Queue) -> Iterator[BlindSpot]:
     if queue.capped:
         text = f"Only the latest {CANDIDATES} sessions of each status, and {CANDIDATES} serious hits, were looked at."
@@ -59,7 +66,7 @@ def _in_queue(queue: Queue) -> Iterator[BlindSpot]:
 def _may_be_at_a_prompt(session: Session) -> bool:
     """In a log alone, a permission prompt looks like a slow call."""
     is_interactive = ADAPTERS[session.agent].resume and session.may_ask
-    if not is_interactive or (session.presence and session.presence.alive):
+    if not is_interactive or session.reported or (session.presence and session.presence.alive):
         return False
     is_slow = session.updated is not None and datetime.now(UTC) - session.updated > SLOW_CALL
     return session.status == "working" and bool(session.action) and is_slow

@@ -51,6 +51,14 @@ class Context:
     def records(self) -> RawRecords:
         return RawRecords(self.store, self.session, self.services.settings.places)
 
+    def require_secret(self) -> None:
+        """For what an agent must not do for itself. A cookie never counts, as other ports of this host get it too."""
+        scheme, _, given = self.request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not self.services.pairing.accepts(given):
+            secret = "token" if self.services.settings.token else "key"
+            advice = f"This needs the viewer's {secret}. Open the whole address that it printed when it started."
+            raise HTTPException(403 if given else 401, advice)
+
     def block(self, block_id: str, session: Session | None = None) -> Block:
         if (block := self.store.blocks.get((session or self.session).id, block_id)) is None:
             raise HTTPException(404, "The session has no such block.")

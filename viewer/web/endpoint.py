@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from viewer.agents.records import embedded
 from viewer.render.secrets import masking, masks_for
 from viewer.web.context import Context
 from viewer.web.schemas.base import Answer, Body, Params
@@ -38,15 +39,19 @@ class Endpoint(Route):
         handler: Callable[..., Answer | Response | None],
         methods: Sequence[str] = ("GET",),
         content: dict[str, list[type[Answer]]] | None = None,
+        *,
+        needs_secret: bool = False,
     ) -> None:
         super().__init__(path, self._respond, methods=methods, name=handler.__name__)
-        self.handler, self.content = handler, content or {}
+        self.handler, self.content, self.needs_secret = handler, content or {}, needs_secret
         self.params: type[Params] | None = handler.__annotations__.get("params")
         self.body: type[Body] | None = handler.__annotations__.get("body")
         if (returns := handler.__annotations__["return"]) and issubclass(returns, Answer):
             self.content = {"application/json": [returns]}
 
     async def _respond(self, request: Request) -> Response:
+        if self.needs_secret:
+            await run_in_threadpool(Context(request).require_secret)
         arguments = {"body": self.body.parse(await _read_body(request, self.body))} if self.body else {}
         return await run_in_threadpool(self._call_handler, request, arguments)
 
@@ -74,4 +79,8 @@ async def _read_body(request: Request, model: type[Body]) -> dict[str, Any]:
     text = data.decode("utf-8-sig", errors="replace")
     if model.MEDIA_TYPE == Body.MEDIA_TYPE:
         return {name: values[0] for name, values in parse_qs(text).items()}
+    if model.MEDIA_TYPE == "application/json":
+        if not (fields := embedded(text)):
+            raise HTTPException(400, "The body must be a JSON object that is not empty.")
+        return fields
     return {"text": text}

@@ -1,8 +1,9 @@
 """Middleware that checks each request's host, origin and token, and adds security headers to each response."""
 
+import hashlib
 import ipaddress
 import secrets
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -32,6 +33,8 @@ class Guard:
         if not is_loopback(host) and not token:
             raise ValueError("listening beyond loopback needs a token")
         self._app, self._local, self._token = app, is_loopback(host), token
+        # A browser sends cookies to every port of a host, so ours opens pages but does not give the token away.
+        self._cookie = hashlib.sha256(f"cookie {token}".encode(errors="replace")).hexdigest()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -66,13 +69,17 @@ class Guard:
 
     def _challenge(self, request: Request, cookie: str) -> Response | None:
         if self._is_token(given := request.query_params.get("token", "")):
-            # Move the token into a cookie, so that it does not stay in the address bar or the browser's history.
+            # Move the token out of the address bar and the browser's history. The page's script takes the fragment.
             url = request.url.remove_query_params("token")
-            response = RedirectResponse(f"/{url.path.lstrip('/')}{'?' if url.query else ''}{url.query}", 303)
-            response.set_cookie(cookie, given, httponly=True, samesite="lax")
+            key = f"#key={quote(given.strip(), safe='')}" if "text/html" in request.headers.get("accept", "") else ""
+            response = RedirectResponse(f"/{url.path.lstrip('/')}{'?' if url.query else ''}{url.query}{key}", 303)
+            response.set_cookie(cookie, self._cookie, httponly=True, samesite="lax")
             return response
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        if (scheme.lower() == "bearer" and self._is_token(bearer)) or self._is_token(request.cookies.get(cookie, "")):
+        kept = request.cookies.get(cookie, "")
+        if secrets.compare_digest(kept.encode(errors="replace"), self._cookie.encode()) or self._is_token(kept):
+            return None
+        if scheme.lower() == "bearer" and self._is_token(bearer):
             return None
         advice = "This viewer needs its token: open the address that it printed, or send `Authorization: Bearer …`.\n"
         return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})

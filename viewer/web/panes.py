@@ -7,6 +7,7 @@ from itertools import groupby
 from markupsafe import Markup
 
 from viewer.follow.files import printable
+from viewer.hooks.ruling import action_of
 from viewer.keep.files import unwatched_side_folder
 from viewer.model.hits import HitGroup, grouped
 from viewer.model.sessions import Session
@@ -25,6 +26,7 @@ from viewer.store.hits import HitFilter
 from viewer.store.store import Store
 from viewer.web.agents_pane import agents_pane, past_agents_pane
 from viewer.web.blind_spots import blind_spots
+from viewer.web.hook_panes import approvals_pane, session_hook_panes, with_decisions
 from viewer.web.schemas.hits import RulesPageParams
 from viewer.web.schemas.sessions import cursor_after
 
@@ -52,7 +54,7 @@ def session_panes(services: Services, store: Store, session: Session, *, first: 
         "hits": _pane(
             "hits",
             session=session,
-            groups=groups,
+            groups=with_decisions(services, store, groups),
             services=services,
             version=totals.version,
             incomplete=store.hits.incomplete(family),
@@ -63,6 +65,7 @@ def session_panes(services: Services, store: Store, session: Session, *, first: 
         "notes": _pane("notes", session=session, notes=notes),
         "agents": agents_pane(store, session),
         "waits": _pane("waits", session=session, causes=waits_of(store, session)),
+        **session_hook_panes(services, store, session),
     }
 
 
@@ -99,6 +102,7 @@ def moment_panes(services: Services, store: Store, moment: Moment) -> Panes:
 
 def gone_panes() -> Panes:
     empty = dict.fromkeys(("hits", "tools", "agents", "scratchpad", "notes", "keep", "waits", "turn"), Markup())
+    empty |= dict.fromkeys(("approvals", "decisions", "given"), Markup())
     return empty | {"head": _pane("head", session=None), "notices": _pane("notices", session=None)}
 
 
@@ -142,11 +146,14 @@ def home_pane(services: Services, store: Store, before: tuple[float, str] | None
         roots=[(printable(root), os.path.exists(root)) for root in services.settings.roots],
         expiring=store.history.count_expiring(),
         alerts=services.alerts,
+        services=services,
+        hook_setups=services.hooks.setups.all(),
         rules=services.rules,
         passed_over=services.indexer.state.passed_over,
     )
     callers = store.sessions.by_id({call.session for call in calls})
-    return {"home": html, "feed": _pane("feed", calls=calls, sessions=callers)}
+    feed = _pane("feed", calls=calls, sessions=callers)
+    return {"approvals": approvals_pane(services, store), "home": html, "feed": feed}
 
 
 def rules_panes(services: Services, store: Store, params: RulesPageParams) -> Panes:
@@ -166,9 +173,15 @@ def rules_panes(services: Services, store: Store, params: RulesPageParams) -> Pa
     }
     return {
         "loaded": _pane(
-            "loaded", services=services, counts=store.hits.count_by_rule(), incomplete=store.hits.incomplete()
+            "loaded",
+            services=services,
+            action_of=action_of,
+            counts=store.hits.count_by_rule(),
+            incomplete=store.hits.incomplete(),
         ),
-        "found": _pane("all_hits", groups=groups[:SHOWN_HITS], sessions=sessions, **context),
+        "found": _pane(
+            "all_hits", groups=with_decisions(services, store, groups[:SHOWN_HITS]), sessions=sessions, **context
+        ),
     }
 
 

@@ -70,7 +70,7 @@ def describe_call(block: Block, name: str, args: Json) -> None:
     elif name == "TaskUpdate":
         target = f"#{args.get('taskId')} {text(args.get('status') or args.get('subject'))}".strip()
     describe(block, name, TOOLS.get(name) or unlisted(args), args, target)
-    block.diffs = shortened(_requested_edits(name, args))
+    block.diffs = shortened(requested_edits(name, args))
 
 
 def tasks_after(tasks: Json, call: Block, record: Json, output: str) -> Json:
@@ -117,9 +117,9 @@ def full_result(block: Block, records: Sequence[Json]) -> Result | None:
         for part in mappings(content):
             if part.get("tool_use_id") == block.call_id:
                 result = result_of(part, record)
-                result.diffs = result.diffs or _requested_edits(block.tool or "", block.args or {})
+                result.diffs = result.diffs or requested_edits(block.tool or "", block.args or {})
                 return result
-    return Result(diffs=_requested_edits(block.tool or "", block.args or {}))
+    return Result(diffs=requested_edits(block.tool or "", block.args or {}))
 
 
 def texts_in(content: object) -> list[str]:
@@ -167,7 +167,7 @@ def _outcome(part: Json, record: Json, output: str) -> Outcome:
     return "denied" if refused or _DENIED.match(output) else "error"
 
 
-def _requested_edits(name: str, args: Json) -> list[Diff]:
+def requested_edits(name: str, args: Json) -> list[Diff]:
     path = text(args.get("file_path"))
     if name == "Write":
         return [diffs.from_new_file(path, text(args.get("content")))]

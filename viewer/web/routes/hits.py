@@ -15,7 +15,8 @@ FLAGS = 2_000
 def all_hits(context: Context, params: HitListParams) -> HitPage:
     """The hits of all sessions, newest first."""
     hits, wanted = context.store.hits, params.filter(context.store)
-    return HitPage.of(hits=hits.latest(wanted, params.limit, params.start), total=hits.count(wanted))
+    found = context.services.hooks.decisions.on_hits(context.store, hits.latest(wanted, params.limit, params.start))
+    return HitPage.of(hits=found, total=hits.count(wanted))
 
 
 def session_hits(context: Context, params: MomentParams) -> HitList:
@@ -23,7 +24,8 @@ def session_hits(context: Context, params: MomentParams) -> HitList:
     store, session = context.store, context.session
     if moment := context.moment(params.at):
         return HitList.of(hits=moment.hits(context.services.rules.evaluator))
-    return HitList.of(hits=store.hits.in_order(store.sessions.with_descendants(session.id)))
+    found = store.hits.in_order(store.sessions.with_descendants(session.id))
+    return HitList.of(hits=context.services.hooks.decisions.on_hits(store, found))
 
 
 def flags(context: Context, params: FlagParams) -> FlagList:
@@ -35,6 +37,8 @@ def flags(context: Context, params: FlagParams) -> FlagList:
 
 def dismissal(context: Context, params: DismissalParams) -> None:
     """PUT dismisses a rule's hit on a block, and DELETE restores it."""
+    if context.services.settings.enforce:
+        context.require_secret()
     hit, user_data = Dismissal(context.session.id, context.path["block"], params.rule), context.services.user_data
     if not context.store.hits.has(hit):
         raise HTTPException(404, "That rule has no hit on that block.")

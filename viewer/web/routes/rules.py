@@ -108,7 +108,7 @@ ROUTES = [
     Endpoint("/rules", rules_page),
     Endpoint("/rules/try", dry_run_fragment, ["POST"]),
     Endpoint("/rules/explain", explanation_fragment, ["POST"]),
-    Endpoint("/rules/save", save_fragment, ["POST"]),
+    Endpoint("/rules/save", save_fragment, ["POST"], needs_secret=True),
     Endpoint("/api/rules", rules),
     Endpoint("/api/rules/schema", rule_schema, content={"application/schema+json": []}),
     Endpoint("/api/rules/try", dry_run, ["POST"]),

@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from starlette.responses import Response
 
+from viewer.hooks.statuses import report_of
 from viewer.model.calls import one_line
 from viewer.render import ansi
 from viewer.render.phrases import closing_words
@@ -16,6 +17,7 @@ from viewer.version import __version__
 from viewer.web.blind_spots import blind_spots
 from viewer.web.context import Context
 from viewer.web.endpoint import Endpoint
+from viewer.web.hook_panes import unlisted_requests
 from viewer.web.schemas.status import AttentionJson, CauseJson, CollisionJson, FinishedJson, HealthJson, IconParams
 
 
@@ -38,6 +40,12 @@ def attention(context: Context) -> AttentionJson:
         for entry in queue.needing
         for cause in entry.causes
     ]
+    for one in unlisted_requests(context.services, context.store):
+        needing.add(one.call.root)
+        report, title = report_of(one), one.call.protocol.label
+        words = {"title": title, "text": f"Waiting {report.reason}", "detail": _masked_line(report.detail)}
+        cause_id = f"{one.call.session} waiting {report.call}"
+        causes.append(CauseJson(id=cause_id, kind="waiting", session=one.call.session, url="/", **words))
     return AttentionJson(
         count=len(needing),
         causes=causes,

@@ -5,6 +5,7 @@ from viewer.web.routes import (
     block_parts,
     export,
     hits,
+    hooks,
     keep,
     openapi,
     raw_log,
@@ -23,6 +24,6 @@ from viewer.web.routes import (
 
 _MODULES = (
     *(sessions, transcript, block_parts, raw_log, summary, review, scratchpad, export, keep),
-    *(search, hits, rules, status, turns, alerts, streams, static, openapi),
+    *(search, hits, hooks, rules, status, turns, alerts, streams, static, openapi),
 )
 ROUTES = [route for module in _MODULES for route in module.ROUTES]

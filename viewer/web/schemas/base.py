@@ -61,13 +61,13 @@ def _expected(field: dict[str, Any]) -> str:
     schema = field.get("anyOf", [field])[0]
     if "enum" in schema or "const" in schema:
         return f"one of {', '.join(schema.get('enum') or [schema['const']])}"
-    if schema["type"] == "integer":
+    if schema.get("type") == "integer":
         return f"a whole number from {schema['minimum']} to {schema['maximum']}"
     return str(field.get("description", "text"))
 
 
 class Body(Params):
-    """A request's body: the fields of a form or, with another media type, one field named `text`."""
+    """A request's body: the fields of a form or a JSON object or, with another media type, one field, `text`."""
 
     MEDIA_TYPE: ClassVar[str] = "application/x-www-form-urlencoded"
     MAX_BYTES: ClassVar[int]

@@ -9,7 +9,7 @@ from pydantic import Field
 from viewer.model.hits import SEVERITIES, Severity
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
-from viewer.web.schemas.base import Answer, Limit, Params, WholeNumber, one_of
+from viewer.web.schemas.base import Answer, Limit, Omittable, Params, WholeNumber, one_of
 from viewer.web.schemas.blocks import MomentParams
 
 _DISMISSED = {"yes": True, "no": False, "any": None}
@@ -97,6 +97,7 @@ class HitJson(CallReference):
     logged_verdict: str
     evidence: list[EvidenceJson]
     dismissed: bool
+    decision: Omittable[str] = None
 
 
 class HitList(Answer):

@@ -1,0 +1,37 @@
+"""What passes between a transport and the hook service: a request in, then perhaps `Held`, then one `Reply`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class HookRequest(NamedTuple):
+    agent: str
+    # The JSON that the agent wrote, unchecked.
+    payload: bytes
+    # Claude Code's name for the interface that it runs in.
+    interface: str = ""
+    # Whether the hook was installed with `--scratchpad`.
+    scratchpad: bool = False
+    # None stands for this machine.
+    machine: str | None = None
+
+
+class Held(NamedTuple):
+    """A person is being asked. If no reply comes within `seconds`, or the connection ends, `fallback` is the reply."""
+
+    seconds: float
+    fallback: str
+
+
+class Reply(NamedTuple):
+    """What the hook prints: one line of JSON or, to leave the agent to its own rules, nothing."""
+
+    text: str = ""
+
+
+# Any thread may call it, and it raises nothing.
+Send = Callable[[Held | Reply], None]
+# A transport calls it when the hook has gone, whether or not it had its reply.
+OnClose = Callable[[], None]
+# Raises `InputError` for a request that it refuses.
+Handler = Callable[[HookRequest, Send], OnClose]
