@@ -201,7 +201,7 @@ def test_a_repeated_call_is_one_call_whatever_its_numbers(logs):
 
 def test_a_document_may_use_a_calls_id_twice(logs):
     messages = [{"id": name, "type": "gemini", "toolCalls": [{"id": "same", "name": name}]} for name in "ab"]
-    (logs / "session.json").write_text(json.dumps({"sessionId": "s", "projectHash": "ab", "messages": messages}))
+    (logs / "session-s.json").write_text(json.dumps({"sessionId": "s", "projectHash": "ab", "messages": messages}))
     (read,) = assert_reads(logs).values()
     assert [call["tool"] for call in calls_of(read)] == ["a", "b"]
 

@@ -86,7 +86,7 @@ class _Grouping:
                 self._named[name].add((project, home_of(top)))
 
     def _assign_central_by_remote(self) -> None:
-        """Only Codex logs a remote, so a remote that no other folder has may be that of a project with its name."""
+        """Few agents log a remote, so a remote that no other folder has may be that of a project with its name."""
         known = set(self._projects.values())
         remotes = {
             (folder, location): self._canonical(location.remote.casefold())
