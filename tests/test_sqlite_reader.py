@@ -72,7 +72,7 @@ def test_a_read_that_overlaps_a_checkpoint_is_repeated(writer):
             writer.disconnect()
         return counts[-1]
 
-    assert query(str(writer.path), ["dialogue"], count) == 2
+    assert query(str(writer.path), {"dialogue": None}, count) == 2
     assert writer.files() == ["sqlite"]
 
 
@@ -84,7 +84,7 @@ def test_a_writer_that_closes_during_a_read_loses_nothing_and_removes_its_files_
         writer.say("second")
         writer.disconnect()
 
-    query(str(writer.path), ["dialogue"], interrupt)
+    query(str(writer.path), {"dialogue": None}, interrupt)
     assert texts(logs) == ["first", "second"]
     writer.connect()
     writer.say("third")

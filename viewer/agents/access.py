@@ -14,7 +14,7 @@ _PRIVATE = {name.lower() for adapter in ADAPTERS.values() for name in adapter.fi
 
 def refusal(file: Path, *, given: bool) -> str | None:
     """Why the file is not opened, or None if it may be. It is `given` if the user named it, and not its folder."""
-    if not _PRIVATE.isdisjoint(map(str.lower, file.parts)):
+    if is_private(file):
         return "agents keep credentials under this name, so it is never opened"
     if any(adapter.files.match(file) for adapter in ADAPTERS.values()) or (given and is_named_as_log(file)):
         return None
@@ -23,6 +23,10 @@ def refusal(file: Path, *, given: bool) -> str | None:
     if any(map(_is_agents_folder, file.parents)):
         return "it is in an agent's own folder, where only that agent's logs are opened"
     return None
+
+
+def is_private(file: Path) -> bool:
+    return not _PRIVATE.isdisjoint(map(str.lower, file.parts))
 
 
 def is_named_as_log(file: Path) -> bool:

@@ -14,6 +14,7 @@ from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from viewer.agents.commands import interpret
+from viewer.agents.container import Container
 from viewer.agents.draft import BatchBuilder, Draft, Title
 from viewer.agents.files import Files
 from viewer.agents.probe import Probe
@@ -110,6 +111,8 @@ class Adapter(ABC, Generic[S]):
     logs_calls_before_asking: ClassVar[bool] = True
     # What to read from the agent's SQLite database, if it has one.
     database: ClassVar[Database | None] = None
+    # The kinds of database or folder in which the agent keeps many sessions, and changes their records in place.
+    containers: ClassVar[tuple[type[Container], ...]] = ()
     # A JSON file is parsed whole, and offered to `recognise`, only if its first bytes contain one of these.
     document_markers: ClassVar[tuple[bytes, ...]] = ()
 
@@ -171,6 +174,11 @@ class Adapter(ABC, Generic[S]):
     def output_path(log: Path, native_id: str, name: str) -> Path | None:
         """Where the agent keeps a block's `output_file`, given only that file's name."""
         return None
+
+    @staticmethod
+    def outputs_named(record: bytes) -> list[str]:
+        """The names of the saved outputs that a container's record refers to. They are kept with it."""
+        return []
 
     @staticmethod
     def side_folder(log: Path, native_id: str) -> Path | None:

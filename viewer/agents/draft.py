@@ -49,6 +49,20 @@ class Draft:
 
     def put(self, block: Block) -> None:
         """Add the block, at the end unless it has an order, or replace the one with its id."""
+        self._put(block, None)
+
+    def restate(self, block: Block, first: Block | None = None) -> None:
+        """Put a block of a record that is changed in place, with the same result however often that has been read.
+
+        Its history is not what was seen of it, but only the step from `first`, as it began, to how it is now.
+        """
+        block, old = block.copy(), self._current(block.id)
+        if first:
+            self._revise(block, first)
+        block.copied = old.copied if old else None
+        self._put(block, block.revisions)
+
+    def _put(self, block: Block, revisions: tuple[Revision, ...] | None) -> None:
         session, old = self.session, self._current(block.id)
         block = block.copy()
         # Rules have already seen a call, so another type of block with its id is added under a new id.
@@ -57,14 +71,15 @@ class Draft:
             old = self._current(block.id)
         if old:
             block.order, block.appeared, block.added, block.changed = old.order, old.appeared, old.added, old.changed
-            block.revisions = old.revisions
+            block.revisions = old.revisions if revisions is None else revisions
             if block == old:
                 return
-            self._revise(block, old)
+            if revisions is None:
+                self._revise(block, old)
             self._count(old, -1)
         else:
             block.order = block.order or session.last_order + 1
-            block.added, block.revisions = session.last_event + 1, ()
+            block.added, block.revisions = session.last_event + 1, revisions or ()
             session.last_order = max(session.last_order, block.order)
             if block.type == "user":
                 session.turn_start = max(session.turn_start, block.order)

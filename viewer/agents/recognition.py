@@ -5,8 +5,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from viewer.agents.access import is_named_as_log, refusal
+from viewer.agents.access import is_named_as_log, is_private, refusal
 from viewer.agents.adapter import Claim
+from viewer.agents.container import Container, agent_of, is_member
 from viewer.agents.records import Json, Record, document_of, records_of
 from viewer.agents.registry import ADAPTERS
 from viewer.follow.database import WAL_SUFFIX
@@ -15,6 +16,7 @@ from viewer.follow.tail import READ_ERRORS, Tail, cause_of, open_tail
 RECORDS_TRIED = 1_000
 _HEAD_BYTES = 4096
 _DATABASES = {adapter.database.file_name for adapter in ADAPTERS.values() if adapter.database}
+_CONTAINERS = [(adapter.name, kind) for adapter in ADAPTERS.values() for kind in adapter.containers]
 
 
 class Finding(NamedTuple):
@@ -33,6 +35,11 @@ def recognise(path: str, original: str | None = None, *, given: bool = False) ->
     file = Path(original or path)
     if owner := next((adapter for adapter in ADAPTERS.values() if adapter.ignores(file)), None):
         return Finding(reason=f"{owner.label} keeps a file of this name beside its logs, and it is no transcript")
+    if is_member(file.name) and (adapter := ADAPTERS.get(agent_of(file.name))) and adapter.containers:
+        return Finding(adapter.name, adapter.recognise(file, None))
+    if container_of(path):
+        # It is no log itself. The catalog lists the sessions in its container.
+        return Finding()
     if reason := refusal(file, given=given):
         return Finding(reason=reason, surprising=is_named_as_log(file))
     if file.name.removesuffix(WAL_SUFFIX) in _DATABASES:
@@ -42,6 +49,14 @@ def recognise(path: str, original: str | None = None, *, given: bool = False) ->
             return _examine(file, tail)
     except READ_ERRORS as error:
         return Finding(reason=f"it cannot be read ({cause_of(error)})", surprising=is_named_as_log(file), settled=False)
+
+
+def container_of(path: str) -> tuple[str, type[Container], str] | None:
+    """The agent, the kind and the path of the container that a file is part of."""
+    for agent, kind in _CONTAINERS:
+        if (container := kind.holding(path)) and not is_private(Path(path)):
+            return agent, kind, container
+    return None
 
 
 def _examine(file: Path, tail: Tail) -> Finding:

@@ -82,7 +82,11 @@ def _check_roots(roots: list[str], listing: Listing, catalog: Catalog) -> None:
     for root in roots:
         finding = entry.finding if (entry := catalog.entries.get(root)) else None
         # The agents' usual roots include a file of session titles. It is not a log, and that is no error.
-        if reason := listing.passed_over.get(root) or (finding and root not in usual_roots() and finding.reason):
+        if (
+            reason := catalog.members.failures.get(root)
+            or listing.passed_over.get(root)
+            or (finding and root not in usual_roots() and finding.reason)
+        ):
             raise InputError(f"{printable(root)} was not read: {reason}")
 
 

@@ -8,7 +8,7 @@ import struct
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,8 @@ from viewer.follow.files import Stamp, stamp_of
 from viewer.follow.tail import open_plain
 
 T = TypeVar("T")
+# The tables that may be read, each with its readable columns, or with None for all of them.
+Readable = Mapping[str, Collection[str] | None]
 
 WAL_SUFFIX, _SHM_SUFFIX = "-wal", "-shm"
 # Two writes closer together than this may leave a file with the same modification time.
@@ -40,7 +42,7 @@ class _Changed(Exception):
     """The files changed during a read that held no lock, so its result cannot be trusted."""
 
 
-def query(path: str, tables: Collection[str], run: Callable[[sqlite3.Connection], T]) -> T:
+def query(path: str, tables: Readable, run: Callable[[sqlite3.Connection], T]) -> T:
     """Call `run` with a consistent snapshot in which only `tables` can be read. It may be called more than once.
 
     Raises `OSError` and never `sqlite3.Error`, which callers would take for damage to the index.
@@ -116,9 +118,12 @@ def _if_unchanged(stamps: dict[str, Stamp], read: Callable[[], T]) -> T:
             raise _Changed("it kept changing while it was read")
 
 
-def _run(tables: Collection[str], run: Callable[[sqlite3.Connection], T], path: str, option: str) -> T:
-    def authorize(action: int, table: str | None, *_: str | None) -> int:
-        return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_READ and table not in tables else sqlite3.SQLITE_OK
+def _run(tables: Readable, run: Callable[[sqlite3.Connection], T], path: str, option: str) -> T:
+    def authorize(action: int, table: str | None, column: str | None, *_: str | None) -> int:
+        columns = tables.get(table or "", ())
+        # Counting rows reads a column with no name.
+        allowed = columns is None or column in columns or (table in tables and column in ("", "ROWID"))
+        return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_READ and not allowed else sqlite3.SQLITE_OK
 
     # No busy timeout: after waiting for a writer to close, SQLite would create the write-ahead log again.
     with closing(sqlite3.connect(f"{Path(path).as_uri()}?mode=ro&{option}", uri=True, timeout=0)) as db:

@@ -58,9 +58,10 @@ class Poller:
             paths, self._reported = self._reported, set()
         keys = list(viewed) if self._viewed.has_passed() else []
         if self._active.has_passed():
+            paths.update(catalog.members.polled)
             since = -1 if self._all.has_passed() else time.monotonic() - ACTIVE_S
             keys += [key for key, changed_at in self._recent.items() if changed_at > since]
-        paths.update(path for key in keys if key in catalog.sources for path in catalog.sources[key].files)
+        paths.update(path for key in keys for path in catalog.polled(key))
         stamps: dict[str, Stamp | None] = {path: stamp_of(path) for path in paths}
         if catalog.any_moved(stamps):
             # Scan now, or a log that was archived would seem deleted until the next scan.

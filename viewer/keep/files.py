@@ -3,8 +3,10 @@
 import os
 from pathlib import Path
 
+from viewer.agents.container import is_member
 from viewer.agents.registry import ADAPTERS
 from viewer.follow.files import printable, scan
+from viewer.keep.records import MemberCopies
 from viewer.model.sessions import Session
 from viewer.sources.batch import Checkpoint
 from viewer.sources.catalog import Source
@@ -40,7 +42,21 @@ class SourceFiles:
         native_id = self._source.claim.native_id
         metadata = [path for path in self.metadata if any(native_id in name for name in Path(path).parts[-2:])]
         copies = [copy for folder in self.side_folders for copy in files_in(self._kept_folder.copy_of(folder))]
-        return [*metadata, *map(self._kept_folder.original_of, copies), *self.logs]
+        outputs = [self.output(log, name) for log in self.members for name in self.copies_of(log).output_names()]
+        return [*metadata, *map(self._kept_folder.original_of, copies), *filter(None, outputs), *self.logs]
+
+    @property
+    def members(self) -> list[str]:
+        """The logs that are no files, but sessions in a container."""
+        return list(filter(is_member, self.logs))
+
+    def copies_of(self, member: str) -> MemberCopies:
+        return MemberCopies(ADAPTERS[self._source.agent], member, self._kept_folder)
+
+    def output(self, log: str, name: str) -> str | None:
+        """The path of a saved output that a log names, if that may be read."""
+        path = ADAPTERS[self._source.agent].output_path(Path(log), self._source.claim.native_id, name)
+        return str(path) if path and self._is_watched(str(path)) else None
 
     def locations_of(self, path: str) -> list[str]:
         """Where a file's content may be now. A session that was moved has copies under each of its earlier paths."""

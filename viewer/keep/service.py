@@ -139,6 +139,8 @@ class Keeper:
         """Whether everything in every copy of a file is also in an original."""
         # An original that is a link into the kept folder would be deleted with the copy.
         originals = [one for one in files.locations_of(path) if not self._kept_folder.holds(os.path.realpath(one))]
+        if path in files.members:
+            return any(map(files.copies_of(path).are_in, originals))
         return all(
             any(is_in_original(copy, original, document=files.is_document(path)) for original in originals)
             for copy in self._kept_folder.versions_of(path)
@@ -215,9 +217,9 @@ class Keeper:
         files, changed, errors = self._files(source), [], []
         places = {*side_paths, *self._folders_to_scan(source, files)}
         side_files = [path for place in places for path in files_in(place)]
-        for path in filter(stamp_of, [*files.metadata, *side_files, *files.logs]):
+        for path in [*files.metadata, *side_files, *files.logs]:
             try:
-                if self._copier.update(path, document=files.is_document(path)):
+                if self._copy_file(files, path):
                     changed += [path, *self._kept_folder.versions_of(path)]
             except OSError as error:
                 # One file that cannot be copied must not hold back the others.
@@ -228,6 +230,17 @@ class Keeper:
             for folder in files.side_folders:
                 del self._side_folders[folder]
             raise errors[0]
+
+    def _copy_file(self, files: SourceFiles, path: str) -> bool:
+        """Returns whether its copy changed. A mirror's copy of a member is read as records too."""
+        if path not in files.members:
+            return bool(stamp_of(path)) and self._copier.update(path, document=files.is_document(path))
+
+        def keep_output(name: str) -> None:
+            for file in files_in(output) if (output := files.output(path, name)) else ():
+                self._copier.update(file, document=False)
+
+        return files.copies_of(path).update(keep_output)
 
     def _folders_to_scan(self, source: Source, files: SourceFiles) -> list[str]:
         """The side folders whose changes may have been missed: since the start, a failure, or the copy's deletion."""

@@ -48,7 +48,7 @@ class RowChanges:
             return
         wait_until_visible(self._path, stamp, wal)
         with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as spool:
-            tables = query(self._path, self._conditions, partial(self._compare, held, spool))
+            tables = query(self._path, dict.fromkeys(self._conditions), partial(self._compare, held, spool))
             spool.seek(0)
             while isinstance(rows := read_message(spool, CHANGES), Rows):
                 yield rows

@@ -158,7 +158,7 @@ class _SourceReader:
         source, adapter = self._source, self._adapter
         home, drafts = adapter.home(), adapter.batch.drafts.values()
         self._set_activity()
-        path = source.files[-1] if home else source.claim.native_id
+        path = source.path if home else source.claim.native_id
         for draft in drafts:
             draft.session.version_of = draft.session.id.removesuffix(source.suffix) if source.is_version else None
             draft.session.path = printable(source.mirror.original_of(path) if source.mirror else path)

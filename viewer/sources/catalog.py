@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from viewer.agents.adapter import Claim
+from viewer.agents.container import is_member
 from viewer.agents.recognition import Finding, recognise
 from viewer.agents.registry import ADAPTERS
 from viewer.follow.files import Stamp, printable, stamp_of
@@ -19,6 +20,7 @@ from viewer.model.sessions import Hints, Kept
 from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.kept_versions import VERSION_MARK, follows, suffix_of
 from viewer.sources.machine_claims import by_machine, shared_id_note
+from viewer.sources.members import Members
 
 _ENDINGS = re.compile(r"(\.jsonl?)?(\.zst)?$")
 
@@ -53,6 +55,12 @@ class Source(NamedTuple):
     @property
     def key(self) -> str:
         return self.claim.id + self.suffix
+
+    @property
+    def path(self) -> str:
+        """Where the user finds it: its latest file, or the container that it is a member of."""
+        file = self.files[-1]
+        return os.path.dirname(file) if is_member(file) and self.kept != "only" else file
 
     @property
     def is_version(self) -> bool:
@@ -93,6 +101,7 @@ class Catalog:
     ) -> None:
         self._roots = frozenset(roots)
         self._kept_folder, self._partial = kept_folder, kept_folder and str(kept_folder.partial)
+        self.members = Members(self._roots)
         self.entries: dict[str, Entry] = {}
         self.sources: dict[str, Source] = {}
         # Files that look like logs and are not read, each with the reason.
@@ -110,6 +119,21 @@ class Catalog:
 
         With `afresh`, the files are recognised again even if they have only grown.
         """
+        files = {path: stamp for path, stamp in stamps.items() if path not in self.members.stamps}
+        failed = list(self.members.failures)
+        members = self.members.update({path: stamp for path, stamp in files.items() if stamp != self.stamp_of(path)})
+        keys = self._update(files | members, afresh=afresh)
+        for container in failed:
+            self.passed_over.pop(container, None)
+        self.passed_over |= self.members.failures
+        return keys
+
+    def polled(self, key: str) -> list[str]:
+        """The files of which one changes whenever the source does."""
+        files, members = self.sources[key].files if key in self.sources else (), self.members
+        return [one for path in files for one in (members.polled_for(path) if path in members.stamps else [path])]
+
+    def _update(self, stamps: Mapping[str, Stamp | None], *, afresh: bool = False) -> set[str]:
         ids: set[str] = set()
         renamed: set[str] = set()
         for path, stamp in stamps.items():
@@ -126,8 +150,8 @@ class Catalog:
                 renamed.update([] if old else [claim.id])
         # A renamed log may be reported before its old name is. Check that name now, or it would count as a copy.
         others = [path for claimed in renamed for path in self._claims[claimed] if path not in stamps]
-        gone = dict.fromkeys(path for path in others if stamp_of(path) is None)
-        return (self.update(gone) if gone else set()) | {key for claimed in ids for key in self._regroup(claimed)}
+        gone = dict.fromkeys(path for path in others if not (path in self.members.stamps or stamp_of(path)))
+        return (self._update(gone) if gone else set()) | {key for claimed in ids for key in self._regroup(claimed)}
 
     def stamp_of(self, path: str) -> Stamp | None:
         return entry.stamp if (entry := self.entries.get(path)) else None
@@ -209,6 +233,7 @@ class Catalog:
                     self._is_kept(path),
                     claims[path].whole,
                     path.endswith(".zst"),
+                    is_member(path) and self._is_kept(path) and not self._is_main_copy(path),
                     -self._size(path),
                     path,
                 )
@@ -243,7 +268,13 @@ class Catalog:
         for path in filter(self._is_kept, paths):
             by_original[self._original(path)].append(path)
         found = []
-        for copies in by_original.values():
+        for original, copies in by_original.items():
+            if is_member(original):
+                # Its main copy follows it, and becomes another version as soon as something is deleted.
+                found += [
+                    one for one in copies if one != paths[0] and not (original in paths and self._is_main_copy(one))
+                ]
+                continue
             # A log that was compressed or converted cannot be compared, so its longest copy stands in for it.
             log = paths[0] if os.path.splitext(paths[0])[1] == os.path.splitext(copies[0])[1] else copies[0]
             newest_first = sorted(copies, key=lambda copy: (copy != log, -self.entries[copy].stamp.modified_ns))
@@ -267,6 +298,12 @@ class Catalog:
     def _is_kept(self, path: str) -> bool:
         return bool(self._kept_folder and self._kept_folder.holds(path))
 
+    def _is_main_copy(self, path: str) -> bool:
+        return bool(self._kept_folder and self._kept_folder.copy_of(self._original(path)) == path)
+
+    def _is_whole(self, path: str) -> bool:
+        return bool((claim := self.entries[path].finding.claim) and claim.whole)
+
     def _size(self, path: str) -> int:
         return self.entries[path].stamp.size
 
@@ -281,6 +318,14 @@ class Catalog:
         return source._replace(mirror=mirror, clock_ahead=mirror.clock_ahead()) if mirror else source
 
     def _unread(self, path: str, read: str) -> str | None:
+        if is_member(path):
+            # An agent that moves its sessions to a new container leaves them in the old one too.
+            is_copy = not self._is_kept(path) and self._is_whole(path) == self._is_whole(read)
+            return (
+                f"{printable(os.path.dirname(path))} has a copy of this session, which is not read."
+                if is_copy
+                else None
+            )
         if not self._is_kept(path):
             return f"{printable(path)} is a copy of this log and is not read."
         if self._original(path) == read and self._size(path) > self._size(read):

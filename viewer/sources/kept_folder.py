@@ -19,6 +19,7 @@ class KeptFolder:
         self.folder = Path(os.path.realpath(state_dir), "kept")
         # A new copy is written here, and moved into place once it is complete.
         self.partial = self.folder / "partial"
+        self.partial_records = self.folder / "partial-records"
         self._prefix = f"{self.folder}{os.sep}"
 
     def create(self) -> None:

@@ -84,7 +84,7 @@ class SqliteReader(Reader):
         return self.adapter.database.streams
 
     def _query(self, run: Callable[[sqlite3.Connection], T]) -> T:
-        return query(self.path, {stream.table for stream in self._streams}, run)
+        return query(self.path, dict.fromkeys(stream.table for stream in self._streams), run)
 
     def _rows_after(self, last_keys: dict[str, int], budget_bytes: int, db: sqlite3.Connection) -> _Rows:
         rows = _Rows()
