@@ -1,5 +1,9 @@
 // Commands have a key, and a button may name one with data-command. Each page adds its own.
 
+import { request } from "./requests.js";
+
+const [SHORT_MS, LONG_MS] = [3000, 10_000];
+
 const commands = new Map();
 const byKey = new Map();
 const toast = document.getElementById("toast");
@@ -13,11 +17,36 @@ export function command(name, keys, run) {
 // With `undo`, the message has a button and stays longer.
 export function tell(text, undo) {
   toast.textContent = text;
+  toast.classList.remove("failed");
   undoLast = undo;
   if (undo) toast.append(" ", Object.assign(document.createElement("button"), { textContent: "Undo", onclick: runUndo }));
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (toast.textContent = ""), undo ? 10_000 : 3000);
+  hideToastIn(undo ? LONG_MS : SHORT_MS);
 }
+
+function hideToastIn(delay) {
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (toast.textContent = ""), delay);
+}
+
+function tellFailure(outcome, error) {
+  tell(`${outcome}. ${error.message}`);
+  toast.classList.add("failed");
+  hideToastIn(LONG_MS);
+}
+
+// Runs what the reader asked for. If it throws, the page says the outcome, such as "Not saved", and the reason.
+export async function attempt(outcome, action) {
+  try {
+    return await action();
+  } catch (error) {
+    tellFailure(outcome, error);
+  }
+}
+
+// The same for an element with hx-get or the like, which names its outcome in data-failure.
+document.addEventListener("htmx:error", ({ target, detail: { ctx, error } }) => {
+  if (ctx && !ctx.onError && target.id !== "stream") tellFailure(target.dataset.failure ?? "Not done", error);
+});
 
 function runUndo(event) {
   if (event.detail > 1) return;
@@ -28,11 +57,7 @@ function runUndo(event) {
 
 command("undo", ["z"], runUndo);
 
-export async function textAt(address) {
-  const response = await fetch(address);
-  if (!response.ok) throw new Error(`status ${response.status}`);
-  return response.text();
-}
+export const textAt = async (address) => (await request(address)).text();
 
 // However often it is asked for while it runs, the task runs only once more afterwards.
 export function oneAtATime(task) {
@@ -50,13 +75,16 @@ export function oneAtATime(task) {
   };
 }
 
-export async function copy(what, text) {
-  try {
-    await navigator.clipboard.writeText(await text);
+// `text` may be a promise. Safari allows a write only during the click or key press, so it is given the promise.
+export function copy(what, text) {
+  const blob = Promise.resolve(text).then((whole) => new Blob([whole], { type: "text/plain" }));
+  return attempt("Not copied", async () => {
+    if (!navigator.clipboard) throw new Error("Browsers allow it only on localhost or over HTTPS.");
+    const written = navigator.clipboard.write([new ClipboardItem({ "text/plain": blob })]).then(() => true, () => false);
+    await blob;
+    if (!(await written)) throw new Error("The browser refused.");
     tell(`Copied ${what}`);
-  } catch {
-    tell(`Could not copy ${what}`);
-  }
+  });
 }
 
 document.addEventListener("keydown", (event) => {

@@ -1,5 +1,6 @@
 // The indicator: live, offline since when, or caught up with how much.
 
+import { NEW_TOKEN } from "./requests.js";
 import { timeOfDay } from "./times.js";
 
 // The server sends something every five seconds. Silence is a connection that died without a word.
@@ -12,6 +13,7 @@ const { word } = indicator.dataset;
 let connection, silence, newsTimer;
 let heardAt = new Date();
 let away = false;
+let offlineSince;
 
 function show(state, text) {
   indicator.dataset.connection = state;
@@ -25,15 +27,16 @@ function heard() {
   clearTimeout(silence);
   silence = setTimeout(() => {
     if (document.hidden) return;
-    offline(heardAt);
+    offline(undefined, heardAt);
     connection?.reader?.cancel();
   }, SILENCE_MS);
 }
 
-function offline(since = new Date()) {
+function offline(status, since = new Date()) {
   away = true;
   clearTimeout(newsTimer);
-  if (!indicator.textContent.startsWith("Offline")) show("offline", `Offline since ${timeOfDay(since)}`);
+  if (!indicator.textContent.startsWith("Offline")) offlineSince = since;
+  show("offline", `Offline since ${timeOfDay(offlineSince)}${status === 401 ? `. ${NEW_TOKEN}` : ""}`);
 }
 
 function news({ reason, missed }) {
@@ -49,9 +52,9 @@ stream.addEventListener("htmx:sse:after:connection", (event) => {
   if (indicator.dataset.connection !== "live") show("live", word);
 });
 stream.addEventListener("htmx:sse:before:message", heard);
-stream.addEventListener("htmx:sse:error", () => offline());
+stream.addEventListener("htmx:sse:error", ({ detail }) => offline(detail.status));
 stream.addEventListener("htmx:error", () => offline());
-stream.addEventListener("htmx:response:error", () => offline());
+stream.addEventListener("htmx:response:error", ({ detail }) => offline(detail.ctx.response.status));
 
 stream.addEventListener("synced", (event) => {
   const summary = JSON.parse(event.detail.data);

@@ -1,6 +1,7 @@
 // What every page has: the switcher, the help, the theme, and moving between sessions.
 
 import { command, tell } from "./commands.js";
+import { swap } from "./requests.js";
 import "./attention.js";
 import "./dismiss.js";
 import "./pairing.js";
@@ -22,13 +23,13 @@ function choose(choice) {
 // In turn, so that a slow answer cannot replace a newer one.
 function search() {
   searching = searching.then(async () => {
-    await htmx.ajax("GET", `/switcher?${new URLSearchParams({ q: query.value })}`, { source: results, target: results });
+    const address = `/switcher?${new URLSearchParams({ q: query.value })}`;
+    await swap("GET", address, results).catch((error) => (results.textContent = error.message));
     choose(choices()[0]);
   });
 }
 
 query.addEventListener("input", search);
-results.addEventListener("htmx:error", () => (results.textContent = "The viewer cannot be reached."));
 query.addEventListener("keydown", async (event) => {
   const step = { ArrowDown: 1, ArrowUp: -1, Enter: 0 }[event.key];
   if (step === undefined) return;
@@ -67,6 +68,13 @@ if (document.getElementById("home")) {
     links[Math.max(0, at + (key === "j" ? 1 : -1))]?.focus();
   });
 }
+
+// A press on the backdrop closes a dialog. Safari lacks `closedby`, which would do this.
+document.addEventListener("pointerdown", ({ target, clientX, clientY }) => {
+  if (!target.matches("dialog")) return;
+  const { left, right, top, bottom } = target.getBoundingClientRect();
+  if (clientX < left || clientX > right || clientY < top || clientY > bottom) target.close();
+});
 
 const theme = document.getElementById("theme");
 theme.value = document.documentElement.dataset.theme;

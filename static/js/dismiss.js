@@ -1,18 +1,15 @@
 // Dismissing and restoring hits, with Undo.
 
-import { tell } from "./commands.js";
+import { attempt, tell } from "./commands.js";
 import { secretHeader } from "./pairing.js";
+import { request } from "./requests.js";
 
-async function send(address, method, hits) {
+function send(address, method, hits) {
   const [done, opposite] = method === "PUT" ? ["dismissed", "DELETE"] : ["restored", "PUT"];
-  try {
-    const response = await fetch(address, { method, headers: secretHeader() });
-    if (response.ok) return tell(`${hits} ${done}`, () => send(address, opposite, hits));
-    const { error } = await response.json().catch(() => ({ error: `The viewer answered ${response.status}.` }));
-    tell(`Not ${done}. ${error}`);
-  } catch {
-    tell(`Not ${done}. The viewer cannot be reached.`);
-  }
+  attempt(`Not ${done}`, async () => {
+    await request(address, { method, headers: secretHeader() });
+    tell(`${hits} ${done}`, () => send(address, opposite, hits));
+  });
 }
 
 document.addEventListener("click", (event) => {

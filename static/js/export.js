@@ -1,5 +1,6 @@
 // Choosing what to export.
-import { command, tell } from "./commands.js";
+import { attempt, command, tell } from "./commands.js";
+import { request } from "./requests.js";
 import { onSelected } from "./selection.js";
 
 const dialog = document.getElementById("export");
@@ -42,7 +43,12 @@ whole.addEventListener("click", () => {
   choose(ownAction);
   open();
 });
-form.addEventListener("submit", () => dialog.close());
+// A download that cannot start would replace this page with the browser's error, so the viewer is asked first.
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  dialog.close();
+  attempt("Not exported", () => request("/api/health").then(() => form.submit()));
+});
 document.getElementById("hits").addEventListener("click", (event) => {
   const link = event.target.closest("a[download]");
   if (!link) return;

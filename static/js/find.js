@@ -1,6 +1,7 @@
 // Finding text in the session. The server knows which blocks have it; here each is opened, and the text marked.
-import { command, tell, textAt } from "./commands.js";
+import { attempt, command, tell, textAt } from "./commands.js";
 import { filled } from "./folds.js";
+import { swap } from "./requests.js";
 import { go } from "./selection.js";
 import { list, order } from "./transcript.js";
 import { toRange } from "./viewport.js";
@@ -31,7 +32,7 @@ function rangesIn(block, text) {
     const [start, node] = nodes.findLast(([start]) => start <= offset - end);
     return [node, offset - start];
   };
-  return [...whole.matchAll(new RegExp(`${spelled("NFC")}|${spelled("NFD")}`, "giu")).take(MOST_MARKS)].map((match) => {
+  return [...whole.matchAll(new RegExp(`${spelled("NFC")}|${spelled("NFD")}`, "giu"))].slice(0, MOST_MARKS).map((match) => {
     const range = new Range();
     range.setStart(...edge(match.index, 0));
     range.setEnd(...edge(match.index + match[0].length, 1));
@@ -54,7 +55,7 @@ async function unfold(block, whole) {
   await filled();
   const more = whole && block.querySelector(".more[hx-get]");
   const body = more && more.closest(".body");
-  if (more) await htmx.ajax("GET", more.getAttribute("hx-get"), { source: body, target: body });
+  if (more) await swap("GET", more.getAttribute("hx-get"), body);
 }
 
 async function look() {
@@ -88,7 +89,7 @@ async function step(by) {
 }
 
 function inTurn(by) {
-  busy = busy.then(() => step(by)).catch(() => (told.value = "The viewer cannot be reached"));
+  busy = busy.then(() => step(by)).catch((error) => (told.value = error.message));
 }
 
 command("find", ["/"], () => {
@@ -120,5 +121,5 @@ const words = arrived.get("mark") || arrived.get("find");
 if (arrived.get("find")) [form.hidden, q.value] = [false, words];
 if (words && linked?.parentElement === list) {
   await unfold(linked, false);
-  if (!mark(linked, words, 0)) await unfold(linked, true).then(() => mark(linked, words, 0));
+  if (!mark(linked, words, 0)) await attempt("The match was not loaded", () => unfold(linked, true).then(() => mark(linked, words, 0)));
 }

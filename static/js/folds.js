@@ -1,11 +1,8 @@
 // Large folds load when they are opened, and again when what they show changes while they are open.
 
+import { swap } from "./requests.js";
+
 const list = document.getElementById("blocks");
-
-// htmx answers a failed request with an event, not an exception.
-const failed = new WeakSet();
-list.addEventListener("htmx:error", (event) => failed.add(event.target));
-
 const filling = new Set();
 
 // In a past moment, folds show what they showed then, a sub-agent's too.
@@ -17,8 +14,12 @@ list.addEventListener("htmx:config:request", ({ detail: { ctx } }) => {
 async function fill(slot) {
   const { revision } = slot.dataset;
   slot.dataset.state = "loading";
-  await htmx.ajax("GET", slot.dataset.src, { source: slot, target: slot, swap: "innerMorph" });
-  slot.dataset.state = failed.delete(slot) ? "failed" : "loaded";
+  try {
+    await swap("GET", slot.dataset.src, slot, { swap: "innerMorph" });
+    slot.dataset.state = "loaded";
+  } catch (error) {
+    Object.assign(slot.dataset, { state: "failed", reason: error.message });
+  }
   slot.loadedRevision = revision;
   fillOpenFolds();
 }

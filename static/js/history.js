@@ -13,6 +13,7 @@ function apply() {
       (!age || newest - row.dataset.at <= Number(age));
     if (row.hidden === shown) row.hidden = !shown;
   }
+  document.getElementById("no-tools").hidden = !rows.length || rows.some((row) => !row.hidden);
 }
 
 form.addEventListener("input", apply);

@@ -1,17 +1,22 @@
 // Keeping a copy of the session's log, and giving it up.
-import { command, tell } from "./commands.js";
+import { attempt, command, tell } from "./commands.js";
+import { request } from "./requests.js";
 import { list } from "./transcript.js";
 
 async function ask(method, query = "") {
-  const response = await fetch(`/api/sessions/${list.dataset.session}/keep${query}`, { method });
-  const { error } = response.ok ? {} : await response.json();
-  if (response.status === 409) {
-    if (confirm(`${error}\n\nDelete it for good?`)) await ask(method, "?last_copy=delete");
-  } else {
-    tell(error ?? (method === "PUT" ? "Kept. The copy follows the log, and outlives it" : "Our copy is deleted"));
-    // A past moment has no stream to bring the news.
-    if (response.ok && list.dataset.at) location.reload();
+  try {
+    await request(`/api/sessions/${list.dataset.session}/keep${query}`, { method });
+  } catch (error) {
+    if (error.status !== 409) throw error;
+    if (confirm(`${error.message}\n\nDelete it for good?`)) await ask(method, "?last_copy=delete");
+    return;
   }
+  tell(method === "PUT" ? "Kept. The copy follows the log, and outlives it" : "Our copy is deleted");
+  // A past moment has no stream to bring the news.
+  if (list.dataset.at) location.reload();
 }
 
-command("keep", [], () => ask(document.querySelector("#keep [aria-pressed=true]") ? "DELETE" : "PUT").catch(() => tell("The viewer cannot be reached")));
+command("keep", [], () => {
+  const [outcome, method] = document.querySelector("#keep [aria-pressed=true]") ? ["Not deleted", "DELETE"] : ["Not kept", "PUT"];
+  attempt(outcome, () => ask(method));
+});

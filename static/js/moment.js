@@ -1,5 +1,6 @@
 // Going back in time: the page as it was when a block appeared, and stepping from there.
-import { command, tell } from "./commands.js";
+import { attempt, command, tell } from "./commands.js";
+import { swap } from "./requests.js";
 import { onSelected } from "./selection.js";
 import { address, list } from "./transcript.js";
 
@@ -13,10 +14,11 @@ function travel(choose) {
     if (!block) return;
     const to = `${address}?at=${block}`;
     if (!bar) return location.assign(to);
-    await htmx.ajax("GET", to, { source: bar, target: bar, swap: "none" });
-    list.dataset.at = bar.querySelector("[data-at]").dataset.at;
-    if (list.dataset.at === block) history.replaceState(null, "", to);
-    else tell("The viewer cannot be reached");
+    await attempt("That moment was not loaded", async () => {
+      await swap("GET", to, bar, { swap: "none" });
+      list.dataset.at = block;
+      history.replaceState(null, "", to);
+    });
   });
 }
 

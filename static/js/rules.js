@@ -1,17 +1,17 @@
 // The rule editor. It keeps its draft for as long as the tab lives, since following a hit leaves the page.
 
 import { oneAtATime } from "./commands.js";
+import { swap } from "./requests.js";
 
 const editor = document.getElementById("editor");
 const { draft } = editor.elements;
-const result = document.getElementById("dry-run");
 const explained = document.getElementById("draft-explained");
 
 // Shows how the draft sees the chosen call, as it is typed.
 const explain = oneAtATime(async () => {
   if (!explained) return;
   const values = Object.fromEntries(new FormData(editor));
-  await htmx.ajax("POST", "/rules/explain", { source: explained, target: explained, values });
+  await swap("POST", "/rules/explain", explained, { values }).catch((error) => (explained.textContent = error.message));
 });
 
 draft.value = sessionStorage.getItem("draft") ?? draft.value;
@@ -22,8 +22,4 @@ draft.addEventListener("input", () => {
 draft.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) editor.requestSubmit();
 });
-editor.parentElement.addEventListener("htmx:error", () => {
-  result.textContent = "The viewer cannot be reached, so nothing was tried or saved.";
-});
-explained?.addEventListener("htmx:error", () => (explained.textContent = "The viewer cannot be reached."));
 explain();

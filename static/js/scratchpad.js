@@ -1,6 +1,7 @@
 // The scratchpad page: the two sliders, keeping up with the files, and copying the exact text.
 
-import { command, copy, oneAtATime, textAt } from "./commands.js";
+import { attempt, command, copy, oneAtATime, textAt } from "./commands.js";
+import { swap } from "./requests.js";
 
 const form = document.getElementById("controls");
 const { at, start, step, budget } = form.elements;
@@ -13,7 +14,7 @@ const refresh = oneAtATime(async () => {
   const point = at.value ? { at: at.value } : now ? {} : { step: step.value };
   const address = `${form.action}?${new URLSearchParams({ budget: budget.value, start: start.value, ...point })}`;
   history.replaceState(null, "", address);
-  await htmx.ajax("GET", address, { source: shown, target: shown, swap: "innerMorph" });
+  await attempt("The scratchpad was not updated", () => swap("GET", address, shown, { swap: "innerMorph" }));
   fitSliders();
 });
 

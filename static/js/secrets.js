@@ -1,6 +1,6 @@
 // A masked secret is not in the page. It is fetched when the reader asks, and stays revealed through updates.
 
-import { command, tell, textAt } from "./commands.js";
+import { attempt, command, tell, textAt } from "./commands.js";
 
 const MASK = "••••••";
 const revealed = new Map();
@@ -20,12 +20,10 @@ function draw() {
 
 async function reveal(key) {
   revealed.set(key, MASK);
-  try {
+  await attempt("Not revealed", async () => {
     const secret = await textAt(`/secrets/${key}`);
     if (revealed.has(key)) revealed.set(key, secret);
-  } catch {
-    tell("Reload the page to reveal this");
-  }
+  });
   draw();
 }
 

@@ -1,8 +1,8 @@
 // The selected block: reaching it by link or key, and what can be done with it.
 
-import { command, copy, tell, textAt } from "./commands.js";
+import { attempt, command, copy, tell, textAt } from "./commands.js";
 import { address, isRow, list, loadAround, loadEdge, order, toLatest } from "./transcript.js";
-import { lowestInView, toBlock, toEnd } from "./viewport.js";
+import { lowestInView, toBlock, toEnd, unpin } from "./viewport.js";
 
 const actions = document.getElementById("actions");
 let selectedId = null;
@@ -39,9 +39,9 @@ function deselect() {
   mark();
 }
 
-// Returns the block, unless it takes another page to show it. `query` is for that page.
+// Returns the block, unless it cannot be loaded or takes another page to show. `query` is for that page.
 export async function go(id, { open = true, step = false, focus = true, query } = {}) {
-  if (!document.getElementById(id) && !list.dataset.show) await loadAround(id);
+  if (!document.getElementById(id) && !list.dataset.show && !(await loadAround(id))) return;
   if (!select(id, { open })) return location.assign(addressOf(id, false, query));
   history[step ? "replaceState" : "pushState"](null, "", addressOf(id));
   // So that Tab goes on from here.
@@ -59,19 +59,19 @@ command("block", ["j", "k"], async (key) => {
   if (next) go(next.id, { open: false, step: true });
 });
 
+const neighbour = async (query) => JSON.parse(await textAt(`${address}/neighbour?${new URLSearchParams(query)}`)).block;
+
 for (const [letter, show, noun] of [["p", "prompts", "prompt"], ["f", "failures", "failure"], ["h", "hits", "hit"]]) {
   command(show, [letter, letter.toUpperCase()], async (key) => {
     const back = key !== letter;
     const from = selected() ?? lowestInView();
     if (!from) return;
-    const query = new URLSearchParams({ show, order: order(from) + (back && !selected() ? 1 : 0), ...(back && { back }) });
-    try {
-      const { block } = JSON.parse(await textAt(`${address}/neighbour?${query}`));
-      if (block) go(block);
-      else tell(`No ${back ? "earlier" : "later"} ${noun}`);
-    } catch {
-      tell("The viewer cannot be reached");
-    }
+    const direction = back ? "earlier" : "later";
+    await attempt(`Could not go to the ${direction} ${noun}`, async () => {
+      const block = await neighbour({ show, order: order(from) + (back && !selected() ? 1 : 0), ...(back && { back }) });
+      if (block) await go(block);
+      else tell(`No ${direction} ${noun}`);
+    });
   });
 }
 
@@ -84,12 +84,24 @@ onSelected("raw", ["r"], (block) => block.querySelector(":scope > .raw > summary
 onSelected("copy", ["c"], (block) => copy("the block, with secrets masked", textAt(`${address}/blocks/${block.id}/text?masked`)));
 onSelected("link", ["l"], (block) => copy("the link", location.origin + addressOf(block.id, false)));
 
-command("end", ["e"], () => {
+command("end", ["e", "End"], () => {
   deselect();
   history.replaceState(null, "", addressOf(null));
   toLatest();
+  // So that Tab goes on from the end, and not from the block that was selected.
+  document.getElementById("transcript-end").focus({ preventScroll: true });
 });
-command("deselect", ["Escape"], deselect);
+command("start", ["b", "Home"], () =>
+  attempt("Could not go to the first prompt", async () => {
+    const block = (await neighbour({ show: "prompts" })) ?? (await neighbour({}));
+    if (block) await go(block, { open: false });
+    else tell("The session has no blocks yet");
+  }),
+);
+command("deselect", ["Escape"], () => {
+  deselect();
+  unpin();
+});
 
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href]:not(#to-now)");

@@ -69,6 +69,6 @@ timeline.addEventListener("click", (event) => {
   const block = nearest(event)?.dataset.to;
   if (block) (list.dataset.at ? goBack : go)(block);
 });
-scroller.addEventListener("scrollend", showWindow);
+scroller.addEventListener("scroll", showWindow, { passive: true });
 document.addEventListener("htmx:after:swap", () => state() !== drawnFor && refresh());
 refresh();

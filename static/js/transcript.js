@@ -1,7 +1,8 @@
 // The transcript is a window of consecutive blocks. Pages and live events are merged into it by order and
 // revision, so a repeat or a late arrival does no harm.
 
-import { oneAtATime } from "./commands.js";
+import { attempt, oneAtATime } from "./commands.js";
+import { swap } from "./requests.js";
 import { following, highestInView, preservingScroll, toEnd, toPlace } from "./viewport.js";
 
 // A tab that follows for days drops its oldest blocks. They load again when the reader scrolls back.
@@ -10,6 +11,7 @@ const MOST_BLOCKS = 600;
 const PAGE_BLOCKS = 100;
 
 export const list = document.getElementById("blocks");
+const stream = document.getElementById("stream");
 const edges = { earlier: document.getElementById("earlier"), later: document.getElementById("later") };
 export const address = `/sessions/${list.dataset.session}`;
 export const order = (block) => Number(block.dataset.order);
@@ -47,9 +49,10 @@ function merge(run) {
     const old = document.getElementById(block.id);
     const newer = old && block.dataset.revision - old.dataset.revision;
     if (newer > 0 || (newer === 0 && old.dataset.masks !== masks)) {
-      const fragment = new DocumentFragment();
+      const [fragment, hasMoved] = [new DocumentFragment(), order(old) !== order(block)];
       fragment.append(block);
       morph(old, fragment, false);
+      if (hasMoved) place(list.removeChild(old));
       placed.push(old);
     } else if (!old && mode !== "refresh" && !(mode === "live" && isOutside(block))) {
       place(block);
@@ -106,8 +109,10 @@ htmx.registerExtension("merge", {
   },
 });
 
+// Returns whether the blocks came. If not, the page has said why.
 function load(query) {
-  const request = () => htmx.ajax("GET", `${address}/blocks?show=${list.dataset.show}${query()}`, { source: list, target: list, swap: "none" });
+  const send = () => swap("GET", `${address}/blocks?show=${list.dataset.show}${query()}`, list, { swap: "none" });
+  const request = () => attempt("The blocks were not loaded", () => send().then(() => true));
   const mine = (loading = (loading ?? Promise.resolve()).then(request).finally(() => {
     if (loading === mine) loading = null;
   }));
@@ -130,16 +135,22 @@ export async function loadEdge(side) {
   const count = list.childElementCount;
   await load(() => (side === "earlier" ? `&before=${order(list.firstElementChild)}` : `&after=${order(list.lastElementChild)}`));
   // If the edge is still in view, this makes it load the next page too.
-  if (list.childElementCount > count) {
-    nearing.unobserve(edges[side]);
-    nearing.observe(edges[side]);
-  }
+  if (list.childElementCount > count) watch(edges[side]);
+}
+
+function watch(edge) {
+  nearing.unobserve(edge);
+  nearing.observe(edge);
+}
+
+async function allLoaded() {
+  while (loading) await loading;
 }
 
 // An event for a block of a page that is on its way would find nothing to update, so events wait for pages.
-document.getElementById("stream").addEventListener("htmx:sse:before:message", (event) => {
-  if (loading) event.detail.waitUntil(loading);
-});
+stream.addEventListener("htmx:sse:before:message", (event) => loading && event.detail.waitUntil(allLoaded()));
+// An edge in view may have failed to load while the viewer was away.
+stream.addEventListener("synced", () => Object.values(edges).forEach(watch));
 
 export const loadAround = (id) => load(() => `&around=${id}`);
 

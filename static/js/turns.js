@@ -1,15 +1,9 @@
 // Marking finished turns as read, by a button or a key. The page's stream then brings the change.
 
-import { command, tell } from "./commands.js";
+import { attempt, command, tell } from "./commands.js";
+import { request } from "./requests.js";
 
-export async function markRead(address) {
-  try {
-    const response = await fetch(address, { method: "PUT", keepalive: true });
-    if (!response.ok) tell(`Not marked as read: ${(await response.json()).error}`);
-  } catch {
-    tell("The viewer cannot be reached");
-  }
-}
+export const markRead = (address) => attempt("Not marked as read", () => request(address, { method: "PUT", keepalive: true }));
 
 // The row is about to move to another group, so the focus goes to its neighbour and the reader keeps their place.
 function press(button) {
@@ -18,7 +12,8 @@ function press(button) {
   markRead(button.dataset.read);
 }
 
-document.addEventListener("click", ({ target }) => target.matches("[data-read]") && press(target));
+// By the second click of a double click, the next row has moved under the pointer.
+document.addEventListener("click", ({ target, detail }) => target.matches("[data-read]") && detail < 2 && press(target));
 
 command("read", ["m"], () => {
   const scope = document.getElementById("turn") ?? document.activeElement.closest(".queued");

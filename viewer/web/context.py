@@ -18,6 +18,7 @@ from viewer.sources.raw_records import RawRecords
 from viewer.store.store import Store
 from viewer.web import panes
 from viewer.web.frame import Frame
+from viewer.web.guard import COOKIE_AGE_S
 from viewer.web.schemas.status import IndexingJson
 
 BROWSER_COOKIE = "session_viewer_browser"
@@ -93,7 +94,7 @@ class Context:
         frame = Frame(self.request.scope["path"], self.path.get("session", ""), sessions)
         response = HTMLResponse(render(template, frame=frame, **variables), status)
         if BROWSER_COOKIE not in self.request.cookies:
-            response.set_cookie(BROWSER_COOKIE, secrets.token_hex(8), max_age=365 * 86400, httponly=True)
+            response.set_cookie(BROWSER_COOKIE, secrets.token_hex(8), max_age=COOKIE_AGE_S, httponly=True)
         return response
 
 

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+COOKIE_AGE_S = 365 * 86400
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; "
@@ -73,7 +74,7 @@ class Guard:
             url = request.url.remove_query_params("token")
             key = f"#key={quote(given.strip(), safe='')}" if "text/html" in request.headers.get("accept", "") else ""
             response = RedirectResponse(f"/{url.path.lstrip('/')}{'?' if url.query else ''}{url.query}{key}", 303)
-            response.set_cookie(cookie, self._cookie, httponly=True, samesite="lax")
+            response.set_cookie(cookie, self._cookie, max_age=COOKIE_AGE_S, httponly=True, samesite="lax")
             return response
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         kept = request.cookies.get(cookie, "")
