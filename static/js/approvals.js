@@ -1,7 +1,8 @@
 // Answering the requests that hooks hold.
 
-import { command, tell } from "./commands.js";
+import { attempt, command, tell } from "./commands.js";
 import { checkPairing, secretHeader } from "./pairing.js";
+import { request } from "./requests.js";
 
 // A button takes no click for this long after it has appeared or moved, since the click was meant for something else.
 const STEADY_MS = 700;
@@ -51,14 +52,13 @@ async function send(card, decision) {
   const form = card.querySelector("form");
   const address = `/api/approvals/${card.dataset.approval}${decision === "retry" ? "/retry" : ""}`;
   const body = form && JSON.stringify({ decision, message: form.elements.message.value, answers: decision === "allow" ? answersIn(form) : {} });
-  try {
-    const response = await fetch(address, { method: "POST", headers: secretHeader(), body });
-    if (response.ok) return card.focus({ preventScroll: true });
-    if ([401, 403].includes(response.status)) checkPairing();
-    tell((await response.json().catch(() => null))?.error ?? `The viewer answered ${response.status}.`);
-  } catch {
-    tell("Not sent. The viewer cannot be reached.");
-  }
+  await attempt("Not answered", async () => {
+    await request(address, { method: "POST", headers: secretHeader(), body }).catch((error) => {
+      if ([401, 403].includes(error.status)) checkPairing();
+      throw error;
+    });
+    card.focus({ preventScroll: true });
+  });
 }
 
 pane.addEventListener("click", (event) => {

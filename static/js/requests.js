@@ -7,7 +7,7 @@ export const NEW_TOKEN = "The viewer has a new token: open the address that it p
 const isType = (response, type) => response.headers.get("Content-Type")?.startsWith(type);
 
 async function reasonOf(response) {
-  if (response.status === 401) return NEW_TOKEN;
+  if (response.status === 401 && isType(response, "text/plain")) return NEW_TOKEN;
   if (isType(response, "application/json")) return (await response.json()).error;
   const page = new DOMParser().parseFromString(isType(response, "text/html") ? await response.text() : "", "text/html");
   return page.querySelector("[data-reason]")?.textContent ?? `The viewer answered with status ${response.status}.`;

@@ -1,7 +1,8 @@
-"""The Markdown export. All text from the log is put in code fences or code spans, so it cannot act as markup."""
+"""The Markdown export. Prose from the log is rewritten by `prose.py`, and all its other text is put in code."""
 
 from viewer.agents.registry import ADAPTERS
 from viewer.export.markup import fenced, paragraphs, span
+from viewer.export.prose import prose, quoted
 from viewer.export.selection import Entry, Part, Selection
 from viewer.model.blocks import Block
 from viewer.model.hits import CallRef, Hit
@@ -68,7 +69,7 @@ def closing() -> str:
 
 def _content(block: Block) -> list[str]:
     parts = [gap_summary(block.gap)] if block.gap else []
-    parts += [fenced(block.text)] if block.text else []
+    parts += [_text(block, block.text)] if block.text else []
     for asked in block.questions or []:
         parts += [f"Options: {', '.join(map(span, asked.options))}"] if asked.options else []
         parts += [f"Answer: {span(asked.answer)}"] if asked.answer else []
@@ -79,6 +80,13 @@ def _content(block: Block) -> list[str]:
         parts += [f"*[{counted(diff.omitted_lines, 'more line')}]*"] if diff.omitted_lines else []
     parts += ["Output:", fenced(block.output)] if block.output else []
     return [*parts, "Later:", fenced(block.later_output)] if block.later_output else parts
+
+
+def _text(block: Block, text: str) -> str:
+    """As on the page, only what a model wrote is taken for Markdown."""
+    if block.type not in ("user", "system") or block.label == "Brief":
+        return prose(text)
+    return quoted(text) if block.type == "user" else fenced(text)
 
 
 def _argument(name: str, text: str, language: str) -> list[str]:

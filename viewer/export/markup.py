@@ -13,15 +13,15 @@ def paragraphs(parts: list[str]) -> str:
 
 
 def span(text: str) -> str:
-    line = " ".join(_plain(text).split())
+    line = " ".join(plain(text).split())
     ticks = _ticks_around(line, 1)
     return f"{ticks} {line} {ticks}" if "`" in line or not line else f"`{line}`"
 
 
 def fenced(text: str, language: str = "") -> str:
-    plain = _plain(text).rstrip("\n")
-    ticks = _ticks_around(plain, 3)
-    return f"{ticks}{language or 'text'}\n{plain}\n{ticks}"
+    code = plain(text).rstrip("\n")
+    ticks = _ticks_around(code, 3)
+    return f"{ticks}{language or 'text'}\n{code}\n{ticks}"
 
 
 def _ticks_around(text: str, least: int) -> str:
@@ -29,5 +29,5 @@ def _ticks_around(text: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in _TICKS.findall(text))])
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return without_placeholders(ansi.plain(text))

@@ -9,12 +9,14 @@ from viewer.render.ansi import plain
 from viewer.render.code import highlighted
 
 MARKDOWN_CHARS = 50_000
+PLUGINS = ["table", "strikethrough", "task_lists"]
+LINK_SCHEMES = ("http://", "https://", "mailto:")
 
 
 class _Renderer(mistune.HTMLRenderer):
     def link(self, text: str, url: str, title: str | None = None) -> str:
         # A relative link is a path on the agent's machine, and would lead nowhere from here.
-        if not url.lower().startswith(("http://", "https://", "mailto:")):
+        if not url.lower().startswith(LINK_SCHEMES):
             return f'<span class="dead-link" title="{escape(url)}">{text}</span>'
         return f'<a href="{escape(url)}" target="_blank" rel="noopener noreferrer">{text}</a>'
 
@@ -38,9 +40,7 @@ class _Renderer(mistune.HTMLRenderer):
         return f'<{tag} class="align-{align or "left"}">{text}</{tag}>'
 
 
-_convert = mistune.create_markdown(
-    renderer=_Renderer(escape=True), hard_wrap=True, plugins=["table", "strikethrough", "task_lists"]
-)
+_convert = mistune.create_markdown(renderer=_Renderer(escape=True), hard_wrap=True, plugins=PLUGINS)
 
 
 def markdown(text: str) -> Markup:
