@@ -6,8 +6,9 @@ patterns see only those. Every repeat in them is bounded or cannot backtrack, wh
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from pydantic_core import SchemaValidator
@@ -31,6 +32,9 @@ _NAME_TRIGGER = (
 _ABOVE_TRIGGER = rf"""{_TELLING}(?:["']?,?\s+(?:\d+[\t→] *)?"?(?i:value)"?[:=]|: [|>])"""
 # An escape can hide the start of a word, or split a name from its value.
 _ESCAPE_TRIGGER = rf"""\\u001b|\\[nrt](?:{"|".join(map(re.escape, formats.VENDOR_OF))}|eyJ)|PRIVATE KEY"""
+_FORMAT_TRIGGER = "|".join(one.trigger for one in formats.FORMATS)
+_FORMATTED_TRIGGER = "|".join([_ESCAPE_TRIGGER, *(one.trigger for one in formats.FORMATS if one.formatted)])
+_ANY_TRIGGER = f"{_NAME_TRIGGER}|{_ABOVE_TRIGGER}|{_ESCAPE_TRIGGER}|{_FORMAT_TRIGGER}"
 _ESCAPE = r"""\\u001b\[[0-9;]{0,40}[mK]|\\u[0-9a-fA-F]{4}|\\["\\/nrt]|\""""
 _UNESCAPED = {'"': "\n", '\\"': '"', "\\\\": "\\", "\\/": "/", "\\n": "\n", "\\r": "\n", "\\t": "\t"}
 _NESTED_STRINGS = 3
@@ -50,7 +54,7 @@ class Found(NamedTuple):
 
 
 def may_hold_one(text: str) -> bool:
-    return _any_trigger()(text if text.isascii() else text.encode(errors="replace"))
+    return _matcher(_ANY_TRIGGER)(_probe(text))
 
 
 def secrets_in(text: str, depth: int = 0) -> list[Found]:
@@ -58,16 +62,16 @@ def secrets_in(text: str, depth: int = 0) -> list[Found]:
     if not may_hold_one(text):
         return []
     found = list(_private_keys(text)) if "PRIVATE KEY" in text else []
-    if _matcher(_ABOVE_TRIGGER)(text.encode(errors="replace")):
+    if _matcher(_ABOVE_TRIGGER)(_probe(text)):
         found += [one for pattern in formats.NAMED_ABOVE for one in _named(pattern, text)]
-    lines, at, is_candidate = text.split("\n"), 0, _any_trigger()
-    encoded: Sequence[str | bytes] = lines if text.isascii() else text.encode(errors="replace").split(b"\n")
-    for line, probe in zip(lines, encoded, strict=True):
-        if is_candidate(probe):
-            in_line = _in_line(line.rstrip("\r"), probe, depth, alone=len(lines) == 1)
-            found += [Found(at + start, at + end, name, formatted) for start, end, name, formatted in in_line]
-        at += len(line) + 1
+    for at, line in _candidate_lines(text, 0):
+        in_line = _in_line(line.rstrip("\r"), depth, alone=len(line) == len(text))
+        found += [Found(at + start, at + end, name, formatted) for start, end, name, formatted in in_line]
     return found
+
+
+def may_hold_a_formatted_one(text: str) -> bool:
+    return _matcher(_FORMATTED_TRIGGER)(_probe(text))
 
 
 def is_secret_value(name: str, value: str) -> bool:
@@ -76,12 +80,29 @@ def is_secret_value(name: str, value: str) -> bool:
     return kind is not None and "\n" not in value and values.is_quoted_secret(value, name, kind)
 
 
-def _in_line(line: str, probe: str | bytes, depth: int, *, alone: bool) -> Iterator[Found]:
+def _probe(text: str) -> str | bytes:
+    """The text as a trigger takes it, which refuses a lone surrogate."""
+    return text if text.isascii() else text.encode(errors="replace")
+
+
+def _candidate_lines(text: str, at: int) -> Iterator[tuple[int, str]]:
+    """Each line that may hold a secret, with its offset, in a text that may. It is halved until they are left."""
+    middle = len(text) // 2
+    if (cut := text.find("\n", middle)) < 0 and (cut := text.rfind("\n", 0, middle)) < 0:
+        yield at, text
+        return
+    for start, half in ((at, text[:cut]), (at + cut + 1, text[cut + 1 :])):
+        if may_hold_one(half):
+            yield from _candidate_lines(half, start)
+
+
+def _in_line(line: str, depth: int, *, alone: bool) -> Iterator[Found]:
+    probe = _probe(line)
     escaped = '"' in line and bool(_compiled(r'\\[nrt"u]').search(line))
     if _matcher(_NAME_TRIGGER)(probe):
         yield from (Found(*one) for one in assigned(line, escaped=escaped, alone=alone))
         yield from (one for pattern in formats.NAMED for one in _named(pattern, line))
-    for name, trigger, pattern, formatted in formats.FORMATS:
+    for name, trigger, pattern, formatted in formats.FORMATS if _matcher(_FORMAT_TRIGGER)(probe) else ():
         for match in _compiled(pattern).finditer(line) if _matcher(trigger)(probe) else ():
             start, end = _span(match, escaped=escaped)
             if values.is_literal(value := line[start:end]) or (formatted and "xxxxxx" not in value.lower()):
@@ -113,15 +134,14 @@ def _named(pattern: str, text: str) -> Iterator[Found]:
 
 def _in_strings(line: str, depth: int) -> Iterator[Found]:
     """Decodes the line's JSON strings, each onto lines of its own, and maps what is found there back to the line."""
-    ends, shifts = [0], [0]
-
-    def decoded(escape: re.Match[str]) -> str:
-        text = _UNESCAPED.get(escape[0]) or (chr(int(escape[0][2:], 16)) if len(escape[0]) == 6 else "")
-        shifts.append(shifts[-1] + len(escape[0]) - len(text))
-        ends.append(escape.end() - shifts[-1])
-        return text
-
-    for one in secrets_in(_compiled(_ESCAPE).sub(decoded, line), depth + 1):
+    pieces = _compiled(f"({_ESCAPE})").split(line)
+    decoded = pieces.copy()
+    decoded[1::2] = [_UNESCAPED.get(one) or (chr(int(one[2:], 16)) if len(one) == 6 else "") for one in pieces[1::2]]
+    if not (found := secrets_in("".join(decoded), depth + 1)):
+        return
+    ends = [0, *accumulate(map(len, decoded))]
+    shifts = [0, *accumulate(len(raw) - len(text) for raw, text in zip(pieces, decoded, strict=True))]
+    for one in found:
         start, end = (at + shifts[bisect_right(ends, at) - 1] for at in (one.start, one.end))
         yield one._replace(start=start, end=end)
 
@@ -140,12 +160,6 @@ def _private_keys(text: str) -> Iterator[Found]:
         for line in _compiled(_KEY_LINE).finditer(text, start, end):
             if is_whole or values.is_random(line[1]) or line.start() - start < 20:
                 yield Found(*line.span(1), PRIVATE_KEY, True)
-
-
-@cache
-def _any_trigger() -> Callable[[str | bytes], bool]:
-    triggers = (_NAME_TRIGGER, _ABOVE_TRIGGER, _ESCAPE_TRIGGER, *(one.trigger for one in formats.FORMATS))
-    return _matcher("|".join(triggers))
 
 
 @cache

@@ -9,7 +9,7 @@ from viewer.model.secrets import Sighting
 from viewer.secrets.files import opens_secret
 from viewer.secrets.fingerprints import digest_of, fingerprints_of
 from viewer.secrets.names import holds
-from viewer.secrets.recognise import PRIVATE_KEY, Found, is_secret_value, secrets_in
+from viewer.secrets.recognise import PRIVATE_KEY, Found, is_secret_value, may_hold_one, secrets_in
 from viewer.secrets.values import is_literal
 
 # More in one text are still masked where they are recognised, but not where they recur.
@@ -37,7 +37,8 @@ def in_input(block: Block) -> list[Sighting]:
     if block.kind == "shell" and block.target not in texts:
         texts.append(block.target or "")
     texts += [question.answer or "" for question in block.questions or ()]
-    return named + [one for text in texts if text for one in in_text(text)]
+    # Most blocks have none, which one pass over all their text shows.
+    return named + [one for text in texts for one in in_text(text)] if may_hold_one("\n".join(texts)) else named
 
 
 def names_secret_file(block: Block) -> bool:

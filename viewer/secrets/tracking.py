@@ -15,6 +15,7 @@ from viewer.secrets.edits import edit_of
 from viewer.secrets.files import base_name, is_kept_out_of_git, is_sample, is_settings, opens_secret
 from viewer.secrets.fingerprints import Known
 from viewer.secrets.pipelines import Effect, Pipeline, pipelines_of
+from viewer.secrets.recognise import may_hold_a_formatted_one
 from viewer.secrets.services import belongs_at
 from viewer.secrets.sightings import in_text, strings_in
 from viewer.secrets.whereabouts import Whereabouts
@@ -70,10 +71,14 @@ class Tracker:
 
 
 def _may_start_a_trail(call: Call) -> bool:
+    writes = False
     for kind, target in call.effects:
-        if (kind == "write" and call.args) or opens_secret(kind, target) or kind == "stage":
+        if opens_secret("read" if kind == "stage" else kind, target):
             return True
-    return bool(call.secrets or call.secret_files)
+        writes |= kind == "write"
+    if call.secrets or call.secret_files:
+        return True
+    return writes and any(may_hold_a_formatted_one(text) for _, text in strings_in(call.args))
 
 
 class _Trace:
@@ -152,7 +157,8 @@ class _Trace:
         removed = {trail.secret for trail in self._values.found_in(edit.removed)} if files or self._carried else set()
         added = self._values.found_in(edit.added) if self._carried else []
         # A key that the agent was told, or got in a way that the log does not show, is known by its format.
-        for one in in_text(edit.added) if self.call.args and not is_sample(path) else ():
+        may_be_new = self.call.args and may_hold_a_formatted_one(edit.added) and not is_sample(path)
+        for one in in_text(edit.added) if may_be_new else ():
             if one.formatted and one.id not in self._values.origins and one.name != "AWS key id":
                 added.append(Trail(one.id, one.name))
                 self.seen.append((one, added[-1].then(self._hop("written", effect, path))))
