@@ -2,13 +2,19 @@
 
 import os
 
-from viewer.agents.adapter import Database
+from viewer.agents.adapter import Database, RowStream
+from viewer.agents.container import is_member
 from viewer.agents.registry import ADAPTERS
+from viewer.sources.record_copy import TABLE
 
 _COMPANIONS = ("-wal", "-shm", "-journal")
+# A session in a container is mirrored as a database of its own.
+_RECORD_COPY = Database("", (RowStream(TABLE, TABLE, "key", "record"),))
 
 
 def database_at(path: str) -> Database | None:
+    if is_member(path):
+        return _RECORD_COPY
     databases = filter(None, (adapter.database for adapter in ADAPTERS.values()))
     return next((one for one in databases if one.file_name == os.path.basename(path)), None)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import filelock
 
+from viewer.agents.recognition import container_of
 from viewer.follow.files import scan, stamp_of
 from viewer.follow.mirrors import MirrorFolder
 from viewer.follow.tail import checksum_of, open_plain
@@ -90,7 +91,7 @@ class Mirror:
 
     def _append(self, change: Append, copy: str) -> bool:
         # Letter case is ignored, as the file system may ignore it.
-        if database_at(main_file(copy.lower())):
+        if database_at(main_file(copy.lower())) or container_of(copy):
             raise BadMessage("a database as a file, and not as rows")
         entry = self._entries.get(change.path)
         if entry is None or entry.generation < change.generation:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
+from viewer.agents.container import is_member
 from viewer.follow.files import Stamp, printable, stamp_of
 from viewer.follow.tail import cause_of
 from viewer.indexer.pipeline import Pipeline
@@ -14,6 +15,7 @@ from viewer.remote.databases import database_at, main_file
 from viewer.remote.file_changes import FileChanges, stamp_text
 from viewer.remote.inventory import Inventory, record
 from viewer.remote.local_status import LocalStatus
+from viewer.remote.member_changes import MemberChanges
 from viewer.remote.messages import Change, Delete, FileChange, Status, wire_path
 from viewer.remote.row_changes import ROW_BYTES, RowChanges
 from viewer.remote.selection import Selection
@@ -26,6 +28,7 @@ _CLOCK_TICK_NS = 20_000_000
 # A database is left alone for this many times the processor time that comparing it took.
 _DATABASE_PAUSE_FACTOR = 4
 _LISTED_UNREAD = 1_000
+_HUGE_ROW = f"a row in it is over the limit of {ROW_BYTES // 2**20} MB, and is left out"
 
 
 class Sender:
@@ -41,6 +44,7 @@ class Sender:
         self._selection, self._local = Selection(self._catalog), LocalStatus(self._pipeline, roots)
         self._poller = Poller(roots, roots if notifications else [], self._wake)
         self._files, self._databases = FileChanges(), dict[str, RowChanges]()
+        self._members = MemberChanges()
         # Files that the catalog has not looked at yet, the newest last.
         self._unrecognised = sorted(self._poller.watcher.listing.files, key=self._listed_time)
         # Files to compare: a heap with the newest first, and those that must wait, each with its monotonic time.
@@ -87,7 +91,7 @@ class Sender:
         return bool(self._queue or self._unrecognised or self._pipeline.pending)
 
     def _listed_time(self, path: str) -> int:
-        stamp = self._poller.watcher.listing.files.get(path)
+        stamp = self._poller.watcher.listing.files.get(path) or self._catalog.stamp_of(path)
         return stamp.modified_ns if stamp else 0
 
     def _find_changes(self) -> None:
@@ -106,13 +110,22 @@ class Sender:
     def _take_in(self, stamps: Mapping[str, Stamp | None]) -> None:
         is_first = not self._catalog.entries
         keys = self._pipeline.notice(stamps)
+        members = sorted(filter(is_member, self._catalog.unsaved), key=self._listed_time)
         # No index of the sender's outlives it, so the catalog need not be saved.
         self._catalog.unsaved.clear()
         self._local.notice(keys)
+        # A container lists all its sessions at once. The older ones wait, as older files do.
+        self._unrecognised += members[:-_RECOGNISED_AT_ONCE]
+        paths = {*stamps, *members[-_RECOGNISED_AT_ONCE:]}
+        claims = (
+            entry.finding.claim for path in filter(is_member, paths) if (entry := self._catalog.entries.get(path))
+        )
+        keys = keys.union(claim.id for claim in claims if claim)
         sources = [self._catalog.sources[key] for key in keys if key in self._catalog.sources]
+        sources = [source for source in sources if source.files[0] in paths or not is_member(source.files[0])]
         recent = time.time_ns() - 60 * 10**9
         self._poller.mark_live({source.key for source in sources if is_first or source.modified_ns > recent})
-        self._enqueue([*stamps, *(path for source in sources for path in self._selection.add(source))])
+        self._enqueue([*paths, *(path for source in sources for path in self._selection.add(source))])
 
     def _enqueue(self, paths: Iterable[str]) -> None:
         for path in set(map(main_file, paths)):
@@ -144,13 +157,17 @@ class Sender:
         held = self._inventory.get(wire_path(path))
         if (stamp := self._selection.stamp_of(path)) is None:
             return
-        if database := database_at(path):
+        if is_member(path):
+            yield from self._members.all(path, stamp, held)
+            if self._members.has_huge_row:
+                self._failures[path] = _HUGE_ROW
+        elif database := database_at(path):
             rows, began = self._databases.setdefault(path, RowChanges(path, database)), time.thread_time()
             for change in rows.all(stamp_of(path) or stamp, held):
                 yield change
                 self._later[path] = time.monotonic() + (time.thread_time() - began) * _DATABASE_PAUSE_FACTOR
             if rows.has_huge_row:
-                self._failures[path] = f"a row in it is over the limit of {ROW_BYTES // 2**20} MB, and is left out"
+                self._failures[path] = _HUGE_ROW
         elif append := self._files.next(path, held):
             if not append.stamp:
                 heapq.heappush(self._queue, (priority, path))

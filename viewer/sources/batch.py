@@ -37,9 +37,11 @@ class Checkpoint:
     ahead: dict[str, str] = field(default_factory=dict)
     # The folder that the files are in, if they are another machine's.
     mirror: str | None = None
+    # The kept copy of its first file, beside which its saved outputs are kept too.
+    copy: str | None = None
 
     def to_json(self) -> Any:
-        return [self.agent, self.claim, self.cursors, self.state, self.has_notes, self.ahead, self.mirror]
+        return [self.agent, self.claim, self.cursors, self.state, self.has_notes, self.ahead, self.copy, self.mirror]
 
     @classmethod
     def of(cls, store: Store, source: str) -> "Checkpoint | None":
@@ -170,6 +172,7 @@ class _SourceReader:
                 written = from_ns(source.modified_ns)
                 home.session.expires = min(adapter.state.retained_from or written, written) + adapter.retention
         self._checkpoint.claim, self._checkpoint.state = source.claim, to_builtins(adapter.state, str_keys=True)
+        self._checkpoint.copy = next(iter(source.copies), None)
         sessions = [(draft.changes, rows_of(draft.changes)) for draft in drafts]
         return Batch(sessions, adapter.batch.memos, self._checkpoint, share == 1, [*source.notes, *notes])
 

@@ -37,7 +37,7 @@ def read_member(adapter: type[Adapter[Any]], path: str, run: Callable[[Records],
 
 
 def changes_since(records: Records, known: Sequence[Version], budget_bytes: int) -> RecordChanges:
-    """The records that are new or differ from the known versions, in order. Indexing, Keep and `send` all ask this.
+    """The records that are new or differ from the known versions, in order.
 
     Raises `Truncated` if something was deleted or has moved. The caller then starts again with no versions.
     """

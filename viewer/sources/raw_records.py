@@ -101,7 +101,11 @@ class RawRecords:
         return reader_for(self._adapter, self._checkpoint.claim, cursor.path, file, cursor)
 
     def _saved_output(self, block: Block) -> str:
-        path = self._saved_output_path(block.output_file or "")
+        path = self._saved_output_path(self._checkpoint.cursors[0].path, block.output_file or "")
+        # An agent may delete its saved outputs long before the session.
+        if (copy := self._checkpoint.copy) and not os.path.lexists(path):
+            kept = self._saved_output_path(copy, block.output_file or "")
+            path = kept if os.path.lexists(kept) else path
         try:
             with open(path, "rb", opener=open_plain) as file:
                 stamp = Stamp.of(os.fstat(file.fileno()))
@@ -113,10 +117,9 @@ class RawRecords:
         except OSError as error:
             raise Unavailable(f"The whole output was in {printable(str(path))}: {error.strerror}.") from None
 
-    def _saved_output_path(self, name: str) -> Path:
+    def _saved_output_path(self, log: str, name: str) -> Path:
         """Only the file's name comes from the log's text. The folder follows from the log's own path."""
-        log = Path(self._checkpoint.cursors[0].path)
-        path = self._adapter.output_path(log, self._checkpoint.claim.native_id, name)
+        path = self._adapter.output_path(Path(log), self._checkpoint.claim.native_id, name)
         if path is None or path.name != name or "\0" in name:
             raise Unavailable("The log names no usable file for the whole output.")
         real = Path(os.path.realpath(path))

@@ -1,4 +1,4 @@
-"""A file that holds the records of one member of a container, as Keep stores them."""
+"""A file that holds the records of one member of a container, as Keep and the mirror store them."""
 
 import errno
 import sqlite3
@@ -16,7 +16,8 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS records (
     number INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, pieces INTEGER NOT NULL, checksum INTEGER NOT NULL,
     record BLOB NOT NULL
 )"""
-_COLUMNS = {"records": ("number", "key", "pieces", "checksum", "record")}
+# A record's number is its rowid.
+TABLE, COLUMNS = "records", ("key", "pieces", "checksum", "record")
 
 
 class NumberedRecord(NamedTuple):
@@ -27,7 +28,7 @@ class NumberedRecord(NamedTuple):
 
 
 def read_copy(path: str, run: Callable[[Records], T]) -> T:
-    return query(path, _COLUMNS, lambda db: run(_CopiedRecords(db)))
+    return query(path, {TABLE: ("number", *COLUMNS)}, lambda db: run(_CopiedRecords(db)))
 
 
 def write_copy(path: str, records: Iterable[NumberedRecord]) -> None:
@@ -47,9 +48,11 @@ class _CopiedRecords:
         self._db = db
 
     def versions(self) -> list[Version]:
-        select = "SELECT CAST(key AS TEXT), CAST(pieces AS INT), CAST(checksum AS INT) FROM records ORDER BY number"
+        # Another machine may have supplied any values.
+        numbers = "CAST(coalesce(pieces, 0) AS INT), CAST(coalesce(checksum, 0) AS INT)"
+        select = f"SELECT CAST(coalesce(key, '') AS TEXT), {numbers} FROM records ORDER BY rowid"
         return [Version(key.decode(errors="replace"), *rest) for key, *rest in self._db.execute(select)]
 
     def fetch(self, key: str) -> bytes:
         row = self._db.execute("SELECT CAST(record AS BLOB) FROM records WHERE key = ?", [key]).fetchone()
-        return bytes(row[0]) if row else b""
+        return bytes(row[0] or b"") if row else b""
