@@ -61,6 +61,8 @@ class Approval:
     was_held: bool = False
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     at: float = field(default_factory=time.time)
+    # Since when the terminal has shown the prompt, if it does.
+    shown_at: float = field(default_factory=time.time)
     outcome: Outcome | None = None
     settled_at: float = 0
     message: str = ""
@@ -186,7 +188,7 @@ class Approvals:
         with self._lock:
             if approval.outcome or (send := approval.send) is None:
                 return
-            approval.send, approval.deadline = None, float("inf")
+            approval.send, approval.deadline, approval.shown_at = None, float("inf"), time.time()
         send(Reply())
         self._on_change(approval)
 

@@ -199,7 +199,8 @@ class HookService:
                 for approval in approvals:
                     if time.time() >= approval.deadline:
                         self._expire(approval)
-                if looked_at != (looked_at := self._events.revision):
+                # After each change to the index, and at least every second.
+                if looked_at != (looked_at := (self._events.revision, int(time.monotonic()))):
                     self._end_answered([one for one in approvals if one.kind == "prompt"])
                 time.sleep(WATCH_EVERY_S)
 

@@ -164,11 +164,13 @@ class Sessions(Table):
         own, owners = (f"(SELECT said FROM presence WHERE session = {column})" for column in ("id", "owner"))
         sessions, columns = [], f"data, {own} AS own, {owners} AS owners, {PROJECT_LABEL} AS project"
         columns += ", (SELECT contact FROM machines WHERE name = machine) AS contact"
+        columns += ", (SELECT said FROM hook_reports WHERE session = id) AS reported"
         for row in self._db.execute(f"SELECT {columns} FROM sessions WHERE {where}", parameters):
             sessions.append(session := decoded(row["data"], _SESSIONS))
             session.project_label = row["project"]
             if session.machine:
                 session.contact = decoded(row["contact"] or b"{}", _CONTACT)
+            session.reported = decoded(row["reported"], _HOOK_REPORT) if row["reported"] else None
             if row["own"]:
                 session.presence = decoded(row["own"], _PRESENCE)
             elif row["owners"]:
