@@ -101,12 +101,14 @@ def test_the_demo_exercises_every_pane(serve, open_session):
     expect(page.locator("[data-pane=hits]")).to_contain_text("secret-then-network")
     expect(page.locator("[data-pane=scratchpad]")).to_contain_text("budget gap")
     expect(page.locator(".budget-gap > summary")).to_be_in_viewport()
-    page.goto(server.url)
+    page.goto(server.printed.replace(f"sessions/{SESSION}", ""))
     expect(page.locator("#needing")).to_contain_text("Waiting for permission")
     expect(page.locator("#finished .closing-words")).to_contain_text("Shall I also push it?")
     expect(page.locator(".collision")).to_contain_text(["cabins/stays.py"] * 2)
     expect(page.locator("#working")).to_contain_text("cabins (photos)")
     expect(page.locator("#recent")).to_contain_text("cabins (handbook)")
+    page.locator(".approval", has_text="alembic").get_by_role("button", name="Allow").click()
+    expect(page.locator("#finished")).to_contain_text("The migration ran")
 
 
 @needs_shared

@@ -132,6 +132,10 @@ def test_a_draft_is_explained_as_it_is_typed_and_can_be_saved(serve, logs, log, 
     page.get_by_label("Draft rule").fill(DRAFT)
     expect(page.locator("#draft-explained")).to_contain_text("outside the window of 5 s")
     page.get_by_role("button", name="Save").click()
+    expect(page.locator("#dry-run")).to_contain_text("needs the viewer's key")
+    with page.expect_response("**/api/pairing"):
+        page.goto(f"{page.url}#{server.printed.partition('#')[2]}")
+    page.get_by_role("button", name="Save").click()
     expect(page.locator("#loaded [data-rule=draft]")).to_contain_text("1 hit")
     page.get_by_label("Draft rule").fill(DRAFT.replace("5", "500"))
     page.get_by_role("button", name="Save").click()

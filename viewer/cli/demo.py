@@ -9,6 +9,7 @@ from pathlib import Path
 from viewer.cli.configuration import load_config
 from viewer.cli.serve import serve, settings_from
 from viewer.demo import others
+from viewer.demo.request import WaitingSession
 from viewer.demo.story import SESSION, Script, story
 
 
@@ -18,7 +19,7 @@ def run(arguments: Namespace) -> int:
         folder, stopped = Path(temporary).resolve(), threading.Event()
         logs = folder / "logs"
         others.finished(logs, folder)
-        others.waiting_for_permission(logs, folder)
+        waiting = WaitingSession(logs, folder)
         # Each script runs up to its first pause here, so that its log exists when the page opens.
         scripts = [story(logs, folder), others.asking_to_push(logs, folder), others.at_work(logs, folder)]
         players = [
@@ -28,7 +29,8 @@ def run(arguments: Namespace) -> int:
             player.start()
         try:
             settings = settings_from(config, [str(logs)], Path(config.state_dir or folder / "state"))
-            return serve(replace(settings, rules_folder=folder / "rules"), f"/sessions/{SESSION}")
+            settings = replace(settings, rules_folder=folder / "rules")
+            return serve(settings, f"/sessions/{SESSION}", lambda services: waiting.ask(services.hooks.handle))
         finally:
             stopped.set()
             for player in players:

@@ -7,6 +7,7 @@ import threading
 import time
 import webbrowser
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlencode
@@ -46,10 +47,12 @@ def _check_file(root: str) -> None:
         warn(f"{printable(root)} is not shown: {reason}")
 
 
-def serve(settings: Settings, landing: str = "/") -> int:
+def serve(settings: Settings, landing: str = "/", prepare: Callable[[Services], None] | None = None) -> int:
     logging.basicConfig(format="session-viewer: %(message)s", level=logging.WARNING)
 
     def on_started(services: Services) -> None:
+        if prepare:
+            prepare(services)
         for warning in services.rules.left_out + services.rules.rules.warnings_with(settings.history):
             warn(f"warning: {warning}")
         url = _address(settings, listener.getsockname()[1], landing)

@@ -1,7 +1,6 @@
-"""The demo's other sessions: one that waits for permission, one that asks for a go-ahead, one at work, an old one."""
+"""The demo's other sessions: one that asks for a go-ahead, one at work, an old one."""
 
 import json
-import os
 import time
 import uuid
 from datetime import UTC, datetime, timedelta
@@ -10,22 +9,7 @@ from pathlib import Path
 from viewer.demo.log import Log, append
 from viewer.demo.story import Script
 
-WAITING = "de300000-0000-4000-8000-000000000002"
 ASKING = "de300000-0000-4000-8000-000000000003"
-
-
-def waiting_for_permission(logs: Path, projects: Path) -> None:
-    log = Log(logs / "claude/projects/billing" / f"{WAITING}.jsonl", WAITING, projects / "billing", "chore/drop-legacy")
-    log.prompt("The invoices are all in the new table now. Remove the old one and the code that used it.")
-    log.title("Remove the legacy invoice table")
-    steps = [("Find what still reads it", "completed"), ("Write the migration", "completed"), ("Run it", "in_progress")]
-    log.result(log.call("TodoWrite", todos=[{"content": step, "status": status} for step, status in steps]), "Noted.")
-    log.result(log.call("Grep", pattern="invoices_v1"), "No matches.")
-    log.say("Nothing reads `invoices_v1` any more. The migration is ready to run against staging.")
-    log.call("Bash", command="alembic -x env=staging upgrade head")
-    # The status file must name a live process, so it names the demo's own.
-    status = {"pid": os.getpid(), "sessionId": WAITING, "status": "waiting", "waitingFor": "permission prompt"}
-    append(logs / "claude/sessions" / f"{os.getpid()}.json", status | {"statusUpdatedAt": round(time.time() * 1000)})
 
 
 def asking_to_push(logs: Path, projects: Path) -> Script:

@@ -81,10 +81,7 @@ class Decisions:
         decided: dict[tuple[str, str], Decision] = {}
         for root in times:
             decided |= self._last_on_each(store, root, times[root])
-        found = (decided.get((hit.session, hit.block)) for hit in hits)
-        return [
-            replace(hit, decision=phrase(one) or None) if one else hit for hit, one in zip(hits, found, strict=True)
-        ]
+        return [_with_decision(hit, decided.get((hit.session, hit.block))) for hit in hits]
 
     def may_label(self, store: Store, session: Session) -> bool:
         """Whether `on_calls` may have words for any of its calls."""
@@ -143,3 +140,13 @@ class Decisions:
 
 def phrase(decision: Decision) -> str:
     return _PHRASES[decision.outcome].format(rule=decision.rule)
+
+
+def _with_decision(hit: Hit, decision: Decision | None) -> Hit:
+    if decision is None or decision.outcome == "checked":
+        return hit
+    # The agent's own policy or prompt can still refuse a call that we let go.
+    was_let_go = decision.outcome in ("warned", "asked", "allowed", "retried")
+    return replace(
+        hit, decision=phrase(decision) + (", then refused" if was_let_go and hit.logged_verdict == "block" else "")
+    )
