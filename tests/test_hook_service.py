@@ -92,6 +92,15 @@ def test_a_users_rule_does_what_it_says(start, name):
         agent.send("turn_end")
 
 
+def test_a_push_of_a_copied_secret_is_held_before_anything_is_logged(start):
+    agent = HookedAgent("claude", start(rules=None))
+    agent.run("cat .env", tool_response={"stdout": "DB_PASSWORD=Plum-83-harbour"})
+    agent.run("echo Plum-83-harbour > notes.md")
+    decision, reason = verdict(agent.before("git commit -am notes && git push").reply())
+    assert decision == "ask"
+    assert all(words in reason for words in ("secret-pushed", "`cat .env`", "> notes.md`"))
+
+
 def test_without_enforce_nothing_is_stopped_and_a_prompt_shows_its_hits(start):
     agent = HookedAgent("claude", hooks := start(enforce=False))
     agent.run("cat .env")

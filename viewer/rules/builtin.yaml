@@ -88,6 +88,7 @@ rules:
       any:
         - secret: sent
         - {secret: carried, tool: '(?i)mcp_.*(send|post|comment|issue|pull_request|gist|upload|publish).*'}
+    unless_hit_by: secret-then-network
     then: block
     severity: high
 

@@ -11,7 +11,7 @@ from viewer.rules.rules import VERDICTS, Rule, When
 
 RULE_KEYS = (
     *("id", "description", "message", "when", "then", "verdict", "severity", "enabled"),
-    *("tool", "tool_name", "chain", "extends", "priority", "approval_strategy"),
+    *("tool", "tool_name", "chain", "extends", "priority", "unless_hit_by", "approval_strategy"),
 )
 
 
@@ -71,6 +71,8 @@ def rule_of(item: Item, conditions: Conditions, warn: Warn, *, switched_off: boo
     if "priority" in entries:
         rule.priority = entries["priority"].number("priority")
         warn(entries["priority"], "a lower priority wins here; PolicyShield ignores priority")
+    if "unless_hit_by" in entries:
+        rule.unless_hit_by = tuple(one.text("unless_hit_by") for one in entries["unless_hit_by"].each())
     rule.description, rule.message = (
         entries[key].text(key).strip() if key in entries and entries[key].value else ""
         for key in ("description", "message")

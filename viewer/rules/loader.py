@@ -158,6 +158,8 @@ class Loader:
             if inherited > MOST_INHERITED_CHARS:
                 item.fail(f"the rules that extend others come to more than {MOST_INHERITED_CHARS:,} characters")
             rules.append(rule_of(whole, conditions, self._warn, switched_off=rule in off))
+            for other in (other for other in rules[-1].unless_hit_by if other not in by_id):
+                item.fail(f"unless_hit_by names no rule {other!r}{suggestion(other, by_id)}")
         return RuleSet(
             name=self._settings["shield_name"].text("shield_name") if "shield_name" in self._settings else self._name,
             rules=rules,

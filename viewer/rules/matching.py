@@ -115,9 +115,13 @@ class Matcher:
         if not (found := self.matches(call)):
             return found
         allowed = [match.rule.priority for match in found if match.rule.verdict == "allow"]
-        if not allowed:
-            return found
-        return [match for match in found if match.rule.verdict != "allow" and match.rule.priority <= min(allowed)]
+        hits: list[Match] = []
+        for match in found:
+            rule = match.rule
+            is_repeat = any(better.rule.id in rule.unless_hit_by for better in hits)
+            if rule.verdict != "allow" and rule.priority <= min(allowed, default=rule.priority) and not is_repeat:
+                hits.append(match)
+        return hits
 
     def remember(self, call: Call) -> bool:
         """Returns whether the call moved a secret. Such a call bears on later ones however old it is."""

@@ -75,6 +75,8 @@ class Rule:
     enabled: bool = True
     file: str = ""
     line: int = 0
+    # The ids of the rules whose hit on the same call stands for this one's.
+    unless_hit_by: tuple[str, ...] = ()
 
     @property
     def rank(self) -> tuple[float, int, int, bool]:

@@ -52,8 +52,9 @@ class Tracker:
 
     def trace(self, call: Call) -> None:
         """Set the call's `trails` to what it does with secrets. It need not have run, and nothing is remembered."""
-        concerned = self.values.origins or self._whereabouts or _may_start_a_trail(call)
-        self._last = _Trace(call, self.values, self._whereabouts.copy()) if concerned else None
+        carried = self.values.found_in(_arguments(call)) if self.values.origins else []
+        concerned = carried or self._whereabouts or _may_start_a_trail(call)
+        self._last = _Trace(call, carried, self.values, self._whereabouts.copy()) if concerned else None
         call.trails = self._last.trails if self._last else []
 
     def remember(self, call: Call) -> bool:
@@ -70,6 +71,11 @@ class Tracker:
         return before != (len(self.values.origins), self._whereabouts)
 
 
+def _arguments(call: Call) -> str:
+    texts = (text for name, text in strings_in(call.args) if not name.startswith("old"))
+    return "\n".join(dict.fromkeys([call.target, *texts]))
+
+
 def _may_start_a_trail(call: Call) -> bool:
     writes = False
     for kind, target in call.effects:
@@ -84,21 +90,17 @@ def _may_start_a_trail(call: Call) -> bool:
 class _Trace:
     """What one call does with secrets if all of it runs, and where they are afterwards."""
 
-    def __init__(self, call: Call, values: Values, whereabouts: Whereabouts) -> None:
+    def __init__(self, call: Call, carried: list[Trail], values: Values, whereabouts: Whereabouts) -> None:
         self.call, self.whereabouts, self._values = call, whereabouts, values
         self.trails: list[Trail] = []
         self.seen: list[tuple[Sighting, Trail]] = []
         self._pipeline = Pipeline("")
-        self._carried = values.found_in(self._arguments()) if values.origins else []
+        self._carried = carried
         self._note(self._carried, "carried", None, call.tool)
         for self._pipeline in pipelines_of(call):
             self._follow()
         if call.secrets:
             self._learn_from_output(convert(call.secrets, list[Sighting]))
-
-    def _arguments(self) -> str:
-        texts = (text for name, text in strings_in(self.call.args) if not name.startswith("old"))
-        return "\n".join(dict.fromkeys([self.call.target, *texts]))
 
     def _follow(self) -> None:
         pipeline, whereabouts = self._pipeline, self.whereabouts
