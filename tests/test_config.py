@@ -67,7 +67,7 @@ def test_each_setting_has_a_flag_a_variable_and_a_key(name, config_file, monkeyp
         assert loaded() == by_flag
     config_file(f"{key} = {json.dumps(getattr(by_flag, name))}")
     assert loaded() == by_flag
-    assert Config.model_fields.keys() == {"paths", *OPTIONS}
+    assert Config.model_fields.keys() == {"paths", "prices", *OPTIONS}
 
 
 def test_what_the_file_turns_on_can_be_turned_off(config_file, monkeypatch):

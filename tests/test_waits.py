@@ -116,7 +116,7 @@ def test_a_wait_that_was_seen_is_not_counted_as_work(logs, log):
         with store.transaction():
             store.waits.record({log.id: start + 6}, start + 7)
             store.waits.record({}, start + 96)
-        assert summary_of(store, store.sessions.get(log.id)).time == (15, 90, 0)
+        assert summary_of(store, store.sessions.get(log.id), {}).time == (15, 90, 0)
 
 
 def test_pages_and_the_api_show_a_wait_and_the_summary_keeps_it(serve, logs, agent):

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from viewer import limits
+from viewer.model.spending import Rates
 from viewer.sources.kept_folder import KeptFolder
 
 
@@ -45,6 +46,7 @@ class Settings:
     port: int | None = None
     open_browser: bool = True
     alerts: AlertSettings = AlertSettings()
+    prices: dict[str, Rates] = field(default_factory=dict)
 
     @property
     def base_url(self) -> str:

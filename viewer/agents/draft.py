@@ -116,6 +116,12 @@ class Draft:
         self.session.model = usage.model or self.session.model
         self.session.context_tokens = usage.tokens.context or self.session.context_tokens
 
+    def name_model(self, model: str) -> None:
+        """For a log that names its model apart from its requests. The first one also stands for earlier requests."""
+        if model and not self.session.model:
+            self.changes.first_model = model
+        self.session.model = model or self.session.model
+
     def link(self, key: str, block_id: str) -> None:
         self.changes.links.append(Link(key, self.session.id, block_id))
 

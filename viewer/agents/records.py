@@ -180,6 +180,11 @@ def count(value: object) -> int:
     return 0 if value is None else max(0, integer(value) or 0)
 
 
+def amount(value: object) -> float | None:
+    """A number above zero, such as a cost. Agents log a cost of zero for a model whose price they do not know."""
+    return float(value) if isinstance(value, int | float) and value is not True and 0 < value < 2**48 else None
+
+
 def moment(value: object) -> datetime | None:
     """An ISO 8601 time. One without a zone is UTC, as agents write it, whatever this machine's zone is."""
     if not isinstance(value, str):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import platformdirs
-from pydantic import AfterValidator, BeforeValidator, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource
 
@@ -17,6 +17,7 @@ from viewer.cli.options import FROM_ENVIRONMENT, FROM_FILE, OPTIONS, VARIABLE_PR
 from viewer.cli.terminal import warn
 from viewer.errors import InputError
 from viewer.limits import CONFIG_FILE_BYTES
+from viewer.model.spending import Rates
 from viewer.rules.document import suggestion
 from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.roots import roots_for
@@ -29,7 +30,28 @@ _EXPECTED = {
     "list_type": 'expected a list, such as ["first", "second"]',
     "bool_type": "expected true or false",
     "bool_parsing": "expected true or false",
+    "dict_type": 'expected a table for each model, such as [prices."my-model"]',
+    "model_type": "expected a table with `input` and `output`",
+    "missing": "a price is needed, in dollars per million tokens",
+    "extra_forbidden": f"unknown key; use {', '.join(map(key_of, Rates._fields))}. Quote a name that has a dot",
 }
+
+_Rate = Annotated[float, BeforeValidator(values.dollars)]
+
+
+class _ModelPrices(BaseModel, extra="forbid", alias_generator=key_of, validate_by_name=True):
+    """Dollars per million tokens."""
+
+    input: _Rate
+    output: _Rate
+    cache_read: _Rate | None = None
+    cache_write: _Rate | None = None
+    cache_write_1h: _Rate | None = None
+
+    @property
+    def rates(self) -> Rates:
+        hour = self.cache_write if self.cache_write_1h is None else self.cache_write_1h
+        return Rates(self.input, self.output, self.cache_read, self.cache_write, hour)
 
 
 class Config(BaseSettings):
@@ -57,6 +79,7 @@ class Config(BaseSettings):
     notify_kinds: Annotated[tuple[str, ...], BeforeValidator(OPTIONS["notify_kinds"].check)]
     notify_severity: Annotated[str, BeforeValidator(OPTIONS["notify_severity"].check)]
     notify_details: bool
+    prices: dict[str, _ModelPrices] = Field(default_factory=dict)
 
     @classmethod
     def settings_customise_sources(
@@ -73,6 +96,10 @@ class Config(BaseSettings):
     @property
     def state_folder(self) -> Path:
         return Path(self.state_dir or platformdirs.user_state_dir(_APP))
+
+    @property
+    def rates(self) -> dict[str, Rates]:
+        return {model.strip().lower(): given.rates for model, given in self.prices.items()}
 
     @property
     def rules_folder(self) -> Path:
@@ -105,10 +132,12 @@ def load_config(arguments: Namespace) -> Config:
     try:
         config = Config(**ChainMap(flags, variables, entries, defaults))
     except ValidationError as errors:
-        error = errors.errors()[0]
+        # A misspelt key also makes one missing, and says more about the cause.
+        error = min(errors.errors(), key=lambda one: one["type"] == "missing")
         name = str(error["loc"][0])
         # The parser has checked all flags but the paths.
         source = "PATH" if name in flags else variable_of(name) if name in variables else f"{file}: {key_of(name)}"
+        source += "".join(f": {key}" for key in error["loc"][1:] if isinstance(key, str))
         cause = _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Value error, ")
         raise InputError(f"{source}: {cause}") from None
     if file:

@@ -65,7 +65,7 @@ FROM_ENVIRONMENT: Mapping[str, tuple[str, ...]] = {
     "check": (),
 }
 FROM_FILE: Mapping[str, tuple[str, ...]] = {
-    "serve": ("paths", *OPTIONS),
+    "serve": ("paths", "prices", *OPTIONS),
     # Only how to reach it. The demo must not touch real logs or state, and its story needs the built-in rules.
     "demo": ("host", "port", "no_open", "token", "poll"),
     # These two choose the index, so it finds the one that `serve` keeps.

@@ -18,6 +18,7 @@ from viewer.cli.terminal import say, warn
 from viewer.config import AlertSettings, Settings
 from viewer.errors import InputError
 from viewer.follow.files import printable
+from viewer.queries.prices import load_price_table
 from viewer.render.templating import warm_up
 from viewer.services import Services
 from viewer.sources.kept_folder import KeptFolder
@@ -71,11 +72,12 @@ def serve(settings: Settings, landing: str = "/", prepare: Callable[[Services], 
 
 
 def _warm_up(services: Services) -> None:
-    """Loads the templates after the first scan, so as not to delay the first list of sessions."""
+    """Loads the templates and prices after the first scan, so as not to delay the first list of sessions."""
     while not services.indexer.state.progress.begun:
         time.sleep(WARM_AFTER_S)
     time.sleep(WARM_AFTER_S)
     warm_up()
+    load_price_table()
 
 
 def settings_from(config: Config, roots: list[str], state_dir: Path) -> Settings:
@@ -95,6 +97,7 @@ def settings_from(config: Config, roots: list[str], state_dir: Path) -> Settings
         host=config.host,
         port=config.port,
         token=config.token or (None if is_loopback(config.host) else secrets.token_urlsafe(24)),
+        prices=config.rates,
         open_browser=not config.no_open,
         alerts=AlertSettings(tuple(config.notify), config.notify_kinds, config.notify_severity, config.notify_details),
     )

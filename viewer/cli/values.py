@@ -22,6 +22,15 @@ def whole_number(least: int, most: int) -> Callable[[object], int]:
     return check
 
 
+def dollars(value: object) -> float:
+    try:
+        if 0 <= (amount := float(str(value).strip().removeprefix("$"))) <= 10**9:
+            return amount
+    except ValueError:
+        pass
+    raise ValueError(f"{value!r} is not an amount of dollars, such as 12.50")
+
+
 def text(value: str) -> str:
     """Python passes on an argument's undecodable bytes as surrogates, which SQLite and JSON cannot hold."""
     try:

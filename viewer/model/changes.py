@@ -24,6 +24,8 @@ class Changes:
     events: ReplayBuffer
     blocks: dict[str, Block] = field(default_factory=dict)
     usage: dict[str, Usage] = field(default_factory=dict)
+    # The model of the requests that were logged before any model was named.
+    first_model: str | None = None
     skipped: list[Skipped] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     # Fingerprints of messages, by which a fork is matched with the session that it was copied from.

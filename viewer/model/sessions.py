@@ -9,6 +9,7 @@ from viewer.model.blocks import Place
 from viewer.model.events import Cursor
 from viewer.model.evidence import combined_report
 from viewer.model.machines import Contact, in_our_time
+from viewer.model.spending import LoggedCost, Quota
 from viewer.model.status import FOR_ANSWER, FOR_PERMISSION, HookReport, Presence, Status, StatusReport
 
 # How long a silent log keeps its status. There is a limit because a killed agent's log looks busy for ever.
@@ -40,6 +41,11 @@ class Tokens(Struct, frozen=True, gc=False):
     def context(self) -> int:
         return self.input + self.cache_read + self.cache_write
 
+    @property
+    def weight(self) -> int:
+        """In proportion to what these tokens cost on a Claude model. A logged total is shared out by it."""
+        return 20 * self.input + 100 * self.output + 2 * self.cache_read + 25 * self.cache_write
+
     def plus(self, other: "Tokens", times: int = 1) -> "Tokens":
         return Tokens(
             input=self.input + times * other.input,
@@ -49,7 +55,7 @@ class Tokens(Struct, frozen=True, gc=False):
         )
 
 
-# The position of a request whose tokens are only its share of a total, and so say nothing about the context.
+# The position of a request whose tokens say nothing about the context: a share of a total, or an advisor's.
 AVERAGED = -1
 
 
@@ -62,6 +68,10 @@ class Usage(NamedTuple):
     model: str | None
     tokens: Tokens
     cache_write_1h: int = 0
+    # Such as "fast" or "priority", if it was not served at the standard price.
+    tier: str = ""
+    # What the agent says it cost.
+    dollars: float | None = None
 
 
 class Skipped(NamedTuple):
@@ -133,6 +143,9 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     tokens: Tokens = Tokens()
     # Of the logged requests that were not for replies, such as those for summaries. They are not in `tokens`.
     side_tokens: Tokens = Tokens()
+    # By model.
+    logged_costs: dict[str, LoggedCost] = {}
+    quotas: list[Quota] = []
     context_tokens: int | None = None
     context_window: int | None = None
     block_count: int = 0

@@ -2,13 +2,14 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import NamedTuple
 
 from viewer.model.blocks import Block
-from viewer.model.sessions import WORKING_FOR, Session, Tokens
-from viewer.queries.prices import dollars_for
+from viewer.model.cost import Cost
+from viewer.model.sessions import WORKING_FOR, Session
+from viewer.queries.cost import cost_by_model, total_of
+from viewer.queries.prices import Prices
 from viewer.queries.seen_secrets import SeenSecret, seen_secrets
 from viewer.store.outline import Step
 from viewer.store.store import Store
@@ -32,12 +33,10 @@ class TimeSpent(NamedTuple):
     silent: float
 
 
-@dataclass
-class ModelUsage:
+class ModelUsage(NamedTuple):
     model: str | None
-    requests: int = 0
-    tokens: Tokens = field(default_factory=Tokens)
-    dollars: float | None = None
+    tier: str | None
+    cost: Cost
 
 
 class Summary(NamedTuple):
@@ -55,12 +54,11 @@ class Summary(NamedTuple):
     secrets: list[SeenSecret]
 
     @property
-    def dollars(self) -> float | None:
-        """The total cost of the models that have a price."""
-        return sum(one.dollars or 0 for one in self.models) or None
+    def cost(self) -> Cost:
+        return total_of(one.cost for one in self.models)
 
 
-def summary_of(store: Store, session: Session) -> Summary:
+def summary_of(store: Store, session: Session, prices: Prices) -> Summary:
     sub_agents = store.sessions.descendants(session.id)
     family = {one.id: one for one in (session, *sub_agents)}
     ids = list(family)
@@ -69,6 +67,7 @@ def summary_of(store: Store, session: Session) -> Summary:
         return time_spent(store.outline.steps(one.id), store.waits.of(one.id))
 
     failures = store.outline.failures(ids)
+    costs = sorted(cost_by_model(store, session, prices).items(), key=lambda item: -(item[1].dollars or 0))
     return Summary(
         time=time_of(session),
         sub_agents=sub_agents,
@@ -78,7 +77,7 @@ def summary_of(store: Store, session: Session) -> Summary:
         failure_count=len(failures),
         failures=blocks_at(store, family, failures[-LISTED_FAILURES:]),
         slowest=blocks_at(store, family, store.outline.slowest(ids, SLOWEST_CALLS)),
-        models=_usage_by_model(store, ids),
+        models=[ModelUsage(model or None, tier or None, cost) for (model, tier), cost in costs],
         files=store.touches.changed_in(ids),
         secrets=seen_secrets(store, session),
     )
@@ -120,13 +119,3 @@ def _merged(intervals: Sequence[Interval]) -> list[Interval]:
         else:
             merged.append((start, end))
     return merged
-
-
-def _usage_by_model(store: Store, sessions: list[str]) -> list[ModelUsage]:
-    models: dict[str | None, ModelUsage] = {}
-    for group in store.usage.alike(sessions):
-        spent = models.setdefault(group.model, ModelUsage(group.model))
-        spent.requests, spent.tokens = spent.requests + group.requests, spent.tokens.plus(group.tokens)
-        if (dollars := dollars_for(group)) is not None:
-            spent.dollars = (spent.dollars or 0) + dollars
-    return sorted(models.values(), key=lambda spent: -(spent.dollars or 0))

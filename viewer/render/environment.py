@@ -104,6 +104,7 @@ environment.filters |= {
     "project_option": _project_option,
     **{name: getattr(phrases, name) for name in ("counted", "duration", "compact", "context_use", "speaker")},
     **{name: getattr(phrases, name) for name in ("gap_summary", "verdict_phrase", "masking_note", "dollars")},
+    "cost_caveat": phrases.cost_caveat,
 }
 environment.globals |= {
     "filters": FILTERS,

@@ -3,6 +3,7 @@
 import re
 
 from viewer.model.blocks import Block, Gap
+from viewer.model.cost import Cost
 from viewer.model.hits import Hit
 from viewer.model.search import COLOUR
 from viewer.model.sessions import Session
@@ -126,3 +127,15 @@ def dollars(amount: float | None) -> str:
 
 def speaker(block: Block) -> str:
     return _SPEAKERS.get(block.type) or block.label or "Note"
+
+
+def cost_caveat(cost: Cost) -> str:
+    """What a reader must know about a total: what it leaves out, and whose figure it is."""
+    parts = []
+    if cost.unpriced_tokens:
+        unpriced = counted(cost.unpriced_tokens, "token")
+        parts.append(f"for {unpriced}" if cost.dollars is None else f"without {unpriced} that have no price")
+    if cost.logged_dollars:
+        share = "" if cost.logged_dollars >= (cost.dollars or 0) * 0.9999 else f"{dollars(cost.logged_dollars)} of it "
+        parts.append(f"{share}from the agent's own figure")
+    return "; ".join(parts)

@@ -96,13 +96,40 @@ CREATE TABLE secrets (
 -- The calls that read a new secret or moved one. Replaying them tells where each secret is.
 CREATE TABLE secret_moves (session TEXT, ord INTEGER, at REAL NOT NULL, PRIMARY KEY (session, ord)) WITHOUT ROWID;
 
+-- Each version of a request gets a new `serial`, by which the ledger finds what it has not recorded yet.
+-- `logged` is the agent's own figure in dollars. No list price changes with the context's size within one `bracket`.
 CREATE TABLE usage (
-    session TEXT, request TEXT, position INTEGER NOT NULL, at REAL, model TEXT,
-    input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER,
-    copied INTEGER NOT NULL,
-    PRIMARY KEY (session, request)
-) WITHOUT ROWID;
+    serial INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT, request TEXT, position INTEGER NOT NULL,
+    copied INTEGER NOT NULL, at REAL NOT NULL, model TEXT NOT NULL, tier TEXT NOT NULL, bracket INTEGER NOT NULL,
+    input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, logged REAL,
+    UNIQUE (session, request)
+);
 CREATE INDEX usage_in_order ON usage (session, position);
+CREATE INDEX usage_copied ON usage (session) WHERE copied;
+
+-- Running totals of a session's own requests that have the same price per token. `at` is the start of a day.
+CREATE TABLE usage_totals (
+    session TEXT, at INTEGER, model TEXT, tier TEXT, bracket INTEGER, is_logged INTEGER, requests INTEGER,
+    input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, logged REAL,
+    PRIMARY KEY (session, at, model, tier, bracket, is_logged)
+) WITHOUT ROWID;
+CREATE TRIGGER usage_added AFTER INSERT ON usage WHEN NOT new.copied BEGIN
+    INSERT INTO usage_totals VALUES (
+        new.session, CAST(new.at AS INTEGER) / 86400 * 86400, new.model, new.tier, new.bracket, new.logged NOT NULL, 1,
+        new.input, new.output, new.cache_read, new.cache_write, new.cache_write_1h, new.logged
+    ) ON CONFLICT (session, at, model, tier, bracket, is_logged) DO UPDATE SET
+        requests = requests + 1, input = input + new.input, output = output + new.output,
+        cache_read = cache_read + new.cache_read, cache_write = cache_write + new.cache_write,
+        cache_write_1h = cache_write_1h + new.cache_write_1h, logged = logged + new.logged;
+END;
+CREATE TRIGGER usage_removed AFTER DELETE ON usage WHEN NOT old.copied BEGIN
+    UPDATE usage_totals SET
+        requests = requests - 1, input = input - old.input, output = output - old.output,
+        cache_read = cache_read - old.cache_read, cache_write = cache_write - old.cache_write,
+        cache_write_1h = cache_write_1h - old.cache_write_1h, logged = logged - old.logged
+    WHERE (session, at, model, tier, bracket, is_logged)
+        = (old.session, CAST(old.at AS INTEGER) / 86400 * 86400, old.model, old.tier, old.bracket, old.logged NOT NULL);
+END;
 
 -- Bad lines, which have no kind, and records of unknown kinds, which have no message.
 CREATE TABLE skipped (

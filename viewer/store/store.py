@@ -31,6 +31,7 @@ _PER_SESSION = (
     "calls",
     "touches",
     "usage",
+    "usage_totals",
     "skipped",
     "links",
     "anchors",
@@ -88,6 +89,8 @@ class Store:
         self.touches.save(session.id, rows)
         self.secrets.save(session.id, rows)
         session.tokens = session.tokens.plus(self.usage.save(session.id, changes.usage.values()))
+        if changes.first_model:
+            self.usage.name_model(session.id, changes.first_model)
         self.sessions.save(session)
         self.sessions.add_skipped(session.id, changes.skipped)
         self.relations.add_links(changes.links)

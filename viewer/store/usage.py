@@ -3,26 +3,50 @@
 import json
 import math
 import sqlite3
-from collections.abc import Collection
-from typing import NamedTuple
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 from msgspec.structs import astuple
 
 from viewer.model.sessions import AVERAGED, Tokens, Usage
 from viewer.store.table import IN_LIST, Table, listed
 
+DAY_S = 86400
+# The sizes of a request's context above which some model's list price rises.
+PRICE_STEPS = (32_000, 100_000, 128_000, 199_999, 200_000, 256_000, 272_000, 512_000, 524_288)
+
 _SUMS = ", ".join(f"total({name}) AS {name}" for name in Tokens.__struct_fields__)
 _TOTALS = f"SELECT {_SUMS} FROM usage"
+_COUNTS = "input, output, cache_read, cache_write, cache_write_1h, logged"
+_COLUMNS = f"session, request, position, copied, at, model, tier, bracket, {_COUNTS}"
 
 
 class RequestGroup(NamedTuple):
     """The totals of requests that have the same price per token."""
 
-    model: str | None
-    at: float | None
+    # Empty if the log names none.
+    model: str
+    tier: str
+    # 0 if the log gives no time.
+    at: float
     requests: int
-    cache_write_1h: int
     tokens: Tokens
+    cache_write_1h: int
+    # The agent's own figure in dollars.
+    logged: float | None
+
+    @classmethod
+    def of(cls, row: Sequence[Any]) -> "RequestGroup":
+        """From the columns model, tier, at, requests, the five counts and logged."""
+        model, tier, at, requests, fresh, output, read, written, hour, logged = row
+        tokens = Tokens(int(fresh), int(output), int(read), int(written))
+        return cls(model, tier, at, requests, tokens, int(hour), logged)
+
+
+class Request(NamedTuple):
+    position: int
+    group: RequestGroup
 
 
 class Requests(Table):
@@ -33,25 +57,30 @@ class Requests(Table):
         names = listed(usage.request for usage in requests)
         before = self._db.execute(f"{_TOTALS} WHERE session = ? AND request {IN_LIST}", [session, names]).fetchone()
         rows = [
-            (session, request, position, time and time.timestamp(), model, *astuple(tokens), hour, False)
-            for request, position, time, model, tokens, hour in requests
+            (
+                *(session, request, position, False, time.timestamp() if time else 0, model or "", tier),
+                *(bisect_left(PRICE_STEPS, tokens.context), *astuple(tokens), hour, dollars),
+            )
+            for request, position, time, model, tokens, hour, tier, dollars in requests
         ]
-        self._insert("REPLACE INTO usage", rows)
+        self._insert(f"REPLACE INTO usage ({_COLUMNS})", rows)
         counts = zip(*(astuple(usage.tokens) for usage in requests), strict=True)
         return Tokens(*map(sum, counts)).plus(_tokens(before), -1)
 
-    def alike(self, sessions: list[str]) -> list[RequestGroup]:
-        """Groups requests by model, day and thousands of tokens in the context, which are what prices depend on."""
-        rows = self._db.execute(
-            f"SELECT model, min(at) AS first_at, count(*) AS requests, total(cache_write_1h) AS written_1h, {_SUMS}"
-            f" FROM usage WHERE session {IN_LIST} AND NOT copied"
-            " GROUP BY model, CAST(at / 86400 AS INTEGER), (input + cache_read + cache_write + 999) / 1000",
-            [listed(sessions)],
-        )
-        return [
-            RequestGroup(row["model"], row["first_at"], row["requests"], int(row["written_1h"]), _tokens(row))
-            for row in rows
-        ]
+    def name_model(self, session: str, model: str) -> None:
+        self._change("model", "?2", "session = ?1 AND model = ''", session, model)
+
+    def totals(self, sessions: list[str]) -> list[RequestGroup]:
+        sums = ", ".join(f"total({name})" for name in _COUNTS.split(", ")[:-1])
+        query = f"SELECT model, tier, at, sum(requests), {sums}, sum(logged) FROM usage_totals"
+        query += f" WHERE session {IN_LIST} AND requests GROUP BY at, model, tier, bracket, is_logged"
+        return [RequestGroup.of(row) for row in self._db.execute(query, [listed(sessions)])]
+
+    def each(self, session: str) -> list[Request]:
+        """The session's own, in the order of its log."""
+        query = f"SELECT position, model, tier, at, 1, {_COUNTS} FROM usage WHERE session = ? AND NOT copied"
+        rows = self._db.execute(f"{query} ORDER BY position, at", [session])
+        return [Request(row[0], RequestGroup.of(row[1:])) for row in rows]
 
     def context(
         self, session: str, points: int, drops: list[int], position: int | None = None, time: float = math.inf
@@ -63,7 +92,7 @@ class Requests(Table):
         sized = "FROM usage INDEXED BY usage_in_order WHERE session = ?1 AND input + cache_read + cache_write > 0"
         sized += f" AND position != {AVERAGED}"
         first = self._value(f"SELECT position {sized} ORDER BY position LIMIT 1", session)
-        until, end = ("coalesce(at, 0)", time) if position is None else ("position", position)
+        until, end = ("at", time) if position is None else ("position", position)
         last = self._value(f"SELECT position {sized} AND {until} <= ?2 ORDER BY position DESC LIMIT 1", session, end)
         if last is None:
             return []
@@ -78,12 +107,14 @@ class Requests(Table):
 
     def mark_copied(self, session: str, originals: list[str]) -> Tokens:
         """Mark the requests that the other sessions have too, and return the total of the rest."""
-        self._db.execute(
-            f"UPDATE usage SET copied = request IN (SELECT request FROM usage WHERE session {IN_LIST})"
-            " WHERE session = ?",
-            [listed(originals), session],
-        )
+        shared = f"request IN (SELECT request FROM usage WHERE session {IN_LIST})"
+        self._change("copied", "NOT copied", f"session = ? AND copied != ({shared})", session, listed(originals))
         return _tokens(self._db.execute(f"{_TOTALS} WHERE session = ? AND NOT copied", [session]).fetchone())
+
+    def _change(self, column: str, value: str, where: str, *parameters: object) -> None:
+        """Rows are replaced and never updated, so that they get a new serial and the triggers keep the totals."""
+        values = _COLUMNS.replace(column, value)
+        self._db.execute(f"REPLACE INTO usage ({_COLUMNS}) SELECT {values} FROM usage WHERE {where}", parameters)
 
 
 def _tokens(row: sqlite3.Row) -> Tokens:

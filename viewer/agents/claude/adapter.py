@@ -4,7 +4,7 @@ import json
 from datetime import timedelta
 
 from viewer.agents.adapter import Adapter
-from viewer.agents.claude import background, layout, ownership, presence, tools
+from viewer.agents.claude import background, layout, ownership, presence, tools, usage
 from viewer.agents.claude.notices import BOOKKEEPING, kind_of, notice_of
 from viewer.agents.claude.prompts import UserText, classify
 from viewer.agents.claude.state import State
@@ -14,7 +14,6 @@ from viewer.agents.vocabulary import steps_of
 from viewer.model.blocks import Block, Gap
 from viewer.model.calls import one_line
 from viewer.model.ids import block_id, digest
-from viewer.model.sessions import Tokens, Usage
 
 _TITLES = {
     "custom-title": ("customTitle", Title.CHOSEN),
@@ -76,6 +75,8 @@ class ClaudeCode(Adapter[State]):
         elif kind == "call-started":
             session = self.draft.session
             session.started_calls = [*session.started_calls, block_id(text(record.get("toolUseId")))][-_STARTED_CALLS:]
+        elif kind == "cost-state":
+            usage.note_cost(self, record)
         elif kind == "summary":
             self._summary(text(record.get("leafUuid")), text(record.get("summary")))
         elif kind == "attachment/queued_command":
@@ -189,7 +190,7 @@ class ClaudeCode(Adapter[State]):
         if self.draft.session.title_rank == Title.COMMAND and not self.state.copying:
             # A command that gets a reply ranks as a prompt for the title.
             self.draft.offer_title(self.state.command, Title.PROMPT)
-        self._usage(message, request or uuid or f"r{self.state.position}")
+        usage.count_request(self, message, request or uuid or f"r{self.state.position}")
         parts = [{"type": "text", "text": content}] if isinstance(content, str) else mappings(content)
         for index, part in enumerate(parts):
             native = f"{uuid or self.state.position}-{index}" if index else uuid
@@ -212,19 +213,6 @@ class ClaudeCode(Adapter[State]):
         reason = message.get("stop_reason") if block.type == "assistant" else "more"
         self.active("idle" if reason in _TURN_ENDS else "working")
         self.draft.session.may_be_done = reason is None
-
-    def _usage(self, message: Json, request: str) -> None:
-        usage, model = mapping(message.get("usage")), text(message.get("model"))
-        tokens = Tokens(
-            input=count(usage.get("input_tokens")),
-            output=count(usage.get("output_tokens")),
-            cache_read=count(usage.get("cache_read_input_tokens")),
-            cache_write=count(usage.get("cache_creation_input_tokens")),
-        )
-        if (tokens.context or tokens.output) and not self.state.copying:
-            hour = count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
-            named = model if model not in ("", "<synthetic>") else None
-            self.use(Usage(request, self.state.position, self.time, named, tokens, hour))
 
     def _call(self, part: Json, request: str, native: str, cwd: str) -> None:
         call_id = text(part.get("id")) or native or f"r{self.state.position}"

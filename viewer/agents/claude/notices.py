@@ -7,7 +7,7 @@ from viewer.model.blocks import Level
 
 BOOKKEEPING = {
     *("api-request", "api-request-blob", "api-request-route", "api-request-shape", "atis-latch", "bridge-session"),
-    *("declined-call", "cost-state", "file-history-delta", "file-history-snapshot", "last-prompt"),
+    *("declined-call", "file-history-delta", "file-history-snapshot", "last-prompt"),
     *("mode", "permission-mode", "pr-link", "queue-operation", "tools-used", "system/bridge_status"),
 } | {
     f"attachment/{kind}"

@@ -9,6 +9,7 @@ from viewer.agents.codex import layout, outputs, presence
 from viewer.agents.codex.calls import CALLS, Calls, full_result
 from viewer.agents.codex.history import History
 from viewer.agents.codex.messages import Messages, MessageState
+from viewer.agents.codex.quota import updated_quotas
 from viewer.agents.draft import Title
 from viewer.agents.records import Json, count, integer, mapping, moment, text
 from viewer.model.blocks import INTERRUPTED, Gap
@@ -18,7 +19,7 @@ from viewer.projects.paths import remote_path
 
 _BOOKKEEPING = {
     *("world_state", "inter_agent_communication_metadata", "state", "ghost_snapshot", "additional_tools"),
-    *("thread_settings_applied", "context_compacted", "ContextCompaction", "compaction", "item_started"),
+    *("context_compacted", "ContextCompaction", "compaction", "item_started"),
     # These repeat an item or an output.
     *("agent_reasoning", "agent_reasoning_raw_content", "Reasoning", "Plan", "ImageView", "view_image_tool_call"),
     *("web_search_end", "WebSearch", "dynamic_tool_call_request", "dynamic_tool_call_response"),
@@ -36,6 +37,7 @@ class State(BaseState):
     has_requests: bool = False
     total: int | None = None
     last_counted: tuple[str, Tokens] | None = None
+    tier: str = ""
 
 
 class Codex(Adapter[State]):
@@ -149,10 +151,13 @@ class Codex(Adapter[State]):
             case "user_message" | "UserMessage":
                 self._messages().prompt_event(payload, self.state.history.turn)
             case "turn_context":
-                session.model = text(payload.get("model")) or session.model
+                self.main.name_model(text(payload.get("model")))
                 session.logged_cwd = session.logged_cwd or text(payload.get("cwd")) or None
                 reviewer = payload.get("approvals_reviewer") or "user"
                 session.may_ask = payload.get("approval_policy") != "never" and reviewer == "user"
+            case "thread_settings_applied":
+                tier = text(mapping(payload.get("thread_settings")).get("service_tier")).lower()[:40]
+                self.state.tier = "" if tier in ("default", "auto") else tier
             case "task_started" | "turn_started":
                 session.context_window = count(payload.get("model_context_window")) or session.context_window
                 self.state.has_turns = True
@@ -161,6 +166,8 @@ class Codex(Adapter[State]):
                 self._turn_ended(kind, payload)
             case "token_count":
                 self._running_total(mapping(payload.get("info")))
+                if self.time and not self.copying:
+                    session.quotas = updated_quotas(session.quotas, mapping(payload.get("rate_limits")), self.time)
             case "token_usage_record":
                 self._request(payload)
             case "compacted":
@@ -233,12 +240,12 @@ class Codex(Adapter[State]):
         if not state.has_requests and state.last_counted and state.last_counted[1] == tokens:
             request = state.last_counted[0]
         state.has_requests = True
-        self.main.session.model = text(payload.get("model")) or self.main.session.model
+        self.main.name_model(text(payload.get("model")))
         if not self.copying:
             self._use(request, tokens)
 
     def _use(self, request: str, tokens: Tokens) -> None:
-        self.use(Usage(request, self.state.position, self.time, self.main.session.model, tokens))
+        self.use(Usage(request, self.state.position, self.time, self.main.session.model, tokens, tier=self.state.tier))
 
 
 def _tokens(usage: Json) -> Tokens:

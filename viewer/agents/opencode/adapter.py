@@ -19,7 +19,7 @@ from viewer.agents.opencode.messages import (
     Part,
     time_of,
 )
-from viewer.agents.records import Json, canonical, mapping, sequence, text
+from viewer.agents.records import Json, amount, canonical, mapping, sequence, text
 from viewer.agents.results import complete
 from viewer.agents.vocabulary import action_of
 from viewer.limits import LINE_BYTES
@@ -259,7 +259,8 @@ class OpenCode(Adapter[State]):
             if tokens != Tokens() and not self.copying and self.batch.recall(memo) != repr(tokens):
                 self.batch.remember(memo, repr(tokens))
                 model = text(message.data.get("modelID")) or None
-                self.use(Usage(self._name, self.state.position, time_of(message.data, "created"), model, tokens))
+                time, dollars = time_of(message.data, "created"), amount(message.data.get("cost"))
+                self.use(Usage(self._name, self.state.position, time, model, tokens, dollars=dollars))
         elif is_done and self._is_new("compaction"):
             summary = "\n\n".join(text(part.data.get("text")) for part in message.parts if part.type == "text")
             self._at(MESSAGE_SLOT, self.time)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from viewer.agents.draft import Title
 from viewer.agents.pi import layout, presence, tools
-from viewer.agents.records import Json, count, integer, mapping, mappings, moment, text
+from viewer.agents.records import Json, amount, count, integer, mapping, mappings, moment, text
 from viewer.agents.results import Result
 from viewer.agents.tree import TreeAdapter, TreeState
 from viewer.model.blocks import Gap
@@ -110,7 +110,8 @@ class Pi(TreeAdapter[State]):
         self.state.timed, reason, calls = "durationMs" in message, message.get("stopReason"), []
         if (tokens := _tokens(message)) != Tokens() and not self.copying:
             hour, model = count(mapping(message["usage"]).get("cacheWrite1h")), text(message.get("model")) or None
-            self.use(Usage(native, self.state.position, self.time, model, tokens, hour))
+            dollars = amount(mapping(message["usage"].get("cost")).get("total"))
+            self.use(Usage(native, self.state.position, self.time, model, tokens, hour, dollars=dollars))
         for index, part in enumerate(mappings(message.get("content"))):
             match kind := text(part.get("type")):
                 case "text" | "thinking":

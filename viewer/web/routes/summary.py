@@ -8,7 +8,7 @@ from starlette.responses import HTMLResponse, Response
 
 from viewer.model.sessions import Session
 from viewer.queries.sub_agents import Trouble, sub_agent_failures, trouble_below
-from viewer.queries.summary import summary_of
+from viewer.queries.summary import Summary, summary_of
 from viewer.queries.timeline import COLUMNS, LANES, orders_with_hits, timeline_of
 from viewer.render.templating import render
 from viewer.store.store import Store
@@ -18,12 +18,16 @@ from viewer.web.schemas.summary import SummaryJson
 
 
 def summary_page(context: Context) -> Response:
-    return context.session_page("summary.html", summary=summary_of(context.store, context.session))
+    return context.session_page("summary.html", summary=_summary(context))
 
 
 def summary(context: Context) -> SummaryJson:
     """A session's time, calls, failures, files and cost, including its sub-agents."""
-    return SummaryJson.of_summary(summary_of(context.store, context.session))
+    return SummaryJson.of_summary(_summary(context))
+
+
+def _summary(context: Context) -> Summary:
+    return summary_of(context.store, context.session, context.services.settings.prices)
 
 
 def failures_below(context: Context) -> Response:

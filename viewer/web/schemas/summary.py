@@ -30,11 +30,17 @@ class ListedBlockJson(Answer):
     result: str = Field(validation_alias=AliasPath("block", "shown_result"))
 
 
-class ModelUsageJson(Answer):
-    model: str | None
+class CostJson(Answer):
     requests: int
     tokens: TokensJson
     dollars: float | None
+    unpriced_tokens: int
+    logged_dollars: float
+
+
+class ModelUsageJson(CostJson):
+    model: str | None
+    tier: str | None
 
 
 class FileUseJson(Answer):
@@ -68,7 +74,9 @@ class SummaryJson(Answer):
     calls: int
     shown_calls: int
     failure_count: int
-    dollars: float | None
+    dollars: float | None = Field(validation_alias=AliasPath("cost", "dollars"))
+    unpriced_tokens: int = Field(validation_alias=AliasPath("cost", "unpriced_tokens"))
+    logged_dollars: float = Field(validation_alias=AliasPath("cost", "logged_dollars"))
     failures: list[ListedBlockJson]
     slowest: list[ListedBlockJson]
     models: list[ModelUsageJson]
@@ -78,4 +86,5 @@ class SummaryJson(Answer):
     @classmethod
     def of_summary(cls, summary: Summary) -> Self:
         seconds = SecondsJson.of(summary.time, sub_agents=summary.sub_agent_seconds)
-        return cls.of(summary, seconds=seconds, sub_agents=[session.id for session in summary.sub_agents])
+        models = [ModelUsageJson.of(cost, model=model, tier=tier) for model, tier, cost in summary.models]
+        return cls.of(summary, seconds=seconds, models=models, sub_agents=[one.id for one in summary.sub_agents])
