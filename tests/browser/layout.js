@@ -5,6 +5,8 @@
   const IGNORED = ".visually-hidden, .skip, .brand span, svg, option, textarea";
   // Only an agent's own tables may need scrolling sideways.
   const SCROLLS_SIDEWAYS = ".prose table";
+  // Text that is under it can be scrolled out.
+  const STICKY = ".dock";
   const SLACK = 1.5;
   const root = document.querySelector(selector);
   const faults = new Set();
@@ -34,7 +36,7 @@
       if (!scroller) own = seen;
     }
     if (seen.left < -SLACK || seen.right > document.documentElement.clientWidth + SLACK) report("off the screen", element);
-    return { element, own, seen, scroller };
+    return { element, own, seen, scroller, bar: element.closest(STICKY) };
   }
 
   const pieces = [];
@@ -52,13 +54,16 @@
   pieces.forEach((a, index) => {
     for (const b of pieces.slice(index + 1)) {
       const shared = a.scroller === b.scroller ? common(a.own, b.own) : common(a.seen, b.seen);
-      if (a.element !== b.element && hasArea(shared, 2 * SLACK)) report("overlapping", a.element, b.element);
+      if (a.element !== b.element && a.bar === b.bar && hasArea(shared, 2 * SLACK)) report("overlapping", a.element, b.element);
     }
   });
 
   for (const text of root.querySelectorAll(".transcript :is(.prose, .verbatim, pre.output)")) {
     if (isShown(text) && text.offsetWidth < 200) report(`only ${text.offsetWidth} px wide`, text);
   }
+
+  const transcript = root.querySelector(".transcript");
+  if (transcript?.offsetHeight < 200) report(`only ${transcript.offsetHeight} px high`, transcript);
 
   const controls = [...root.querySelectorAll(CONTROLS)].filter(isShown);
   for (const control of controls) clip(control, control.getBoundingClientRect(), control.parentElement);

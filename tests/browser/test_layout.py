@@ -92,6 +92,8 @@ def test_every_page_at_every_width(serve, logs, tmp_path, agent, context):
     expect(page.locator("#to-end")).to_have_text("↓ 1 new")
     page.locator("#to-unread").evaluate("(button) => (button.hidden = false)")
     check("the transcript")
+    page.set_viewport_size({"width": 390, "height": 660})
+    expect(page.locator("#to-end")).to_be_in_viewport(ratio=1)
     for key, dialog in DIALOGS.items():
         page.keyboard.press(key)
         expect(page.locator(dialog)).to_be_visible()
