@@ -16,12 +16,21 @@
   const common = (a, b) => ({ left: Math.max(a.left, b.left), right: Math.min(a.right, b.right), top: Math.max(a.top, b.top), bottom: Math.min(a.bottom, b.bottom) });
   const hasArea = ({ left, right, top, bottom }, least) => right - left > least && bottom - top > least;
 
+  const styles = new Map();
+  function clippingStyle(element) {
+    if (!styles.has(element)) {
+      const style = getComputedStyle(element);
+      styles.set(element, style.overflowX !== "visible" && style.display !== "inline" && style);
+    }
+    return styles.get(element);
+  }
+
   // Follows a rectangle out through all that clips it. `own` is what is left within its scroller, `seen` what shows now.
   function clip(element, rect, start = element) {
     let [own, seen, scroller] = [rect, rect, null];
     for (let outer = start; outer; outer = outer.matches("dialog, [popover]") ? null : outer.parentElement) {
-      const style = getComputedStyle(outer);
-      if (style.overflowX === "visible" || style.display === "inline") continue;
+      const style = clippingStyle(outer);
+      if (!style) continue;
       const box = outer.getBoundingClientRect();
       const sideways = seen.left < box.left - SLACK || seen.right > box.right + SLACK;
       if (sideways && style.textOverflow === "ellipsis") box.width < 40 && report("squeezed", outer);
@@ -69,10 +78,11 @@
   for (const control of controls) clip(control, control.getBoundingClientRect(), control.parentElement);
   const scrolled = [document.documentElement, ...root.querySelectorAll("*")].map((one) => [one, one.scrollTop]);
   for (const control of controls) {
-    control.scrollIntoView({ block: "center" });
-    const rects = [...control.getClientRects()].map((rect) => clip(control, rect, control.parentElement).seen);
     const isHit = ({ left, right, top, bottom }) => control.contains(document.elementFromPoint((left + right) / 2, (top + bottom) / 2));
-    if (!rects.some((rect) => hasArea(rect, 6) && isHit(rect))) report("unreachable", control);
+    const rects = () => [...control.getClientRects()].map((rect) => clip(control, rect, control.parentElement).seen);
+    const takesClicks = () => rects().some((rect) => hasArea(rect, 6) && isHit(rect));
+    if (!takesClicks()) control.scrollIntoView({ block: "center" });
+    if (!takesClicks()) report("unreachable", control);
   }
   for (const [one, top] of scrolled) if (one.scrollTop !== top) one.scrollTop = top;
   return [...faults];

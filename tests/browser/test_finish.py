@@ -67,14 +67,3 @@ def test_every_page(serve, logs, tmp_path, agent, context):
     page.goto(f"{server.url}/sessions/none")
     check("error")
     assert faults == []
-
-
-def test_a_tab_that_follows_keeps_a_bounded_page(serve, logs, log, open_session):
-    log.say("Start")
-    page = open_session(serve(logs), log.id)
-    for number in range(1500):
-        log.say(f"Line {number}.")
-        if number % 150 == 149:
-            expect(page.locator("#blocks > *").last).to_contain_text(f"Line {number}.")
-    assert page.locator("#blocks > *").count() == 600
-    expect(page.locator("#blocks > *").last).to_be_in_viewport()

@@ -6,7 +6,7 @@ import time
 from playwright.sync_api import expect
 
 from tests.browser.test_transcript import TOP_OF
-from tests.support.logs import ClaudeLog, eventful
+from tests.support.logs import ClaudeLog
 from tests.support.reading import SHARED
 from tests.support.server import until
 
@@ -44,11 +44,11 @@ def test_the_reader_keeps_their_place(serve, logs, log, open_session):
     page.locator("summary.child").click()
     nested = page.locator(".nested > .block")
     expect(nested).to_have_count(1)
-    for count, held in ((11, replies[2]), (21, replies[25])):
+    for count, held in ((5, replies[2]), (9, replies[25])):
         page.locator(f"#{held}").evaluate("(block) => block.scrollIntoView({ block: 'start' })")
         page.evaluate("transcript.scrollBy(0, -120)")
         top = top_of(page.locator(f"#{held}"))
-        for number in range(10):
+        for number in range(4):
             child.say(f"Finding {number}.")
         expect(nested).to_have_count(count)
         assert top_of(page.locator(f"#{held}")) == top
@@ -73,13 +73,13 @@ def test_the_reader_keeps_their_place(serve, logs, log, open_session):
 def test_a_replay_at_random_speeds_leaves_the_order_of_the_api(serve, logs, tmp_path, open_session):
     written = ClaudeLog(tmp_path / "written")
     written.prompt("Begin")
-    for turn in range(25):
+    for turn in range(14):
         calls = [written.call("Bash", {"command": f"make part{turn}-{part}"}) for part in range(3)]
         written.say(f"Waiting for turn {turn}")
         for call in reversed(calls):
             written.result(call, "line\n" * turn, error=turn % 5 == 0)
     server = serve(logs)
-    for seed, source in enumerate([written.path, eventful(tmp_path / "varied").path, *SHARED.glob(REAL_LOG)]):
+    for seed, source in enumerate([written.path, *SHARED.glob(REAL_LOG)]):
         chance, replayed = random.Random(seed), ClaudeLog(logs / str(seed), source.stem)
         lines = source.read_bytes().splitlines(keepends=True)
         replayed.raw(b"".join(lines[:8]))

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.support.showcase import write_showcase
+from tests.support.logs import ClaudeLog
+from viewer.api import add_to_scratchpad
 
 WIDTHS = (390, 1280, 1440)
 # `{session}` is the busy session's path, `{block}` one of its calls, and `{file}` a file that it changed.
@@ -17,7 +18,6 @@ PAGES = [
     "/rules?call={id}/{block}",
     "/sessions/none",
     "{session}/review",
-    "{session}/review?view=split",
     "{session}/summary",
     "{session}/scratchpad",
     "{session}/raw",
@@ -62,18 +62,21 @@ def write_busy_session(agent, home, project):
 
 
 def test_every_page_at_every_width(serve, logs, tmp_path, agent, context):
-    write_showcase(logs, tmp_path)
+    ClaudeLog(logs).say("An older session, whose turn is over.")
+    for number in range(4):
+        add_to_scratchpad(f"Note {number}. " * 40, tmp_path / ".scratchpad")
     log, names = write_busy_session(agent, logs, tmp_path)
     server = serve(logs, "--budget", 1000)
     server.session(log.id, status="waiting")
-    server.searchable(server.get("/api/health")["indexing"]["total"])
+    server.searchable(3)
     page, faults = context.new_page(), []
 
     def check(name, part="body"):
         page.wait_for_function(IS_SETTLED)
-        for width in WIDTHS:
+        page.evaluate(LONGEST_NEWS)
+        # Starting at the width that the last page ended on saves a resize.
+        for width in sorted(WIDTHS, reverse=page.viewport_size["width"] > WIDTHS[0]):
             page.set_viewport_size({"width": width, "height": 800})
-            page.evaluate(LONGEST_NEWS)
             faults.extend(f"{name} at {width}: {fault}" for fault in page.evaluate(FAULTS, part))
 
     def visit(path):

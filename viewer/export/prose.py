@@ -91,7 +91,7 @@ def _piece(token: _Token, in_table: bool) -> str:
         url, label = token["attrs"]["url"], inner if kind == "link" else rf"\[image, not loaded: {inner}\]"
         if kind == "link" and url.lower().startswith(LINK_SCHEMES):
             return f"[{label}]({quote(url, safe='%/:?#@!$&+,;=')})"
-        return f"{label} ({_escaped(url)})"
+        return label if label == _escaped(url) else f"{label} ({_escaped(url)})"
     if kind in _MARKS:
         return f"{_MARKS[kind]}{inner}{_MARKS[kind]}"
     # In a table, a `|` would end the cell in the middle of the span.
