@@ -155,7 +155,8 @@ class _Trace:
         path, files = self._full(effect[1]), self.whereabouts.files
         edit = edit_of(self.call, self._pipeline, effect[1])
         if base_name(path) == ".gitignore" and files:
-            self.whereabouts.ignored.update(re.findall(r"[\w*./-]*\w[\w*./-]*", edit.added)[:MOST_FOLLOWED])
+            lines = re.findall(r"[\w*./-]{1,200}", edit.added)[:MOST_FOLLOWED]
+            self.whereabouts.ignored.update(line for line in lines if base_name(line).strip("*."))
         removed = {trail.secret for trail in self._values.found_in(edit.removed)} if files or self._carried else set()
         added = self._values.found_in(edit.added) if self._carried else []
         # A key that the agent was told, or got in a way that the log does not show, is known by its format.
