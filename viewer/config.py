@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 
 from viewer import limits
+from viewer.follow.mirrors import without_mirrors
+from viewer.model.machines import Remote
 from viewer.model.spending import Rates
 from viewer.sources.kept_folder import KeptFolder
 
@@ -47,12 +49,18 @@ class Settings:
     open_browser: bool = True
     alerts: AlertSettings = AlertSettings()
     prices: dict[str, Rates] = field(default_factory=dict)
+    # Their mirrors are among the roots.
+    remotes: tuple[Remote, ...] = ()
 
     @property
     def base_url(self) -> str:
         """For links that may be opened on another device. It never holds the token."""
         host = socket.gethostname() if self.host in ("", "0.0.0.0", "::") else self.host
         return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+    @property
+    def local_roots(self) -> list[str]:
+        return without_mirrors(self.roots, self.state_dir)
 
     @cached_property
     def kept_folder(self) -> KeptFolder:

@@ -13,6 +13,7 @@ from viewer.hooks.pairing import Pairing
 from viewer.hooks.service import HookService
 from viewer.indexer.client import Indexer
 from viewer.indexer.messages import Options
+from viewer.remote.connection import Connections
 from viewer.remote.machines import Machines
 from viewer.status.queue import QueueCache
 from viewer.store.hook_data import HookData
@@ -50,6 +51,7 @@ def open_services(settings: Settings) -> Iterator[Services]:
         closing(alerts),
         closing(HookService(settings, index, rules, events, indexer.report_status)) as hooks,
         closing(Listener(settings.state_dir, hooks.handle, events.notify_all)) as listener,
+        closing(Connections(settings, machines := Machines(indexer, events.notify_all))),
     ):
 
         def rules_changed() -> None:
@@ -60,7 +62,6 @@ def open_services(settings: Settings) -> Iterator[Services]:
         rules.watch(rules_changed)
         queue = QueueCache(index.snapshot, lambda: events.revision)
         alerts.start(queue, events, indexer)
-        machines = Machines(indexer, events.notify_all)
         user_data, pairing = UserData(settings.state_dir), Pairing(settings.token, HookData(settings.state_dir))
         yield Services(
             settings, index, indexer, events, rules, queue, user_data, alerts, machines, hooks, listener, pairing

@@ -20,6 +20,7 @@ command("resume", ["R"], () => {
   refresh();
   const line = heading().getAttribute(`data-resume-${choice.value}`);
   const shell = choice.selectedOptions[0].label;
-  if (line) copy(`the command for ${shell}`, line);
+  const { machine } = heading().dataset;
+  if (line) copy(`the command for ${shell}${machine && `, to run on ${machine}`}`, line);
   else tell(`${shell} cannot quote this folder's name. Choose another shell in the menu.`);
 });

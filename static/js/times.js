@@ -8,6 +8,7 @@ const formats = {
   day: new Intl.DateTimeFormat(undefined, day),
   full: new Intl.DateTimeFormat(undefined, { ...day, ...clock }),
   ago: { format: (time) => (Date.now() - time < 60000 ? "now" : Date.now() - time < FORTNIGHT_MS ? age(time) : formats.day.format(time)) },
+  moment: { format: (time) => (formats.earlier.format(time) ? formats.dated : formats.clock).format(time) },
   earlier: { format: (time) => (formats.day.format(time) === formats.day.format(Date.now()) ? "" : formats.day.format(time)) },
   for: { format: age },
   since: { format: (time) => (Date.now() - time < FORTNIGHT_MS ? `for ${age(time)}` : `since ${formats.day.format(time)}`) },

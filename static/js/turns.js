@@ -25,6 +25,6 @@ command("read", ["m"], () => {
 command("read-all", ["M"], () => {
   const button = document.getElementById("read-all");
   // Turns that finish after this page was drawn stay unread.
-  if (button) markRead(`/api/read?until=${button.dataset.until}`);
+  if (button) markRead(`/api/read?${new URLSearchParams({ until: button.dataset.until, machine: button.dataset.machine })}`);
   else tell(document.getElementById("home") ? "Nothing is under Your turn" : "All turns are marked on the home page");
 });

@@ -1,8 +1,14 @@
 """A sender and a mirror in this process, with every message encoded and decoded on the way."""
 
+import shlex
+import sys
 from contextlib import closing
 
+import msgspec
+import zstandard
+
 from tests.support.reading import read_whole
+from tests.support.server import until
 from viewer.follow.mirrors import MirrorFolder
 from viewer.remote.messages import CHANGES, Status, decode, encode
 from viewer.remote.mirror import Mirror
@@ -49,3 +55,30 @@ def comparable(found):
 
 def read_comparably(folder):
     return comparable(read_whole(folder))
+
+
+def sending(name, logs, *, clock_ahead=0):
+    """A value for --remote that runs `send` here. With `clock_ahead`, its clock and its files' times are wrong."""
+    program = ["-m", "tests.support.wrong_clock", str(clock_ahead)] if clock_ahead else ["-m", "viewer"]
+    return f"{name}={shlex.join([sys.executable, *program, 'send', str(logs)])}"
+
+
+def playing(name, file, data):
+    """A value for --remote whose command writes these bytes, and then stays silent until its input ends."""
+    file.write_bytes(data)
+    return f"{name}={shlex.join(['sh', '-c', 'cat $0; cat >/dev/null', str(file)])}"
+
+
+def framed(fields):
+    data = zstandard.compress(msgspec.msgpack.encode(fields))
+    return len(data).to_bytes(4, "big") + data
+
+
+def machine_on(server, name, **wanted):
+    """Wait until the machine is listed with these values."""
+
+    def found():
+        (shown,) = [one for one in server.get("/api/machines")["machines"] if one["name"] == name]
+        return shown if wanted.items() <= shown.items() else None
+
+    return until(found)

@@ -67,6 +67,7 @@ class Composer:
         """Each line starts with words of ours, since `#`, `>` and `-` are markup at the start of a line."""
         session, subject = item
         project = f" in {self._inert(session.project, PROJECT_CHARS)}" if session.project else ""
+        project += f" on {self._inert(session.machine, PROJECT_CHARS)}" if session.machine else ""
         below = " (a sub-agent)" if isinstance(subject, Cause) and subject.session != session.id else ""
         lines = [f"{ADAPTERS[session.agent].label}{project}: {self._inert(session.title, TITLE_CHARS)}{below}"]
         if self._details and (words := (isinstance(subject, Cause) and subject.detail) or subject.text):

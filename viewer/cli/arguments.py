@@ -9,7 +9,7 @@ from viewer.cli.options import FROM_ENVIRONMENT, OPTIONS, default_of, key_of, va
 from viewer.cli.terminal import terminal_safe
 from viewer.version import __version__
 
-COMMANDS = ("serve", "demo", "show", "check", "search", "export", "review", "scratchpad", "hooks")
+COMMANDS = ("serve", "demo", "show", "check", "search", "export", "review", "send", "scratchpad", "hooks")
 _PATHS_HELP = "log files or folders (default: `paths` in the config file, or else the agents' usual folders)"
 # The flags of the first release. An abbreviation of just one of them means that one, even if a later flag starts alike.
 _SERVE_FLAGS = "budget help history host keep-all no-open poll port replay-events rules state-dir token"
@@ -77,7 +77,9 @@ def parser() -> ArgumentParser:
     serve = command("serve", "show sessions in the browser")
     serve.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
     _setting_flags(serve, "serve", *OPTIONS)
-    _setting_flags(command("demo", "serve a scripted story, written live into a temporary folder"), "demo", *OPTIONS)
+    demo = command("demo", "serve a scripted story, written live into a temporary folder")
+    _setting_flags(demo, "demo", *(name for name in OPTIONS if name != "remote"))
+    _send_flags(command("send", "send this machine's logs to a viewer that runs this command with --remote"))
     _reading_flags(command("show", "print sessions"))
     _check_flags(command("check", "print rule hits"))
     _search_flags(command("search", "print the blocks that hold some words, newest first"))
@@ -106,6 +108,11 @@ def _setting_flags(parser: ArgumentParser, command: str, *names: str) -> None:
     parser.add_argument("--config", type=_path, metavar="FILE", help=help)
 
 
+def _send_flags(command: ArgumentParser) -> None:
+    command.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
+    _setting_flags(command, "send", "poll")
+
+
 def _reading_flags(command: ArgumentParser) -> None:
     command.add_argument("paths", nargs="+", metavar="PATH", help="log files or folders")
     command.add_argument("--json", action="store_true", help="print JSON")
@@ -130,6 +137,7 @@ def _search_flags(command: ArgumentParser) -> None:
     for name, metavar, help in (
         ("--project", "NAME", "a project's label, or a folder's name or path"),
         ("--agent", "NAME", "an agent's id, such as claude or codex"),
+        ("--machine", "NAME", "another machine's name, or local"),
         ("--tool", "NAME", "a tool's name, or a kind such as shell"),
         ("--outcome", "OUTCOME", "ok, error, denied, interrupted or unfinished"),
         ("--since", "DATE", "from this day or time on, such as 2026-03-02"),
@@ -140,7 +148,7 @@ def _search_flags(command: ArgumentParser) -> None:
     limit = _argument_type(values.whole_number(1, 100_000))
     command.add_argument("--limit", type=limit, default=50, metavar="N", help="results (default: 50)")
     command.add_argument("--json", action="store_true", help="print JSON")
-    _setting_flags(command, "search", "state_dir")
+    _setting_flags(command, "search", "state_dir", "remote")
 
 
 def _export_flags(command: ArgumentParser) -> None:

@@ -1,9 +1,10 @@
 """Merges flags, environment variables and the config file, in that order of precedence, and validates the result."""
 
 import os
+import shlex
 import tomllib
 from argparse import Namespace
-from collections import ChainMap
+from collections import ChainMap, Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +17,9 @@ from viewer.cli import values
 from viewer.cli.options import FROM_ENVIRONMENT, FROM_FILE, OPTIONS, VARIABLE_PREFIX, default_of, key_of, variable_of
 from viewer.cli.terminal import warn
 from viewer.errors import InputError
+from viewer.follow.mirrors import MirrorFolder
 from viewer.limits import CONFIG_FILE_BYTES
+from viewer.model.machines import Remote
 from viewer.model.spending import Rates
 from viewer.rules.document import suggestion
 from viewer.sources.kept_folder import KeptFolder
@@ -54,6 +57,15 @@ class _ModelPrices(BaseModel, extra="forbid", alias_generator=key_of, validate_b
         return Rates(self.input, self.output, self.cache_read, self.cache_write, hour)
 
 
+def _distinct(remotes: list[str]) -> list[str]:
+    """Names that differ only in letter case would share a folder on some systems."""
+    remotes = list(dict.fromkeys(filter(None, remotes)))
+    for name, count in Counter(Remote.parse(remote).name.lower() for remote in remotes).items():
+        if count > 1:
+            raise ValueError(f"two machines are named {name}; name one with 'NAME=ssh HOST session-viewer send'")
+    return remotes
+
+
 class Config(BaseSettings):
     """What the user asked for. `options.py` has each field's default, range and help."""
 
@@ -69,6 +81,8 @@ class Config(BaseSettings):
     budget: Annotated[int, BeforeValidator(OPTIONS["budget"].check)]
     keep_all: bool
     poll: bool
+    # As for `notify`, an empty value is dropped.
+    remote: Annotated[list[Annotated[str, AfterValidator(OPTIONS["remote"].check)]], AfterValidator(_distinct)]
     enforce: bool
     hold_prompts: bool
     # An empty address is dropped, so `--notify ""` overrides those of the environment and the file with none.
@@ -102,6 +116,15 @@ class Config(BaseSettings):
         return {model.strip().lower(): given.rates for model, given in self.prices.items()}
 
     @property
+    def remotes(self) -> tuple[Remote, ...]:
+        return tuple(map(Remote.parse, self.remote))
+
+    @property
+    def mirrors(self) -> list[str]:
+        """The roots that hold the other machines' logs."""
+        return [MirrorFolder.of_remote(self.state_folder, remote.name).files for remote in self.remotes]
+
+    @property
     def rules_folder(self) -> Path:
         return platformdirs.user_config_path(_APP) / "rules"
 
@@ -116,6 +139,11 @@ class _Environment(EnvSettingsSource):
         return super().get_field_value(field, field_name.upper())[0], field_name, False
 
     def prepare_field_value(self, field_name: str, field: FieldInfo, value: Any, value_is_complex: bool) -> Any:
+        if value and field_name == "remote":
+            try:
+                return shlex.split(value)
+            except ValueError as error:
+                raise InputError(f"{variable_of(field_name)}: {error}") from None
         if value and field_name == "notify":
             # Spaces separate the addresses, since one may hold a comma.
             return value.split()
@@ -135,8 +163,9 @@ def load_config(arguments: Namespace) -> Config:
         # A misspelt key also makes one missing, and says more about the cause.
         error = min(errors.errors(), key=lambda one: one["type"] == "missing")
         name = str(error["loc"][0])
-        # The parser has checked all flags but the paths.
-        source = "PATH" if name in flags else variable_of(name) if name in variables else f"{file}: {key_of(name)}"
+        # The parser has checked each flag's value, but not the paths.
+        flag = "PATH" if name == "paths" else f"--{key_of(name)}"
+        source = flag if name in flags else variable_of(name) if name in variables else f"{file}: {key_of(name)}"
         source += "".join(f": {key}" for key in error["loc"][1:] if isinstance(key, str))
         cause = _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Value error, ")
         raise InputError(f"{source}: {cause}") from None

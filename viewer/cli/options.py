@@ -36,6 +36,9 @@ OPTIONS = {
     "poll": Option("follow logs by polling alone, with no file notifications", False),
     "enforce": Option("let rules deny a call or ask about it, through the agents' hooks", False),
     "hold_prompts": Option("answer Codex's prompts from the page; its terminal then asks only after 25 s", False),
+    "remote": Option(
+        "also follow another machine, over SSH or with NAME=COMMAND; repeatable", [], values.remote, "HOST"
+    ),
     "notify": Option("send alerts to this Apprise address; repeatable", [], values.address, "URL"),
     "notify_kinds": Option(
         "what to send alerts for; add `finished` for finished turns",
@@ -56,8 +59,9 @@ OPTIONS = {
 FROM_ENVIRONMENT: Mapping[str, tuple[str, ...]] = {
     "serve": (*OPTIONS,),
     # The demo's made-up alerts go only to an address on its command line.
-    "demo": tuple(name for name in OPTIONS if name != "notify"),
-    "search": ("state_dir",),
+    "demo": tuple(name for name in OPTIONS if name not in ("notify", "remote")),
+    "search": ("state_dir", "remote"),
+    "send": ("poll",),
     "hooks": ("state_dir",),
     # These two were released ignoring the variables of `rules` and `history`, and scripts rely on the hits they find.
     "export": ("state_dir",),
@@ -68,8 +72,9 @@ FROM_FILE: Mapping[str, tuple[str, ...]] = {
     "serve": ("paths", "prices", *OPTIONS),
     # Only how to reach it. The demo must not touch real logs or state, and its story needs the built-in rules.
     "demo": ("host", "port", "no_open", "token", "poll"),
-    # These two choose the index, so it finds the one that `serve` keeps.
-    "search": ("paths", "state_dir"),
+    # These choose the index, so it finds the one that `serve` keeps.
+    "search": ("paths", "state_dir", "remote"),
+    "send": ("paths", "poll"),
     "hooks": ("state_dir",),
     # With the same rules and history, these find the hits that `serve` shows.
     "export": ("state_dir", "rules", "history"),

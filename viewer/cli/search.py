@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> int:
         return search(store, arguments.query, filters.scope(store), arguments.limit)
 
     with index_errors(f"the index in {config.state_folder}"):
-        found = _in_index(config.paths, config.state_folder, find)
+        found = _in_index(config.paths, config.mirrors, config.state_folder, find)
     if found.wordless:
         warn("only words and numbers are indexed, and the query has none")
     if arguments.json:
@@ -47,13 +47,13 @@ def run(arguments: Namespace) -> int:
 def _print(result: Result) -> None:
     session, block = result.session, result.block
     what = f"{block.tool} {outcome_phrase(block)}" if block.is_call else block.type
-    say(" · ".join(filter(None, [when(block.time), session.title, session.project_and_folder, what])))
+    say(" · ".join(filter(None, [when(block.time), session.title, session.machine, session.project_and_folder, what])))
     say(f"  {result.snippet_text}\n  /sessions/{session.id}?block={block.id}\n")
 
 
-def _in_index(paths: list[str], state_dir: Path, find: Callable[[Store], Results]) -> Results:
+def _in_index(paths: list[str], mirrors: list[str], state_dir: Path, find: Callable[[Store], Results]) -> Results:
     kept_folder = KeptFolder(state_dir)
-    roots = roots_for(paths, kept_folder)
+    roots = roots_for(paths, kept_folder) + mirrors
     try:
         index = Index(state_dir, roots)
     except InUse:

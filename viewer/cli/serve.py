@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> int:
     roots = roots_for(config.paths, KeptFolder(config.state_folder))
     for root in roots if config.paths else []:
         _check_file(root)
-    return serve(settings_from(config, roots, config.state_folder))
+    return serve(settings_from(config, roots + config.mirrors, config.state_folder))
 
 
 def _check_file(root: str) -> None:
@@ -61,7 +61,8 @@ def serve(settings: Settings, landing: str = "/", prepare: Callable[[Services], 
         if settings.enforce and services.hook_listener.trouble:
             warn(f"warning: --enforce has no effect yet. {services.hook_listener.trouble}")
         say(f"Session Viewer is at {url}")
-        say(f"Watching {', '.join(map(printable, settings.roots))}. Ctrl-C stops it.", flush=True)
+        watched = [*map(printable, settings.local_roots), *(remote.name for remote in settings.remotes)]
+        say(f"Watching {', '.join(watched)}. Ctrl-C stops it.", flush=True)
         if settings.open_browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
         threading.Thread(target=_warm_up, args=[services], daemon=True).start()
@@ -91,6 +92,7 @@ def settings_from(config: Config, roots: list[str], state_dir: Path) -> Settings
         history=config.history,
         budget=config.budget,
         notifications=not config.poll,
+        remotes=config.remotes,
         keep_all=config.keep_all,
         enforce=config.enforce,
         hold_prompts=config.hold_prompts,

@@ -35,7 +35,11 @@ def _print_json(store: Store) -> None:
 
 def _print_session(store: Store, session: Session) -> None:
     say(f"# {session.title}")
-    say(" · ".join(filter(None, [session.id, session.agent, session.cwd, status_words(session.status_report)])))
+    say(
+        " · ".join(
+            filter(None, [session.id, session.agent, session.machine, session.cwd, status_words(session.status_report)])
+        )
+    )
     remarks = [f"sub-agent of {session.parent}"] if session.parent else []
     remarks += [f"line {one.place.line}: {one.message}" for one in store.sessions.skipped(session.id, limit=-1)]
     remarks += [f"{count} of the unknown record kind {kind}" for kind, count in sorted(session.unknown_records.items())]

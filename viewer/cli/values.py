@@ -75,6 +75,15 @@ def address(value: str) -> str:
     return value
 
 
+def remote(value: str) -> str:
+    if value:
+        # Imported here, since the commands that must start at once never get this far.
+        from viewer.model.machines import Remote
+
+        Remote.parse(value)
+    return value
+
+
 def one_of(choices: Sequence[str]) -> Callable[[object], str]:
     def check(value: object) -> str:
         if (word := str(value).strip().lower()) not in choices:

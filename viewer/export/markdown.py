@@ -23,7 +23,10 @@ def opening(selection: Selection, masked: bool) -> str:
 
 def heading(selection: Selection, part: Part) -> str:
     session = part.session
-    facts = [ADAPTERS[session.agent].label, *map(span, filter(None, [session.cwd, session.branch, session.model]))]
+    facts = [
+        ADAPTERS[session.agent].label,
+        *map(span, filter(None, [session.machine, session.cwd, session.branch, session.model])),
+    ]
     remarks = [f"Line {one.place.line} could not be read: {span(one.message)}" for one in selection.problems(part)]
     remarks += [
         f"{counted(count, 'record')} of the unknown kind {span(kind)}"

@@ -7,6 +7,7 @@ The path alone therefore says whose a file is, even in a kept copy.
 import os
 import posixpath
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +30,11 @@ class MirrorFolder(NamedTuple):
     @classmethod
     def named(cls, state_dir: Path, group: str, machine: str) -> "MirrorFolder":
         return cls(os.path.join(group_folder(state_dir, group), f"@{machine}"))
+
+    @classmethod
+    def of_remote(cls, state_dir: Path, machine: str) -> "MirrorFolder":
+        """For a machine that is followed with `--remote`."""
+        return cls.named(state_dir, "remote", machine)
 
     @classmethod
     def holding(cls, path: str) -> "MirrorFolder | None":
@@ -70,14 +76,25 @@ class MirrorFolder(NamedTuple):
         new.replace(new.with_suffix(""))
 
 
+def for_display(path: str) -> str:
+    """A path in a mirror as `MACHINE:PATH`, and any other unchanged."""
+    mirror = MirrorFolder.holding(path)
+    return f"{mirror.machine}:{mirror.original_of(path)}" if mirror else path
+
+
 def group_folder(state_dir: Path, group: str) -> str:
     """As a root, it covers all the machines of a transport."""
     return os.path.join(os.path.realpath(state_dir), "mirrors", group)
 
 
+def without_mirrors(roots: Iterable[str], state_dir: Path) -> list[str]:
+    return [root for root in roots if not root.startswith(group_folder(state_dir, ""))]
+
+
 def portable(path: str) -> str:
     """A path of any system with forward slashes and no `..`. A drive becomes the first folder."""
-    return posixpath.normpath(f"/{path[0].upper()}{path[2:]}".replace("\\", "/") if _DRIVE.match(path) else path)
+    rooted = f"/{path[0].upper()}{path[2:]}".replace("\\", "/") if _DRIVE.match(path) else path
+    return posixpath.normpath(rooted).replace("//", "/")
 
 
 def is_safe_name(name: str) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from viewer.errors import InputError
 from viewer.follow.files import printable
+from viewer.follow.mirrors import for_display
 from viewer.store.store import Store
 
 # The process's exit status when it has found the index damaged.
@@ -66,4 +67,4 @@ class IndexerState(NamedTuple):
     @property
     def passed_over(self) -> dict[str, str]:
         """The unread files, for display."""
-        return {printable(path): reason for path, reason in sorted(self.unread_files.items())}
+        return {printable(for_display(path)): reason for path, reason in sorted(self.unread_files.items())}

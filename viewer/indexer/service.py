@@ -10,6 +10,7 @@ from contextlib import closing
 from viewer.errors import InputError
 from viewer.events.update import Update
 from viewer.follow.files import scan
+from viewer.follow.mirrors import without_mirrors
 from viewer.follow.tail import OutOfFiles
 from viewer.hits.evaluate import Evaluator
 from viewer.indexer.messages import HEARTBEAT_S, IndexerState, Options
@@ -50,7 +51,9 @@ class IndexerService:
             KeptFolder(options.state_dir),
         )
         self._places = Places(options.roots, self._kept_folder)
-        self._poller = Poller(self._places, options.roots if options.notifications else [], self._wake)
+        # The server reports each change to a mirror.
+        notified = without_mirrors(options.roots, options.state_dir)
+        self._poller = Poller(self._places, notified if options.notifications else [], self._wake)
         self._presence, self._machines = PresenceMonitor(options.roots), MachineReports()
         self.set_machine, self.look_at = self._machines.set, self._poller.report
         # What the store has of these two.

@@ -1,8 +1,10 @@
 """Other machines, whose logs are mirrored here."""
 
 import re
+import shlex
 from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -12,6 +14,13 @@ MACHINE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 # What stands for the viewer's own machine in a filter. No other machine may have this name.
 LOCAL = "local"
 
+_HOST = re.compile(r"(?!-)(ssh://)?([!-~]+@)?(?P<name>[\w.:%\[\]-]+)", re.ASCII)
+# Never ask anything, and give the other machine no agent, display or port, whatever ~/.ssh/config says for logins.
+_SSH_OPTIONS = (
+    *("-T", "-a", "-x", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10"),
+    *("-o", "ClearAllForwardings=yes", "-o", "RemoteCommand=none"),
+)
+
 
 class Contact(Struct, frozen=True):
     """Whether a machine's news is arriving. Without it, the status of its sessions is unknown."""
@@ -19,6 +28,28 @@ class Contact(Struct, frozen=True):
     connected: bool = False
     # When it was last heard from, if it is not connected.
     lost: datetime | None = None
+
+
+class Remote(NamedTuple):
+    """A machine, and the command that runs `send` on it."""
+
+    name: str
+    command: tuple[str, ...]
+    # As given to `ssh`, if the command is ours.
+    host: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> "Remote":
+        """From `HOST` or `NAME=COMMAND`. Raises `ValueError`."""
+        name, has_command, line = (part.strip() for part in text.partition("="))
+        if has_command:
+            if not (command := shlex.split(line)) or "\0" in line:
+                raise ValueError(f"no command follows {name}=")
+            return cls(machine_name(name), tuple(command))
+        if not (host := _HOST.fullmatch(name)):
+            raise ValueError(f"{text!r} is neither a host, such as me@box1, nor NAME=COMMAND")
+        label = re.sub(r"[^A-Za-z0-9_.]+", "-", host["name"]).strip("-")
+        return cls(machine_name(label), ("ssh", *_SSH_OPTIONS, name, "session-viewer", "send"), name)
 
 
 def machine_name(text: str) -> str:

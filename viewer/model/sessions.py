@@ -8,9 +8,9 @@ from msgspec import Struct
 from viewer.model.blocks import Place
 from viewer.model.events import Cursor
 from viewer.model.evidence import combined_report
-from viewer.model.machines import Contact, in_our_time
+from viewer.model.machines import LOCAL, Contact, in_our_time
 from viewer.model.spending import LoggedCost, Quota
-from viewer.model.status import FOR_ANSWER, FOR_PERMISSION, HookReport, Presence, Status, StatusReport
+from viewer.model.status import FOR_ANSWER, FOR_PERMISSION, UNREACHABLE, HookReport, Presence, Status, StatusReport
 
 # How long a silent log keeps its status. There is a limit because a killed agent's log looks busy for ever.
 WORKING_FOR = timedelta(minutes=10)
@@ -96,6 +96,8 @@ class Location(NamedTuple):
     folder: str
     in_repository: bool
     remote: str
+    # Empty for this one.
+    machine: str = ""
 
 
 class Rewrite(Struct, frozen=True, gc=False):
@@ -241,7 +243,9 @@ class Session(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def location(self) -> Location | None:
-        return Location(self.cwd[:PATH_CHARS], self.in_repository, self.remote or "") if self.cwd else None
+        if not self.cwd:
+            return None
+        return Location(self.cwd[:PATH_CHARS], self.in_repository, self.remote or "", self.machine or "")
 
     @property
     def project(self) -> str:
@@ -304,11 +308,20 @@ class Session(Struct, kw_only=True, omit_defaults=True):
         return self.status_report.status
 
     @property
+    def is_unreachable(self) -> bool:
+        """Whether it is on another machine, from which nothing is arriving."""
+        return self.contact is not None and not self.contact.connected
+
+    @property
     def status_report(self) -> StatusReport:
         report = combined_report(self, self._logged_report())
-        if self.contact and not self.contact.connected and report.status != "ended":
-            return StatusReport("unknown", f"{self.machine} is not connected", self.contact.lost)
+        if self.is_unreachable and report.status != "ended":
+            return StatusReport("unknown", UNREACHABLE, self.updated)
         return report
+
+    def is_on(self, machine: str | None) -> bool:
+        """Whether a value of the machine filter selects it. None selects all."""
+        return not machine or machine.lower() == (self.machine or LOCAL).lower()
 
     def our_time(self, logged: datetime) -> datetime:
         """A time from its log, by this machine's clock."""

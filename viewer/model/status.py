@@ -8,6 +8,8 @@ from msgspec import Struct
 Status = Literal["working", "waiting", "idle", "failed", "ended", "unknown"]
 # Reasons for waiting.
 FOR_PERMISSION, FOR_ANSWER, IN_DIALOG = "for permission", "for an answer", "in a dialog"
+# A reason for an unknown status.
+UNREACHABLE = "its machine is unreachable"
 # A reason for having ended.
 GONE = "its process is gone"
 

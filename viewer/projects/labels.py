@@ -28,6 +28,14 @@ class Project(NamedTuple):
 
 
 def projects_of(locations: Collection[Location]) -> dict[Location, Project]:
+    """Each machine's are worked out alone, since its paths say nothing about another's folders."""
+    by_machine: dict[str, list[Location]] = defaultdict(list)
+    for location in locations:
+        by_machine[location.machine].append(location)
+    return {location: project for own in by_machine.values() for location, project in _on_one_machine(own).items()}
+
+
+def _on_one_machine(locations: Collection[Location]) -> dict[Location, Project]:
     paths = project_paths(locations)
     having_folder: dict[str, set[str]] = defaultdict(set)
     for location, path in paths.items():

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from viewer.limits import QUERY_CHARS
 from viewer.model.blocks import Block, Diff
+from viewer.model.machines import LOCAL
 from viewer.model.sessions import Session
 from viewer.model.touches import Move, folder_of, full_path, moves_of
 from viewer.store.store import Store
@@ -40,19 +41,31 @@ class FileStory(NamedTuple):
     # All the calls, newest first, and the details of one page of them.
     touches: list[Touched]
     calls: list[FileCall]
+    # As values of the machine filter: the file's machine, and the others that have a file with its path.
+    machine: str
+    other_machines: list[str]
 
 
-def files_named(store: Store, typed: str, limit: int) -> list[FileUse]:
+def files_named(store: Store, typed: str, limit: int, machine: str | None = None) -> list[FileUse]:
     """Surrounding quotes are dropped: they mark a phrase in a search, and are not part of the path."""
-    return store.touches.named(typed.strip().strip('"')[:QUERY_CHARS], limit)
+    return store.touches.named(typed.strip().strip('"')[:QUERY_CHARS], limit, machine)
 
 
-def file_story(store: Store, path: str, session: str | None, page: slice, *, changes_only: bool) -> FileStory:
-    """With `session`, only the calls of that session and its sub-agents."""
-    path = full_path(path, None)
-    touches, moves = _across_moves(store, path, store.sessions.with_descendants(session) if session else None)
+def file_story(
+    store: Store, path: str, session: str | None, page: slice, *, changes_only: bool, machine: str | None = None
+) -> FileStory:
+    """With `session`, only the calls of that session and its sub-agents.
+
+    It is the file on that session's machine, or else on `machine`, or else on the first machine that has the path.
+    """
+    path, within = full_path(path, None), store.sessions.get(session or "")
+    having = store.touches.machines_with(path)
+    machine = (within.machine or LOCAL) if within else machine or next(iter(having), LOCAL)
+    sessions = store.sessions.with_descendants(session) if session else store.machines.sessions_on(machine)
+    touches, moves = _across_moves(store, path, sessions) if sessions else ([], {})
     touches = [touched for touched in touches if not changes_only or touched.hows != ["read"]]
-    return FileStory(path, touches, _file_calls(store, touches[page], moves))
+    others = [other for other in having if other.lower() != machine.lower()]
+    return FileStory(path, touches, _file_calls(store, touches[page], moves), machine, others)
 
 
 def _across_moves(store: Store, path: str, sessions: list[str] | None) -> tuple[list[Touched], dict[When, Move]]:

@@ -3,9 +3,12 @@
 import time
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from viewer.agents.registry import ADAPTERS
 from viewer.indexer.pipeline import Pipeline
 from viewer.indexer.polling import ACTIVE_EVERY_S, Interval
+from viewer.limits import SUMMARY_CHARS
 from viewer.model.sessions import WAITING_FOR
 from viewer.model.status import Presence
 from viewer.sources.catalog import Source
@@ -13,6 +16,7 @@ from viewer.status.presence import PresenceMonitor
 
 # Small, to keep the sender's memory low and its live lines prompt.
 _BATCH_BYTES = 128 * 1024
+_LISTED_ENDINGS = 200
 
 
 class LocalStatus:
@@ -21,10 +25,7 @@ class LocalStatus:
     def __init__(self, pipeline: Pipeline, roots: list[str]) -> None:
         self._pipeline, self._monitor, self._due = pipeline, PresenceMonitor(roots), Interval(ACTIVE_EVERY_S)
         self._monitor.begin(pipeline.catalog.sources, pipeline.store)
-
-    @property
-    def present(self) -> dict[str, Presence]:
-        return self._monitor.present
+        self.present: dict[str, Presence] = {}
 
     def notice(self, keys: Iterable[str]) -> None:
         """Take in the sources that the pipeline has just marked as pending."""
@@ -41,9 +42,16 @@ class LocalStatus:
         if key:
             with pipeline.transaction(backlog=True) as commit:
                 pipeline.read_next(commit, key, _BATCH_BYTES)
-        if self._due.has_passed():
-            self._monitor.look(pipeline.store, pipeline.pending)
+        if self._due.has_passed() and self._monitor.look(pipeline.store, pipeline.pending):
+            self.present = _for_sending(self._monitor.present)
         return None if key in pipeline.pending else sources.get(key)
+
+
+def _for_sending(present: dict[str, Presence]) -> dict[str, Presence]:
+    """Only the latest endings, so that it does not grow for ever. A reason can be any text from a status file."""
+    ended = sorted((key for key, one in present.items() if not one.alive), key=lambda key: str(present[key].since))
+    old = set(ended[:-_LISTED_ENDINGS])
+    return {key: replace(one, reason=one.reason[:SUMMARY_CHARS]) for key, one in present.items() if key not in old}
 
 
 def _is_needed(source: Source) -> bool:

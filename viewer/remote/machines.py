@@ -51,6 +51,10 @@ class Machines:
         with self._lock:
             return sorted(self._machines.values(), key=lambda machine: machine.name.lower())
 
+    def unread(self) -> dict[str, str]:
+        """The files that look like logs and were not sent, each with the reason."""
+        return {f"{one.name}:{path}": reason for one in self.all() for path, reason in one.unread.items()}
+
     def add(self, name: str, last_seen: datetime | None) -> None:
         self._update(name, last_seen=last_seen)
 

@@ -33,7 +33,7 @@ PROTOCOL = 1
 # A table's rows are compared in groups of this many rowids.
 GROUP_ROWS = 64
 _TIMES = datetime(1970, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
-_PRESENCE_BYTES = 4096
+_PRESENCE_BYTES, _PATH_NAMES = 4096, 200
 
 
 class BadMessage(Exception):
@@ -51,7 +51,7 @@ def plain_path(wire: str) -> str:
 
 def _checked_path(wire: str) -> str:
     first, *names = (path := plain_path(wire)).split("/")
-    if first or not names or not all(map(is_safe_name, names)) or wire_path(path) != wire:
+    if first or not 0 < len(names) <= _PATH_NAMES or not all(map(is_safe_name, names)) or wire_path(path) != wire:
         raise ValueError(f"{wire[:200]!r} is not a plain absolute path")
     return wire
 

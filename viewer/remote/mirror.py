@@ -37,6 +37,7 @@ from viewer.store.mirror_ledger import Entry, MirrorLedger
 FREE_BYTES = 256 * 1024 * 1024
 # A file that was written this recently keeps the time of our own write, since changing that would look like an edit.
 _RECENT_NS = 2 * 10**9
+_BAD_PATH = (errno.ENAMETOOLONG, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.EILSEQ, errno.EINVAL)
 
 
 class OutOfStep(Exception):
@@ -146,8 +147,7 @@ class Mirror:
                 # From here on, `_reconcile` knows which generation the file in place is.
                 self._save(change.path, entry._replace(stamp=""))
                 self._ledger.db.commit()
-                os.makedirs(os.path.dirname(copy), exist_ok=True)
-                os.replace(written, copy)
+                _move(written, copy, change.path)
         self._save(change.path, entry._replace(stamp=change.stamp, staged=entry.staged and not change.stamp))
 
     def _delete(self, change: Delete, copy: str) -> bool:
@@ -155,7 +155,7 @@ class Mirror:
         if entry is None or entry.generation != change.generation:
             return False
         for path in (copy, self._staged(change.path)):
-            with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            if stamp_of(path):
                 os.remove(path)
         with suppress(OSError):
             # This stops at the machine's folder at the latest, which holds the ledger.
@@ -195,3 +195,13 @@ class Mirror:
     def _remove(self, path: str) -> None:
         self._ledger.remove(path)
         self._entries.pop(path, None)
+
+
+def _move(staged: str, copy: str, path: str) -> None:
+    try:
+        os.makedirs(os.path.dirname(copy), exist_ok=True)
+        os.replace(staged, copy)
+    except OSError as error:
+        if error.errno not in _BAD_PATH:
+            raise
+        raise BadMessage(f"a path that cannot be stored here ({path[:200]!r}: {error.strerror})") from None

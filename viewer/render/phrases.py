@@ -7,7 +7,7 @@ from viewer.model.cost import Cost
 from viewer.model.hits import Hit
 from viewer.model.search import COLOUR
 from viewer.model.sessions import Session
-from viewer.model.status import StatusReport
+from viewer.model.status import UNREACHABLE, StatusReport
 
 PREVIEW_LINES = 6
 PREVIEW_CHARS = 900
@@ -42,7 +42,7 @@ def compact(number: int) -> str:
 
 def status_words(report: StatusReport) -> str:
     if report.status == "unknown":
-        return "no recent activity"
+        return "status unknown" if report.reason == UNREACHABLE else "no recent activity"
     return report.status if report.certain else f"probably {report.status}"
 
 

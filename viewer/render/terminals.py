@@ -19,6 +19,10 @@ def terminal_view(session: Session) -> TerminalView | None:
     if not presence or not presence.alive:
         return None
     terminal = presence.terminal or Terminal()
+    if session.machine:
+        # No command is offered: here it would act on a local terminal that the other machine has named.
+        place = f"tmux pane {terminal.pane}" if terminal.pane else terminal.device and f"terminal {terminal.device}"
+        return TerminalView(f"{place} on {session.machine}") if place else None
     if presence.foreign or terminal.container:
         # A pane's id means another pane, or none, to this machine's tmux.
         pane = f"tmux pane {terminal.pane}, " if terminal.pane else ""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from viewer.agents.records import moment
 from viewer.follow.files import printable
-from viewer.follow.mirrors import MirrorFolder
+from viewer.follow.mirrors import MirrorFolder, for_display
 from viewer.model.ids import digest
 from viewer.model.sessions import Session
 from viewer.scratchpad.format import RawBlock, Section, content_of, source_of
@@ -74,14 +74,12 @@ class View:
 def memory_of(session: Session) -> Memory | None:
     if session.memory:
         return Memory(session.memory)
-    if session.mirror:
-        # The folder is on another machine, whatever exists here under its path.
-        folder = MirrorFolder(session.mirror).copy_of(session.cwd or "")
-        return Memory(os.path.join(folder, ".scratchpad")) if folder else None
-    return memory_in(session.cwd)
+    return memory_in(session.cwd, session.mirror)
 
 
-def memory_in(cwd: str | None) -> Memory | None:
+def memory_in(cwd: str | None, mirror: str | None = None) -> Memory | None:
+    """Another machine's folder is looked for in its mirror, whatever exists here under its path."""
+    cwd = MirrorFolder(mirror).copy_of(cwd or "") if mirror else cwd
     # A relative path would be resolved against the viewer's own working directory.
     usable = cwd and os.path.isabs(cwd) and "\0" not in cwd
     return Memory(os.path.join(cwd or "", ".scratchpad")) if usable else None
@@ -90,7 +88,7 @@ def memory_in(cwd: str | None) -> Memory | None:
 def view_of(memory: Memory | None, budget: int, *, history: bool = False, at: datetime | None = None) -> View:
     if memory is None:
         return View(budget)
-    view = View(budget, printable(str(memory.path)))
+    view = View(budget, printable(for_display(str(memory.path))))
     try:
         scratchpad = memory.read_settled()
     except ScratchpadError as error:

@@ -46,7 +46,7 @@ def causes_of(store: Store, session: Session, now: datetime) -> list[Cause]:
     if status == "failed" and not session.parent and _is_recent_failure(session, since, now):
         return [Cause(f"{session.id} failed", "failed", f"Failed: {reason}", session.id, None, since)]
     if status == "working" and session.failure_count >= LOOP_FAILURES:
-        return _loop(store.calls.last(session.id, LOOP_AMONG))
+        return _loop(session, store.calls.last(session.id, LOOP_AMONG))
     return []
 
 
@@ -100,7 +100,7 @@ def _is_recent_failure(session: Session, since: datetime | None, now: datetime) 
     return alive or (since is not None and now - since < FAILURE_IS_RECENT)
 
 
-def _loop(calls: list[Call]) -> list[Cause]:
+def _loop(session: Session, calls: list[Call]) -> list[Cause]:
     """The latest failure is a loop if the same call has failed again and again, with no success between."""
     acting = [call for call in calls if call.kind != "other" and call.outcome in ("ok", "error")]
     latest = next((call for call in reversed(acting) if call.failed), None)
@@ -110,12 +110,23 @@ def _loop(calls: list[Call]) -> list[Cause]:
     if failed[-LOOP_FAILURES:] != [True] * LOOP_FAILURES:
         return []
     text = f"Keeps failing: {latest.tool} {latest.summary}"
-    return [Cause(f"{latest.session} loop", "loop", text, latest.session, latest.block, latest.time)]
+    return [
+        Cause(
+            f"{latest.session} loop",
+            "loop",
+            text,
+            latest.session,
+            latest.block,
+            latest.time and session.our_time(latest.time),
+        )
+    ]
 
 
-def hit_cause(group: HitGroup) -> Cause:
+def hit_cause(group: HitGroup, session: Session) -> Cause:
     """Its id is that of the first open hit, so a repeat is not announced as a new cause."""
     hit, times = group.hits[0], f" ({group.size} times)" if group.size > 1 else ""
     text = f"{hit.severity.capitalize()} hit {hit.rule}{times}: {hit.tool} {hit.summary}"
     cause_id = f"{hit.session} {group.first_block} {hit.rule}"
-    return Cause(cause_id, "hit", text, hit.session, hit.block, hit.time, severity=hit.severity)
+    return Cause(
+        cause_id, "hit", text, hit.session, hit.block, hit.time and session.our_time(hit.time), severity=hit.severity
+    )

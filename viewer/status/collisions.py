@@ -21,18 +21,24 @@ class Collision(NamedTuple):
     # False if it rests on a change that was worked out from a command line.
     certain: bool
 
+    @property
+    def machine(self) -> str | None:
+        return self.sessions[0].machine
+
 
 def collisions_in(store: Store, now: datetime) -> list[Collision]:
     """By path."""
-    changes = store.touches.shared_changes((now - 2 * WINDOW).timestamp(), (now + WINDOW).timestamp())
+    span = (now - 2 * WINDOW).timestamp(), (now + WINDOW).timestamp()
+    changes = [one for ahead in store.machines.clock_offsets() for one in store.touches.shared_changes(*span, ahead)]
     tops = {session: store.sessions.top(session) for session in {change.session for change in changes}}
     live = {one.id: one for one in store.sessions.several(set(tops.values())) if one.status != "ended"}
-    by_path: dict[str, list[Change]] = defaultdict(list)
+    # The same path on two machines is two files.
+    by_path: dict[tuple[str, str], list[Change]] = defaultdict(list)
     for change in changes:
-        if tops[change.session] in live and is_absolute(change.path):
-            by_path[change.path].append(change._replace(session=tops[change.session]))
+        if (top := live.get(tops[change.session])) and is_absolute(change.path):
+            by_path[change.path, top.machine or ""].append(change._replace(session=top.id))
     collisions, since = [], (now - WINDOW).timestamp()
-    for path, own in sorted(by_path.items()):
+    for (path, _), own in sorted(by_path.items()):
         if colliding := _colliding(own, live, since):
             reported = _colliding([change for change in own if not change.inferred], live, since)
             collisions.append(Collision(path, [live[one] for one in sorted(colliding)], reported == colliding))

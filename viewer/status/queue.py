@@ -45,6 +45,15 @@ class Queue(NamedTuple):
         needing = {entry.session.id for entry in self.needing}
         return [turn for turn in self.finished if turn.session.id not in needing]
 
+    def on(self, machine: str | None) -> "Queue":
+        """The part that a value of the machine filter selects."""
+        return self._replace(
+            needing=[entry for entry in self.needing if entry.session.is_on(machine)],
+            working=[entry for entry in self.working if entry.session.is_on(machine)],
+            finished=[turn for turn in self.finished if turn.session.is_on(machine)],
+            collisions=[one for one in self.collisions if one.sessions[0].is_on(machine)],
+        )
+
     @property
     def sessions(self) -> list[Session]:
         """Each once, in the order of the home page."""
@@ -77,8 +86,9 @@ def queue_of(store: Store) -> Queue:
         if own or session.status == "working":
             causes[store.sessions.top(session.id)] += own
     tops = {session: store.sessions.top(session) for session in {group.hits[0].session for group in hits}}
+    holders = store.sessions.by_id(tops)
     for group in hits:
-        causes[tops[group.hits[0].session]].append(hit_cause(group))
+        causes[tops[group.hits[0].session]].append(hit_cause(group, holders[group.hits[0].session]))
     unread = latest_unread(store)
     # A sub-agent may work on after its parent's turn.
     for turn in unread.turns:

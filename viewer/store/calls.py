@@ -7,6 +7,7 @@ from typing import Any
 
 from viewer.model.blocks import Block
 from viewer.model.calls import Call
+from viewer.store.machines import SESSION_ON_MACHINE
 from viewer.store.rows import Rows, decoded
 from viewer.store.table import IN_LIST, Table, listed
 
@@ -59,13 +60,14 @@ class Calls(Table):
         at = self._value(query, session, after, listed(others))
         return _FOREVER if at is None else float(at)
 
-    def newest(self, limit: int) -> list[Call]:
+    def newest(self, limit: int, machine: str | None = None) -> list[Call]:
         """Of all sessions, newest first, without plumbing. One dated ahead counts at its session's last activity."""
         shown = "SELECT rowid FROM calls WHERE own AND plumbing IS NULL"
+        shown += f" AND (? IS NULL OR {SESSION_ON_MACHINE})"
         latest = "SELECT * FROM (" + shown + " AND at {} ? ORDER BY at DESC, rowid DESC LIMIT ?)"
         order = "min(at, (SELECT updated FROM sessions WHERE id = session)) DESC, at DESC, rowid DESC"
         where = f"rowid IN ({latest.format('<=')} UNION ALL {latest.format('>')}) ORDER BY {order} LIMIT ?"
-        return list(self._select(where, [time.time(), limit] * 2 + [limit], False))
+        return list(self._select(where, [machine, machine, time.time(), limit] * 2 + [limit], False))
 
     def between(self, sessions: list[str], start: float, end: float, *, arguments: bool) -> Iterator[Call]:
         if len(sessions) == 1:

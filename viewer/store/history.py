@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from viewer.model.sessions import EXPIRING
 from viewer.store.hits import DISMISSED
+from viewer.store.machines import IS_ON_MACHINE
 from viewer.store.projects import IN_PROJECT, IS_TOP
 from viewer.store.search import Scope
 from viewer.store.table import Table, where_all
@@ -37,7 +38,9 @@ class History(Table):
         self, scope: Scope, only: str, sort: str, *, descending: bool, limit: int, start: int
     ) -> tuple[list[HistoryRow], int]:
         """One page of rows, and the number of rows on all pages. A family matches a span in which it was active."""
-        where, parameters = where_all({f"id IN {IN_PROJECT}": scope.project, "agent = ?": scope.agent})
+        where, parameters = where_all(
+            {f"id IN {IN_PROJECT}": scope.project, "agent = ?": scope.agent, IS_ON_MACHINE: scope.machine}
+        )
         active, span = _activity_in(scope)
         rows = self._db.execute(
             f"""

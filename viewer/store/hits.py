@@ -10,6 +10,7 @@ from viewer.model.calls import Call
 from viewer.model.hits import Hit, HitGroup
 from viewer.model.ids import digest
 from viewer.store.checks import Span
+from viewer.store.machines import SESSION_ON_MACHINE
 from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed, where_all
 from viewer.store.user_data import Dismissal
@@ -41,6 +42,7 @@ class HitFilter(NamedTuple):
     # Of the hit's session. Unlike a call's time, its activity cannot be dated ahead.
     active_since: float | None = None
     cause: str | None = None
+    machine: str | None = None
 
     def sql(self) -> tuple[str, list[object]]:
         # The plus keeps SQLite from choosing the index by severity over the one by session.
@@ -50,6 +52,7 @@ class HitFilter(NamedTuple):
             "rule = ?": self.rule,
             f"{severity} {IN_LIST}": None if self.severities is None else listed(self.severities),
             "session IN (SELECT id FROM sessions WHERE agent = ?)": self.agent,
+            SESSION_ON_MACHINE: self.machine,
             "at >= ?": self.since,
             "at < ?": self.before,
             "(SELECT updated FROM sessions WHERE id = session) >= ?": self.active_since,

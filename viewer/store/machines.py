@@ -4,8 +4,12 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import json
 
-from viewer.model.machines import Contact
+from viewer.model.machines import LOCAL, Contact
 from viewer.store.table import IN_LIST, Table, listed
+
+# Conditions whose parameter is a value of the machine filter: on a row of `sessions`, and on one that names a session.
+IS_ON_MACHINE = f"coalesce(machine, '{LOCAL}') = ? COLLATE NOCASE"
+SESSION_ON_MACHINE = f"(SELECT {IS_ON_MACHINE} FROM sessions WHERE sessions.id = session)"
 
 
 class Machines(Table):
@@ -18,9 +22,13 @@ class Machines(Table):
         query = f"SELECT id, machine FROM sessions WHERE id {IN_LIST} AND machine IS NOT NULL"
         return {row["id"]: row["machine"] for row in self._db.execute(query, [listed(sessions)])}
 
-    def names(self) -> list[str]:
-        """Of the other machines that have a session."""
-        return self._column("SELECT DISTINCT machine FROM sessions WHERE machine IS NOT NULL ORDER BY machine")
+    def sessions_on(self, machine: str) -> list[str]:
+        """`machine` is a value of the filter."""
+        return self._column(f"SELECT id FROM sessions WHERE {IS_ON_MACHINE}", machine)
+
+    def clock_offsets(self) -> list[int]:
+        """Each value of `clock_ahead` that a session has, and 0."""
+        return [0, *self._column("SELECT DISTINCT clock_ahead FROM sessions WHERE clock_ahead != 0")]
 
     def foreign_source(self, session: str, machine: str | None) -> str | None:
         """The source of the session with this id, if that is another machine's."""

@@ -34,8 +34,10 @@ IN_PROJECT_CONTAINING = _WITH_DESCENDANTS.format(
 
 class Projects(Table):
     def all(self) -> list[Project]:
-        """Each has at least one top-level session."""
-        rows = self._db.execute("SELECT DISTINCT label, path, value FROM projects ORDER BY label COLLATE NOCASE")
+        """Each has at least one top-level session. Those of several machines that one value selects are given once."""
+        rows = self._db.execute(
+            "SELECT label, min(path), value FROM projects GROUP BY value ORDER BY label COLLATE NOCASE"
+        )
         return [Project(*row) for row in rows]
 
     def changes(self) -> tuple[int, int]:

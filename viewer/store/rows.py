@@ -68,6 +68,7 @@ _codecs = _Codecs()
 
 def rows_of(changes: Changes) -> Rows:
     rows, session, cwd = Rows([], [], [], [], [], [], []), changes.session.id, changes.session.cwd
+    machine = changes.session.machine
     for block in sorted(changes.blocks.values(), key=attrgetter("order")):
         at, own = block.time and block.time.timestamp(), block.shown_state != "inherited"
         last = block.revisions[-1] if block.revisions else None
@@ -96,7 +97,7 @@ def rows_of(changes: Changes) -> Rows:
             if block.added <= changes.stored_to:
                 rows.changed_calls.append(block.order)
             if own and block.effects:
-                rows.touches.extend([(session, block.order, *touch, at) for touch in touches_of(block, cwd)])
+                rows.touches.extend([(session, block.order, *touch, at, machine) for touch in touches_of(block, cwd)])
     return rows
 
 

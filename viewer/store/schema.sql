@@ -14,7 +14,8 @@ CREATE TABLE sessions (
     id TEXT PRIMARY KEY, source TEXT NOT NULL, owner TEXT, parent TEXT, opening TEXT,
     logged_status TEXT NOT NULL, words TEXT NOT NULL, updated REAL NOT NULL, agent TEXT NOT NULL,
     location BLOB, folder TEXT NOT NULL, folder_name TEXT NOT NULL, started REAL, failures INTEGER NOT NULL,
-    kept TEXT, listed INTEGER NOT NULL, expires REAL, machine TEXT, data BLOB NOT NULL
+    kept TEXT, listed INTEGER NOT NULL, expires REAL, machine TEXT,
+    clock_ahead INTEGER NOT NULL, data BLOB NOT NULL
 );
 CREATE INDEX sessions_by_source ON sessions (source);
 CREATE INDEX sessions_at_top ON sessions (updated) WHERE parent IS NULL;
@@ -24,7 +25,7 @@ CREATE INDEX sessions_by_opening ON sessions (opening) WHERE opening IS NOT NULL
 CREATE INDEX sessions_by_status ON sessions (logged_status, updated);
 CREATE INDEX sessions_by_expiry ON sessions (expires) WHERE expires IS NOT NULL;
 CREATE INDEX sessions_by_activity ON sessions (updated, id);
-CREATE INDEX sessions_by_machine ON sessions (machine, updated) WHERE machine IS NOT NULL;
+CREATE INDEX sessions_by_clock ON sessions (clock_ahead) WHERE clock_ahead != 0;
 CREATE INDEX sessions_by_location ON sessions (location, parent);
 
 -- The project of each location of a top-level session. `keys` is a JSON array of the filter values that select it.
@@ -80,7 +81,7 @@ CREATE INDEX calls_by_time ON calls (at) WHERE own;
 -- Each file that a call read, wrote or deleted. A path that a shell would expand is a `pattern`.
 CREATE TABLE touches (
     session TEXT, ord INTEGER, path TEXT, how TEXT, inferred INTEGER NOT NULL, pattern INTEGER NOT NULL,
-    done INTEGER NOT NULL, added INTEGER, removed INTEGER, at REAL,
+    done INTEGER NOT NULL, added INTEGER, removed INTEGER, at REAL, machine TEXT,
     PRIMARY KEY (session, ord, path, how)
 ) WITHOUT ROWID;
 CREATE INDEX touches_by_path ON touches (path);

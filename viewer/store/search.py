@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from viewer.model.blocks import Block
 from viewer.model.search import Query
+from viewer.store.machines import IS_ON_MACHINE
 from viewer.store.projects import IN_PROJECT
 from viewer.store.rows import block_from
 from viewer.store.table import IN_LIST, Table, listed, where_all
@@ -15,6 +16,7 @@ class Scope(NamedTuple):
     # In the form that `comparable` gives.
     project: str | None = None
     agent: str | None = None
+    machine: str | None = None
     since: float | None = None
     until: float | None = None
     tool: str | None = None
@@ -34,6 +36,7 @@ class Search(Table):
                 "words MATCH ?": " ".join(f'"{" ".join(words)}"' for words in query.phrases) or None,
                 f"session IN {IN_PROJECT}": scope.project,
                 "session IN (SELECT id FROM sessions WHERE agent = ?)": scope.agent,
+                f"session IN (SELECT id FROM sessions WHERE {IS_ON_MACHINE})": scope.machine,
                 "at >= ?": scope.since,
                 "at < ?": scope.until,
                 # A tool can be given by its name or by its kind.

@@ -11,11 +11,24 @@ from viewer.model.machines import Contact
 from viewer.model.sessions import WAITING_FOR, Session, Skipped, folder_name
 from viewer.model.status import HookReport, Presence
 from viewer.projects.paths import comparable
+from viewer.store.machines import IS_ON_MACHINE
 from viewer.store.projects import IN_PROJECT_CONTAINING, IS_TOP, PROJECT_LABEL
 from viewer.store.rows import decoded
 from viewer.store.table import IN_LIST, Table, listed
 
-_COPIED = ("id", "source", "owner", "parent", "opening", "logged_status", "agent", "kept", "machine", "listed")
+_COPIED = (
+    "id",
+    "source",
+    "owner",
+    "parent",
+    "opening",
+    "logged_status",
+    "agent",
+    "kept",
+    "machine",
+    "clock_ahead",
+    "listed",
+)
 _SESSIONS, _PRESENCE = json.Decoder(Session), json.Decoder(Presence)
 _CONTACT = json.Decoder(Contact)
 _HOOK_REPORT = json.Decoder(HookReport)
@@ -24,6 +37,7 @@ _HOOK_REPORT = json.Decoder(HookReport)
 class Sessions(Table):
     def save(self, session: Session) -> None:
         words = " ".join(filter(None, [session.title, session.cwd, session.branch, session.agent, session.id]))
+        words += f" {session.machine}" if session.machine else ""
         row = {name: getattr(session, name) for name in _COPIED} | {
             "words": words.casefold(),
             "location": session.location and json.encode(session.location),
@@ -98,12 +112,21 @@ class Sessions(Table):
     def children(self, parent: str) -> list[Session]:
         return self._select("parent = ?", parent)
 
-    def latest(self, limit: int = -1, before: tuple[float, str] | None = None, *, tops: bool = False) -> list[Session]:
+    def latest(
+        self,
+        limit: int = -1,
+        before: tuple[float, str] | None = None,
+        *,
+        tops: bool = False,
+        machine: str | None = None,
+    ) -> list[Session]:
         """Latest activity first. `tops` leaves out the sub-agents of sessions that are in the index."""
         return self._select(
             f"(updated, id) < (?, ?) AND listed AND {IS_TOP if tops else 'true'}"
-            " ORDER BY updated DESC, id DESC LIMIT ?",
+            f" AND (? IS NULL OR {IS_ON_MACHINE}) ORDER BY updated DESC, id DESC LIMIT ?",
             *(before or (float("inf"), "")),
+            machine,
+            machine,
             limit,
         )
 

@@ -4,6 +4,8 @@ import sqlite3
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from viewer.model.machines import LOCAL
+from viewer.store.machines import IS_ON_MACHINE
 from viewer.store.rows import Rows
 from viewer.store.table import IN_LIST, Table, listed
 
@@ -39,6 +41,8 @@ class FileUse(NamedTuple):
     added: int | None
     removed: int | None
     sessions: int
+    # None stands for this one. The same path on two machines is two files.
+    machine: str | None
 
 
 class Change(NamedTuple):
@@ -53,7 +57,7 @@ class Change(NamedTuple):
 # A sortable key for a file's latest write or deletion, by time and then order. The later one says if it is deleted.
 _LATEST = "max(iif(how = '{}', printf('%020.6f %020d', at, ord), ''))"
 _SELECT_USES = f"""
-    SELECT path, sum(how != 'read') AS changes, sum(how = 'read') AS reads,
+    SELECT path, machine, sum(how != 'read') AS changes, sum(how = 'read') AS reads,
         {_LATEST.format("delete")} > {_LATEST.format("write")} AS deleted,
         min(inferred OR how = 'read') AS all_inferred, count(DISTINCT session) AS sessions,
         sum(iif(how != 'read', added, NULL)) AS lines_added, sum(iif(how != 'read', removed, NULL)) AS lines_removed
@@ -76,30 +80,41 @@ class Touches(Table):
         where = f"(session, ord) IN ({calls}) AND done"
         return self._uses(f"{where} GROUP BY path HAVING max(how != 'read')", listed(sessions), since)
 
-    def shared_changes(self, since: float, until: float) -> list[Change]:
-        """The changes in that time to the files that several sessions changed in it, oldest first."""
+    def shared_changes(self, since: float, until: float, clock_ahead: int) -> list[Change]:
+        """The changes in that time to the paths that several sessions changed in it, oldest first.
+
+        Only for the sessions whose clock is that far ahead. The times that it takes and gives are by our clock.
+        """
         changing = "touches INDEXED BY touches_changing WHERE how != 'read' AND done AND NOT pattern"
-        changes = f"{changing} AND at BETWEEN ?1 AND ?2"
+        changes = f"{changing} AND at BETWEEN ?1 + ?3 AND ?2 + ?3"
         shared = f"SELECT path FROM {changes} GROUP BY path HAVING min(session) != max(session)"
         rows = self._db.execute(
-            f"SELECT path, session, at, inferred FROM {changes} AND path IN ({shared}) ORDER BY at", [since, until]
+            f"SELECT path, session, at - ?3 AS at, inferred FROM {changes} AND path IN ({shared})"
+            " AND (SELECT clock_ahead FROM sessions WHERE id = session) = ?3 ORDER BY 3",
+            [since, until, clock_ahead],
         )
         return [Change(row["path"], row["session"], row["at"], bool(row["inferred"])) for row in rows]
 
     def changed_by_others(self, path: str, sessions: list[str], since: float, until: float) -> tuple[str, int] | None:
-        """The session and the order of a call that changed the file in that time, outside these sessions."""
+        """The session and the order of a call that changed the file in that time, outside this family."""
         query = f"""
             SELECT session, ord FROM touches INDEXED BY touches_by_path CROSS JOIN calls USING (session, ord)
             WHERE path = ? AND how != 'read' AND done AND touches.at BETWEEN ? AND ?
-            AND own AND NOT session {IN_LIST}"""
-        row = self._db.execute(query, [path, since, until, listed(sessions)]).fetchone()
+            AND own AND NOT session {IN_LIST} AND machine IS (SELECT machine FROM sessions WHERE id = ?)"""
+        row = self._db.execute(query, [path, since, until, listed(sessions), sessions[0]]).fetchone()
         return (row["session"], row["ord"]) if row else None
 
-    def named(self, part: str, limit: int) -> list[FileUse]:
+    def named(self, part: str, limit: int, machine: str | None) -> list[FileUse]:
         """The files with `part` in their path, the most changed first."""
         paths = "SELECT DISTINCT path FROM touches INDEXED BY touches_by_path WHERE instr(lower(path), lower(?))"
-        where = f"path IN ({paths}) AND done AND NOT pattern"
-        return self._uses(f"{where} GROUP BY path ORDER BY changes DESC, reads DESC, path LIMIT ?", part, limit)
+        where = f"path IN ({paths}) AND done AND NOT pattern AND (? IS NULL OR {IS_ON_MACHINE})"
+        order = "changes DESC, reads DESC, path, machine"
+        return self._uses(f"{where} GROUP BY path, machine ORDER BY {order} LIMIT ?", part, machine, machine, limit)
+
+    def machines_with(self, path: str) -> list[str]:
+        """The values of the machine filter under which a call has named this path. This machine comes first."""
+        query = "SELECT DISTINCT machine FROM touches INDEXED BY touches_by_path WHERE path = ? ORDER BY machine"
+        return [machine or LOCAL for machine in self._column(query, path)]
 
     def story(self, path: str, sessions: list[str] | None) -> list[Touched]:
         """The calls on a file, newest first, including those on a matching pattern and deletions of a parent folder."""
@@ -151,6 +166,7 @@ def _use_from(row: sqlite3.Row) -> FileUse:
         added=row["lines_added"],
         removed=row["lines_removed"],
         sessions=row["sessions"],
+        machine=row["machine"],
     )
 
 

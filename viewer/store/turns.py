@@ -33,7 +33,7 @@ class Turns(Table):
             f"SELECT sessions.id, step.ord FROM sessions {'' if session else 'INDEXED BY sessions_at_top'}"
             f" CROSS JOIN blocks step ON step.doc = ({_LAST_STEP})"
             f" WHERE parent IS NULL AND updated > :since {'AND sessions.id = :session' if session else ''}"
-            " AND step.own AND NOT instr(step.facets, ' causes ') AND coalesce(step.at, updated) > :since"
+            " AND step.own AND NOT instr(step.facets, ' causes ') AND coalesce(step.at - clock_ahead, updated) > :since"
             " AND NOT EXISTS (SELECT 1 FROM read_marks WHERE session = sessions.id AND block = step.id)"
             " ORDER BY updated DESC LIMIT :limit",
             {"since": since, "session": session, "limit": limit},

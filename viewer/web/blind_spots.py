@@ -1,5 +1,6 @@
 """What keeps the viewer from knowing that nothing needs the user."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from viewer.web.hook_panes import unlisted_requests
 
 # Most calls return sooner than this, unless they wait for permission.
 SLOW_CALL = timedelta(seconds=10)
+_NAMED_MACHINES = 5
 
 
 class BlindSpot(NamedTuple):
@@ -25,7 +27,22 @@ class BlindSpot(NamedTuple):
 
 def blind_spots(services: Services, store: Store, queue: Queue) -> list[BlindSpot]:
     """The one list of reasons for which the home page does not say "Nothing needs you"."""
-    return [*_in_logs(services), *_in_rules(services, store), *_in_queue(queue), *_in_hooks(services, store)]
+    in_sources = [*_in_machines(services), *_in_logs(services)]
+    return [*in_sources, *_in_rules(services, store), *_in_queue(queue), *_in_hooks(services, store)]
+
+
+def _in_machines(services: Services) -> Iterator[BlindSpot]:
+    names: dict[str, list[str]] = defaultdict(list)
+    for machine in services.machines.all():
+        if not machine.connected:
+            names["It cannot reach" if machine.problem else "It is still connecting to"].append(machine.name)
+        elif machine.behind:
+            names["Logs are still arriving from"].append(machine.name)
+        if machine.refused:
+            names["It has refused something from"].append(machine.name)
+    for words, named in names.items():
+        more = f" and {counted(len(named) - _NAMED_MACHINES, 'more machine')}" if named[_NAMED_MACHINES:] else ""
+        yield BlindSpot(f"{words} {', '.join(named[:_NAMED_MACHINES])}{more}.")
 
 
 def _in_logs(services: Services) -> Iterator[BlindSpot]:
@@ -34,8 +51,8 @@ def _in_logs(services: Services) -> Iterator[BlindSpot]:
         yield BlindSpot("Part of the viewer has stopped working, as the notice above explains.")
     if not state.progress.begun or state.progress.done < state.progress.total:
         yield BlindSpot("Logs are still being read.")
-    if state.unread_files:
-        yield BlindSpot(f"It has not read {counted(len(state.unread_files), 'file')}.", "See why", "#passed-over")
+    if unread := len(state.unread_files) + len(services.machines.unread()):
+        yield BlindSpot(f"It has not read {counted(unread, 'file')}.", "See why", "#passed-over")
 
 
 def _in_rules(services: Services, store: Store) -> Iterator[BlindSpot]:

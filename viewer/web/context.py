@@ -91,7 +91,8 @@ class Context:
 
     def framed(self, template: str, sessions: Markup | None, status: int = 200, /, **variables: object) -> Response:
         """It sets the cookie by which the streams of one browser are counted."""
-        frame = Frame(self.request.scope["path"], self.path.get("session", ""), sessions)
+        machines = [machine.name for machine in self.services.machines.all()]
+        frame = Frame(self.request.scope["path"], self.path.get("session", ""), sessions, machines)
         response = HTMLResponse(render(template, frame=frame, **variables), status)
         if BROWSER_COOKIE not in self.request.cookies:
             response.set_cookie(BROWSER_COOKIE, secrets.token_hex(8), max_age=COOKIE_AGE_S, httponly=True)

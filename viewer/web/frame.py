@@ -13,6 +13,8 @@ class Frame(NamedTuple):
     session_id: str
     # The sidebar's list. It is None on the home page, which lists the sessions itself.
     sessions: Markup | None
+    # The names of the other machines, for filters.
+    machines: list[str]
 
     @property
     def stream(self) -> str:

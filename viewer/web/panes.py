@@ -124,12 +124,18 @@ def sidebar_pane(services: Services, store: Store, current: str | None) -> Panes
         return {"sidebar": _pane("sidebar", current=current, progress=services.indexer.state.progress, **context)}
 
 
-def home_pane(services: Services, store: Store, before: tuple[float, str] | None) -> Panes:
-    queue, sessions = services.queue.current(), store.sessions.latest(HOME_SESSIONS + 1, before, tops=True)
-    calls = store.calls.newest(FEED_CALLS)
+def home_pane(services: Services, store: Store, before: tuple[float, str] | None, machine: str | None) -> Panes:
+    whole_queue, calls = services.queue.current(), store.calls.newest(FEED_CALLS, machine)
+    queue, sessions = (
+        whole_queue.on(machine),
+        store.sessions.latest(HOME_SESSIONS + 1, before, tops=True, machine=machine),
+    )
     html = _pane(
         "home",
         queue=queue,
+        machine=machine or "",
+        machines=services.machines.all(),
+        needing_elsewhere=len(whole_queue.needing) - len(queue.needing),
         your_turn=[entry_of(store, turn.session) for turn in queue.your_turn[:HOME_TURNS]],
         turns={turn.session.id: turn for turn in queue.finished},
         files_changed=partial(files_changed, store),
@@ -143,13 +149,13 @@ def home_pane(services: Services, store: Store, before: tuple[float, str] | None
         progress=services.indexer.state.progress,
         trouble=services.indexer.state.trouble,
         user_data_error=services.indexer.state.user_data_error,
-        roots=[(printable(root), os.path.exists(root)) for root in services.settings.roots],
+        roots=[(printable(root), os.path.exists(root)) for root in services.settings.local_roots],
         expiring=store.history.count_expiring(),
         alerts=services.alerts,
         services=services,
         hook_setups=services.hooks.setups.all(),
         rules=services.rules,
-        passed_over=services.indexer.state.passed_over,
+        passed_over=services.indexer.state.passed_over | services.machines.unread(),
     )
     callers = store.sessions.by_id({call.session for call in calls})
     feed = _pane("feed", calls=calls, sessions=callers)

@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from viewer.model.machines import LOCAL
 from viewer.queries.file_story import FileStory, file_story, files_named
 from viewer.queries.find import find
 from viewer.queries.search import NOT_INDEXED, search
@@ -55,19 +56,22 @@ def find_text(context: Context, params: FindParams) -> FindJson:
 def files_page(context: Context, params: FilesPageParams) -> Response:
     if params.path:
         return context.page("story.html", **_story(context, params)._asdict(), **_form(context, params))
-    files = files_named(context.store, params.q, FILES + 1)
+    files = files_named(context.store, params.q, FILES + 1, params.machine)
     return context.page("files.html", files=files[:FILES], more=files[FILES:], **_form(context, params))
 
 
 def story(context: Context, params: StoryParams) -> StoryJson:
     """The calls that read or changed a file, newest first."""
-    path, touches, calls = _story(context, params)
-    return StoryJson.of(path=path, story=calls, total=len(touches))
+    found = _story(context, params)
+    machine = None if found.machine == LOCAL else found.machine
+    return StoryJson.of(found, machine=machine, story=found.calls, total=len(found.touches))
 
 
 def _story(context: Context, params: StoryParams) -> FileStory:
     page = slice(params.start, params.start + params.limit)
-    return file_story(context.store, params.path, params.session, page, changes_only=bool(params.only))
+    return file_story(
+        context.store, params.path, params.session, page, changes_only=bool(params.only), machine=params.machine
+    )
 
 
 def _form(context: Context, params: SearchParams | StoryParams) -> dict[str, object]:

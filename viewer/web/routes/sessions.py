@@ -22,8 +22,8 @@ SWITCHER_SESSIONS = 12
 
 
 def home_page(context: Context, params: CursorParams) -> Response:
-    shown = panes.home_pane(context.services, context.store, params.before)
-    return context.framed("home.html", None, panes=shown, cursor=params.cursor)
+    shown = panes.home_pane(context.services, context.store, params.before, params.machine)
+    return context.framed("home.html", None, panes=shown, query=params.given)
 
 
 def switcher(context: Context, params: SwitcherParams) -> Response:
@@ -37,7 +37,7 @@ def switcher(context: Context, params: SwitcherParams) -> Response:
 
 def sessions(context: Context, params: SessionListParams) -> SessionList:
     """All sessions, latest activity first."""
-    found = context.store.sessions.latest(params.limit + 1, params.before)
+    found = context.store.sessions.latest(params.limit + 1, params.before, machine=params.machine)
     cursor = cursor_after(found[params.limit - 1]) if found[params.limit :] else None
     return SessionList(sessions=[_json(context.store, one) for one in found[: params.limit]], next=cursor)
 

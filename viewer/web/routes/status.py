@@ -74,7 +74,8 @@ def _masked_turn(title: str, reply: str) -> tuple[str, str]:
 
 def _collision_json(collision: Collision) -> CollisionJson:
     path, sessions = masked(ansi.plain(collision.path)), [session.id for session in collision.sessions]
-    return CollisionJson.of(collision, path=path, sessions=sessions, url=f"/files?{urlencode({'path': path})}")
+    query = {"path": path} | ({"machine": collision.machine} if collision.machine else {})
+    return CollisionJson.of(collision, path=path, sessions=sessions, url=f"/files?{urlencode(query)}")
 
 
 def _masked_line(text: str) -> str:

@@ -25,7 +25,7 @@ def home(context: Context, params: CursorParams) -> Response:
     services, alerts = context.services, context.services.alerts
     group = PaneGroup(
         services,
-        lambda store: panes.home_pane(services, store, params.before),
+        lambda store: panes.home_pane(services, store, params.before, params.machine),
         watch=lambda: (alerts.addresses, alerts.trouble),
     )
     return _Stream(group, None, context.request.cookies.get(BROWSER_COOKIE))

@@ -7,6 +7,7 @@ from viewer.web.routes import (
     hits,
     hooks,
     keep,
+    machines,
     openapi,
     raw_log,
     review,
@@ -24,6 +25,6 @@ from viewer.web.routes import (
 
 _MODULES = (
     *(sessions, transcript, block_parts, raw_log, summary, review, scratchpad, export, keep),
-    *(search, hits, hooks, rules, status, turns, alerts, streams, static, openapi),
+    *(search, hits, hooks, rules, status, machines, turns, alerts, streams, static, openapi),
 )
 ROUTES = [route for module in _MODULES for route in module.ROUTES]

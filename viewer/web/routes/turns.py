@@ -19,6 +19,7 @@ def read_all(context: Context, params: ReadAllParams) -> None:
     """Marks the turns under Your turn as read: all, or those of the sessions last active by `until`."""
     needing = {entry.session.id for entry in context.services.queue.current().needing}
     turns = [turn for turn in all_unread(context.store) if turn.session.id not in needing]
+    turns = [turn for turn in turns if turn.session.is_on(params.machine)]
     _mark(context, [turn for turn in turns if params.until is None or turn.session.activity <= params.until])
 
 

@@ -29,6 +29,9 @@ def one_of(choices: Iterable[str]) -> GetPydanticSchema:
     return GetPydanticSchema(lambda _type, _handler: schema)
 
 
+MachineFilter = Annotated[str | None, Field(description="another machine's name, or `local` for the viewer's own")]
+
+
 class Params(BaseModel):
     """Query parameters. Unknown names are ignored, and an empty value counts as not given.
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from viewer.model.hits import SEVERITIES, Severity
 from viewer.store.hits import HitFilter
 from viewer.store.store import Store
-from viewer.web.schemas.base import Answer, Limit, Omittable, Params, WholeNumber, one_of
+from viewer.web.schemas.base import Answer, Limit, MachineFilter, Omittable, Params, WholeNumber, one_of
 from viewer.web.schemas.blocks import MomentParams
 
 _DISMISSED = {"yes": True, "no": False, "any": None}
@@ -27,6 +27,7 @@ class HitParams(Params):
     severity: Annotated[Severity, one_of(SEVERITIES)] = Field("low", description="The lowest severity to include.")
     cause: str | None = None
     agent: str | None = None
+    machine: MachineFilter = None
     days: WholeNumber = 0
     dismissed: Annotated[str, one_of(_DISMISSED)] = "any"
     start: WholeNumber = 0
@@ -38,6 +39,7 @@ class HitParams(Params):
             severities=list(SEVERITIES[SEVERITIES.index(self.severity) :]),
             cause=self.cause,
             agent=self.agent,
+            machine=self.machine,
             since=time.time() - self.days * 86400 if self.days else None,
             dismissed=_DISMISSED[self.dismissed],
         )

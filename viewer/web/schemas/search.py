@@ -13,14 +13,14 @@ from viewer.projects.paths import comparable
 from viewer.store.history import ONLY, SORTS
 from viewer.store.search import Scope
 from viewer.store.store import Store
-from viewer.web.schemas.base import Answer, Params, SmallLimit, WholeNumber, one_of
+from viewer.web.schemas.base import Answer, MachineFilter, Params, SmallLimit, WholeNumber, one_of
 from viewer.web.schemas.blocks import DiffJson, MomentParams
 from viewer.web.schemas.sessions import SessionJson
 from viewer.web.schemas.status import IndexingJson
 
 OUTCOMES = get_args(Outcome)
 # Also the names of the flags of `session-viewer search`.
-FILTER_NAMES = ("project", "agent", "tool", "outcome", "since", "until", "session")
+FILTER_NAMES = ("project", "agent", "machine", "tool", "outcome", "since", "until", "session")
 
 _DATE = "a date such as 2026-03-02, or a time such as 2026-03-02T14:30"
 _PATH = "a file's whole path"
@@ -51,6 +51,7 @@ class SessionFilters(Params):
 
     project: str | None = None
     agent: Annotated[str | None, one_of(ADAPTERS)] = None
+    machine: MachineFilter = None
     zone: Annotated[str, AfterValidator(_check_zone)] | None = Field(
         None, description="the name of a time zone, such as Europe/Paris"
     )
@@ -68,6 +69,7 @@ class SessionFilters(Params):
         return Scope(
             project=self.project and comparable(self.project),
             agent=self.agent,
+            machine=self.machine,
             since=_timestamp(self.since, self.zone, end_of_day=False) if self.since else None,
             until=_timestamp(self.until, self.zone, end_of_day=True) if self.until else None,
         )
@@ -101,6 +103,7 @@ class StoryParams(Params):
 
     path: str = Field(max_length=4 * QUERY_CHARS, description=_PATH)
     session: str | None = None
+    machine: MachineFilter = None
     only: Annotated[str | None, one_of(["changes"])] = None
     start: WholeNumber = 0
     limit: SmallLimit = 30
@@ -179,6 +182,8 @@ class FileCallJson(Answer):
 
 class StoryJson(Answer):
     path: str
+    machine: str | None
+    other_machines: list[str]
     story: list[FileCallJson]
     total: int
 

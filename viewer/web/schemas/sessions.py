@@ -10,7 +10,7 @@ from viewer.agents.registry import ADAPTERS
 from viewer.model.sessions import Kept, Session, Skipped
 from viewer.model.status import Status
 from viewer.render.terminals import terminal_view
-from viewer.web.schemas.base import Answer, Limit, Params, one_of
+from viewer.web.schemas.base import Answer, Limit, MachineFilter, Params, one_of
 from viewer.web.schemas.blocks import BlockJson
 
 
@@ -27,6 +27,7 @@ def _position(cursor: str) -> tuple[float, str]:
 
 class CursorParams(Params):
     cursor: str = Field("", description="a `next` value from an earlier answer")
+    machine: MachineFilter = None
 
     @field_validator("cursor")
     @classmethod

@@ -45,6 +45,7 @@ class FinishedJson(Answer):
 
 class CollisionJson(Answer):
     path: str
+    machine: str | None
     sessions: list[str]
     url: str
     certain: bool

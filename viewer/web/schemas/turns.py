@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from viewer.web.schemas.base import Params
+from viewer.web.schemas.base import MachineFilter, Params
 
 
 class ReadParams(Params):
@@ -11,3 +11,4 @@ class ReadParams(Params):
 
 class ReadAllParams(Params):
     until: float | None = Field(None, allow_inf_nan=False, description="a time in seconds since 1970")
+    machine: MachineFilter = None

@@ -1,0 +1,21 @@
+"""`session-viewer send`."""
+
+import os
+import sys
+from argparse import Namespace
+
+from viewer.cli.configuration import load_config
+from viewer.errors import InputError
+from viewer.remote.pipe_sender import PipeSender
+from viewer.sources.roots import roots_for
+
+
+def run(arguments: Namespace) -> int:
+    config = load_config(arguments)
+    roots = roots_for(config.paths)
+    if sys.stdout.isatty():
+        raise InputError("`send` speaks to a viewer, not to a terminal. Start that viewer with --remote.")
+    # Not `sys.stdin`: at exit, Python would wait for the thread that is reading it.
+    source, sink = os.fdopen(os.dup(sys.stdin.fileno()), "rb"), os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    PipeSender(source, sink).run(roots, notifications=not config.poll)
+    return 0
