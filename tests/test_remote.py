@@ -67,8 +67,9 @@ def test_a_session_over_ssh_is_whole_and_outlasts_its_connection(box, logs, serv
     there.say("A live line")
     server.session(there.id, block_count=shown["block_count"] + 1)
     page = f"/sessions/{there.id}"
-    for route, text in [("/scratchpad", "The remote plan"), ("/raw", "zeppelin"), ("/export", "A live line")]:
+    for route, text in [("/scratchpad", "The remote plan"), ("/raw", "zeppelin")]:
         until(lambda route=route, text=text: text in server.http.get(page + route).text)
+    assert "A live line" in server.http.get(f"/api{page}/export").text
     assert server.http.put(f"/api{page}/keep").is_success
     server.session(there.id, kept="copy")
 
@@ -213,8 +214,8 @@ def test_a_sender_that_lies_or_fails_is_reported_and_touches_nothing_here(logs, 
     assert server.session(mine.id, machine=None, title="Mine")["status"] != "ended"
     (taken,) = [one for one in server.get("/api/sessions", machine="liar")["sessions"] if one["native_id"] == mine.id]
     assert "has the same id" in taken["notes"][0]
-    for route in ("", "/scratchpad", "/export"):
-        assert "A private note" not in server.http.get(f"/sessions/{nosy.id}{route}").text
+    for route in ("/sessions/{}", "/sessions/{}/scratchpad", "/api/sessions/{}/export"):
+        assert "A private note" not in server.http.get(route.format(nosy.id)).raise_for_status().text
     assert "escape sent an invalid message" in server.http.get("/").text
     assert files_under(logs) == before
     assert not list(tmp_path.rglob("x.jsonl"))

@@ -18,7 +18,7 @@ needs_sshd = pytest.mark.skipif(not SSHD and not os.environ.get("CI"), reason="o
 
 
 class Sshd:
-    """With `path` as PATH, `ssh box` logs in. `stranger` has a key that is refused, and `unknown` an unknown host key."""
+    """With `path` as PATH, `ssh box` logs in. `stranger` has a wrong key, and `unknown` an unknown host key."""
 
     def __init__(self, folder):
         self.folder, self.home, self.path = folder, folder / "home", f"{folder / 'client'}:{os.environ['PATH']}"

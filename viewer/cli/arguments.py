@@ -110,7 +110,7 @@ def _setting_flags(parser: ArgumentParser, command: str, *names: str) -> None:
 
 def _send_flags(command: ArgumentParser) -> None:
     command.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
-    _setting_flags(command, "send", "poll")
+    _setting_flags(command, "send", "poll", "state_dir")
 
 
 def _reading_flags(command: ArgumentParser) -> None:

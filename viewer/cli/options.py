@@ -61,7 +61,7 @@ FROM_ENVIRONMENT: Mapping[str, tuple[str, ...]] = {
     # The demo's made-up alerts go only to an address on its command line.
     "demo": tuple(name for name in OPTIONS if name not in ("notify", "remote")),
     "search": ("state_dir", "remote"),
-    "send": ("poll",),
+    "send": ("poll", "state_dir"),
     "hooks": ("state_dir",),
     # These two were released ignoring the variables of `rules` and `history`, and scripts rely on the hits they find.
     "export": ("state_dir",),
@@ -74,7 +74,7 @@ FROM_FILE: Mapping[str, tuple[str, ...]] = {
     "demo": ("host", "port", "no_open", "token", "poll"),
     # These choose the index, so it finds the one that `serve` keeps.
     "search": ("paths", "state_dir", "remote"),
-    "send": ("paths", "poll"),
+    "send": ("paths", "poll", "state_dir"),
     "hooks": ("state_dir",),
     # With the same rules and history, these find the hits that `serve` shows.
     "export": ("state_dir", "rules", "history"),

@@ -25,7 +25,7 @@ class LocalStatus:
     def __init__(self, pipeline: Pipeline, roots: list[str]) -> None:
         self._pipeline, self._monitor, self._due = pipeline, PresenceMonitor(roots), Interval(ACTIVE_EVERY_S)
         self._monitor.begin(pipeline.catalog.sources, pipeline.store)
-        self.present: dict[str, Presence] = {}
+        self.present = _for_sending(self._monitor.present)
 
     def notice(self, keys: Iterable[str]) -> None:
         """Take in the sources that the pipeline has just marked as pending."""
