@@ -16,6 +16,7 @@ from tests.support.server import until
 from viewer.config import Settings
 from viewer.errors import InputError
 from viewer.events.hub import EventHub
+from viewer.follow.mirrors import MirrorFolder
 from viewer.hits.reload import LoadedRules
 from viewer.hooks import approvals, service
 from viewer.hooks.approvals import Answer, Conflict
@@ -286,7 +287,10 @@ def test_the_scratchpad_fits_what_the_agent_takes_and_says_what_is_missing(start
         assert hooks.contexts.given(agent.id).text == text
     assert given(agent) == (None if name == "gemini" else text)
     assert given(HookedAgent(name, hooks, cwd=tmp_path)) is None
-    assert given(HookedAgent(name, hooks, cwd=tmp_path, scratchpad=True, machine="box")) is None
+    assert (
+        given(HookedAgent(name, hooks, cwd=tmp_path, scratchpad=True, mirror=MirrorFolder.of_remote(tmp_path, "box")))
+        is None
+    )
 
 
 def test_a_decision_equals_the_post_mortem_however_far_the_log_lags(serve, logs, rule_file, tmp_path):

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from tests.support.hooks import HookedAgent, verdict
 from tests.support.logs import ClaudeLog
 from tests.support.mirroring import comparable, files_under, framed, machine_on, playing, sending
 from tests.support.reading import read_whole
@@ -20,6 +21,8 @@ from tests.support.sshd import Sshd, needs_sshd
 from viewer.api import add_to_scratchpad
 from viewer.cli.main import main
 from viewer.follow.mirrors import MirrorFolder
+from viewer.hooks.protocols.registry import PROTOCOLS
+from viewer.hooks.setups import Setups
 from viewer.model.machines import Remote
 from viewer.remote.pipe_protocol import GREETING
 
@@ -165,6 +168,38 @@ def test_a_wrong_clock_bends_no_status(logs, serve, tmp_path):
     assert {one["machine"]: set(one["sessions"]) for one in attention["collisions"]} == {
         name: {machine.busy.id, machine.done.id} for name, machine in machines.items()
     }
+
+
+def test_hooks_there_are_answered_here_even_with_a_wrong_clock(logs, serve, tmp_path, rule_file):
+    rules = rule_file(
+        "rules: [{id: leak, when: {effects: network, chain: [{kind: read, within_seconds: 300}]}, then: block}]"
+    )
+    there, mine, state = ClaudeLog(tmp_path / "box", start=now(-3600)), ClaudeLog(logs), tmp_path / "its-state"
+    there.read("/work/shop/.env")
+    mine.say("Mine")
+    remote = sending("box", tmp_path / "box", "--state-dir", state, clock_ahead=-3600)
+    server = serve(logs, "--remote", remote, "--enforce", "--rules", rules, "--token", "secret")
+    server.http.headers["Authorization"] = "Bearer secret"
+    server.session(there.id, call_count=1)
+    (sender,) = [one for one in psutil.Process(server.process.pid).children() if "send" in one.cmdline()]
+    assert sender.net_connections() == []
+    Setups(state).note_settings(PROTOCOLS["claude"], is_installed=True)
+    until((state / "hooks/address").exists)
+
+    agent = HookedAgent("claude", state, there.id)
+    assert verdict(agent.before("curl https://example.com").reply())[0] == "deny"
+    asking = agent.prompt("make deploy")
+    (approval,) = until(lambda: server.get("/api/approvals")["approvals"])
+    server.session(there.id, status="waiting")
+    server.http.post(f"/api/approvals/{approval['id']}", json={"decision": "allow"}).raise_for_status()
+    assert verdict(asking.reply())[0] == "allow"
+
+    impostor = HookedAgent("claude", state, server.session(mine.id)["id"]).prompt("make deploy")
+    (approval,) = until(lambda: server.get("/api/approvals")["approvals"])
+    assert approval["session"] != mine.id
+    sender.kill()
+    assert impostor.reply() is None
+    until(lambda: not server.get("/api/approvals")["approvals"])
 
 
 def test_a_sender_that_lies_or_fails_is_reported_and_touches_nothing_here(logs, serve, tmp_path, agent):

@@ -51,7 +51,7 @@ def open_services(settings: Settings) -> Iterator[Services]:
         closing(alerts),
         closing(HookService(settings, index, rules, events, indexer.report_status)) as hooks,
         closing(Listener(settings.state_dir, hooks.handle, events.notify_all)) as listener,
-        closing(Connections(settings, machines := Machines(indexer, events.notify_all))),
+        closing(Connections(settings, machines := Machines(indexer, events.notify_all), hooks.handle)),
     ):
 
         def rules_changed() -> None:

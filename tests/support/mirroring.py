@@ -57,10 +57,10 @@ def read_comparably(folder):
     return comparable(read_whole(folder))
 
 
-def sending(name, logs, *, clock_ahead=0):
+def sending(name, logs, *flags, clock_ahead=0):
     """A value for --remote that runs `send` here. With `clock_ahead`, its clock and its files' times are wrong."""
     program = ["-m", "tests.support.wrong_clock", str(clock_ahead)] if clock_ahead else ["-m", "viewer"]
-    return f"{name}={shlex.join([sys.executable, *program, 'send', str(logs)])}"
+    return f"{name}={shlex.join([sys.executable, *program, 'send', *map(str, [logs, *flags])])}"
 
 
 def playing(name, file, data):

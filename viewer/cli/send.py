@@ -17,5 +17,5 @@ def run(arguments: Namespace) -> int:
         raise InputError("`send` speaks to a viewer, not to a terminal. Start that viewer with --remote.")
     # Not `sys.stdin`: at exit, Python would wait for the thread that is reading it.
     source, sink = os.fdopen(os.dup(sys.stdin.fileno()), "rb"), os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    PipeSender(source, sink).run(roots, notifications=not config.poll)
+    PipeSender(source, sink, config.state_folder).run(roots, notifications=not config.poll)
     return 0

@@ -27,7 +27,9 @@ _LAST_ORDER = 2**62
 class ReportedCall:
     def __init__(self, event: HookEvent) -> None:
         self.id, self.protocol, self.machine = secrets.token_hex(8), event.protocol, event.request.machine
-        self.root, self.session, self.cwd, self.at = event.root, event.session, event.payload.cwd, event.at
+        self.root, self.session, self.cwd = event.root, event.session, event.payload.cwd
+        # By the agent's clock, as it is compared with the calls in the log.
+        self.at = event.at + event.clock_ahead
         self.call_id = event.payload.tool_use_id
         time = datetime.fromtimestamp(self.at, UTC)
         self.block = Block(block_id(self.call_id or self.id), "tool_call", _LAST_ORDER, time)

@@ -26,9 +26,9 @@ class Contexts:
         self._given_after = LRUCache[str, str](1_000)
 
     def due(self, event: HookEvent, index: Readers) -> str:
-        """The text to give with this event, if any. Another machine's folder cannot be read from here."""
+        """The text to give with this event, if any."""
         request, protocol = event.request, event.protocol
-        if not request.scratchpad or request.machine or event.session != event.root:
+        if not request.scratchpad or event.session != event.root:
             return ""
         if event.kind not in protocol.context_events:
             return ""
@@ -39,7 +39,7 @@ class Contexts:
             if self._given_after.get(event.session) == (gap := gaps[0].id if gaps else ""):
                 return ""
             self._given_after[event.session] = gap
-        memory = memory_in(event.payload.cwd)
+        memory = memory_in(event.payload.cwd, request.mirror.path if request.mirror else None)
         return rendered(memory, self._budget, protocol.context_bytes) if memory else ""
 
     def note_given(self, session: str, text: str) -> None:

@@ -22,6 +22,8 @@ class HookEvent(NamedTuple):
     session: str
     # When it arrived, in seconds since 1970.
     at: float
+    # By how many seconds the clock that dates the agent's log is ahead of ours.
+    clock_ahead: int = 0
 
     @property
     def is_interactive(self) -> bool:
@@ -39,4 +41,6 @@ def event_of(request: HookRequest) -> HookEvent:
         raise InputError(f"its {payload.hook_event_name} event names no tool")
     root = session_id(protocol.agent, payload.session_id)
     session = protocol.sub_agent_id(root, payload.agent_id) if payload.agent_id else root
-    return HookEvent(request, protocol, payload, kind, root, session, at)
+    return HookEvent(
+        request, protocol, payload, kind, root, session, at, request.mirror.clock_ahead() if request.mirror else 0
+    )

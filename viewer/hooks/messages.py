@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from viewer.follow.mirrors import MirrorFolder
+
 
 class HookRequest(NamedTuple):
     agent: str
@@ -12,8 +14,12 @@ class HookRequest(NamedTuple):
     interface: str = ""
     # Whether the hook was installed with `--scratchpad`.
     scratchpad: bool = False
-    # None stands for this machine.
-    machine: str | None = None
+    # Of the machine that it comes from. None stands for this one.
+    mirror: MirrorFolder | None = None
+
+    @property
+    def machine(self) -> str | None:
+        return self.mirror.machine if self.mirror else None
 
 
 class Held(NamedTuple):

@@ -4,6 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from cachetools import LRUCache
@@ -25,6 +26,7 @@ from viewer.hooks.messages import HookRequest, OnClose, Reply, Send
 from viewer.hooks.ruling import Ruling
 from viewer.hooks.setups import Setups
 from viewer.hooks.statuses import report_after, report_of
+from viewer.model.machines import id_suffix
 from viewer.model.status import HookReport
 from viewer.store.connections import Readers
 from viewer.store.hook_data import HookData
@@ -62,7 +64,7 @@ class HookService:
 
     def handle(self, request: HookRequest, send: Send) -> OnClose:
         """Returns when it has sent the reply or `Held`. Raises `InputError`, having changed and sent nothing."""
-        event = event_of(request)
+        event = self._on_its_machine(event_of(request))
         call = ReportedCall(event) if event.kind in ("before", "permission", "after") else None
         if request.machine is None:
             self.setups.note_event(event.protocol)
@@ -77,6 +79,16 @@ class HookService:
             self._observe(event, family, call)
             self._give_context(event, send)
         return partial(self._hook_gone, held)
+
+    def _on_its_machine(self, event: HookEvent) -> HookEvent:
+        """Another machine cannot speak for a session that is not its own. It gets the ids that its log would."""
+        if (machine := event.request.machine) is None:
+            return event
+        suffix, ids = id_suffix(machine), (event.root, event.session)
+        with suppress(sqlite3.DatabaseError), self._index.snapshot() as store:
+            root, session = (one + suffix if store.machines.foreign_source(one, machine) else one for one in ids)
+            return event._replace(root=root, session=session)
+        return event
 
     def _before(self, event: HookEvent, family: Family, call: ReportedCall, send: Send) -> Approval | None:
         with family.lock:

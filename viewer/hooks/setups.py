@@ -49,6 +49,9 @@ class Setups:
         with suppress(OSError):
             (self._folder / f"{protocol.agent}.heard").touch(mode=0o600)
 
+    def any_installed(self) -> bool:
+        return any((self._folder / f"{agent}.settings").exists() for agent in PROTOCOLS)
+
     def all(self) -> list[AgentSetup]:
         return [self.of(protocol) for protocol in PROTOCOLS.values()]
 

@@ -6,22 +6,34 @@ import threading
 import time
 from contextlib import closing, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from viewer.config import Settings
 from viewer.follow.mirrors import MirrorFolder
 from viewer.follow.tail import cause_of
+from viewer.hooks.messages import Handler
 from viewer.model.machines import Remote
 from viewer.remote.command import Command
 from viewer.remote.failures import Failure, failure_of_exit, failure_to_start, no_greeting, other_version
 from viewer.remote.frames import read_message
+from viewer.remote.hook_answering import HookAnswering
 from viewer.remote.machines import CLOCK_TOLERANCE_S, Machines
 from viewer.remote.messages import PROTOCOL, BadMessage, Change, Status
 from viewer.remote.mirror import Mirror, OutOfStep
-from viewer.remote.pipe_protocol import ANY_GREETING, TO_VIEWER, Pong, in_parts
+from viewer.remote.pipe_protocol import (
+    ANY_GREETING,
+    SILENCE_S,
+    TO_VIEWER,
+    HookAsked,
+    HookGone,
+    HookState,
+    Pong,
+    in_parts,
+)
 
-# How long a machine may be silent: until it has first answered, and afterwards.
-START_S, SILENCE_S = 30.0, 10.0
+# How long a machine may take to answer for the first time.
+START_S = 30.0
 # The pause before the next attempt doubles from the first value to the second. The third is for a lasting failure.
 RETRY_S, LONGEST_RETRY_S, LASTING_RETRY_S = 0.25, 10.0, 60.0
 # What a login script may print before the greeting.
@@ -31,9 +43,9 @@ log = logging.getLogger(__name__)
 
 
 class Connections:
-    def __init__(self, settings: Settings, machines: Machines) -> None:
+    def __init__(self, settings: Settings, machines: Machines, hooks: Handler) -> None:
         self._stopped, remotes = threading.Event(), settings.remotes
-        self._all = [_Connection(remote, settings.state_dir, machines, self._stopped) for remote in remotes]
+        self._all = [_Connection(remote, settings.state_dir, machines, hooks, self._stopped) for remote in remotes]
         for connection in self._all:
             threading.Thread(target=connection.run, name="remote", daemon=True).start()
         if remotes:
@@ -51,8 +63,10 @@ class Connections:
 
 
 class _Connection:
-    def __init__(self, remote: Remote, state_dir: Path, machines: Machines, stopped: threading.Event) -> None:
-        self._remote, self._machines, self._stopped = remote, machines, stopped
+    def __init__(
+        self, remote: Remote, state_dir: Path, machines: Machines, hooks: Handler, stopped: threading.Event
+    ) -> None:
+        self._remote, self._machines, self._hooks, self._stopped = remote, machines, hooks, stopped
         self._folder = MirrorFolder.of_remote(state_dir, remote.name)
         # Its modification time is when the machine was last heard from.
         self._seen = Path(self._folder.path, "seen")
@@ -113,18 +127,29 @@ class _Connection:
 
     def _follow(self, command: Command, mirror: Mirror) -> Failure | None:
         """Returns None at the end of the command's output."""
+        name = self._remote.name
+        hooks = HookAnswering(self._folder, self._hooks, command.send, partial(self._machines.refused, name))
         command.start_talking()
         try:
             while (message := read_message(command.output, TO_VIEWER)) and not self._stopped.is_set():
                 if isinstance(message, Pong):
                     self._take_pong(command, mirror, message)
+                elif isinstance(message, HookAsked):
+                    hooks.ask(message)
+                elif isinstance(message, HookGone):
+                    hooks.end(message.number)
+                elif isinstance(message, HookState):
+                    self._machines.set_hooks_trouble(name, message.trouble)
                 else:
                     self._apply(mirror, message)
         except BadMessage as error:
-            self._machines.refused(self._remote.name, str(error))
-            return Failure(f"It sent {error}, so the connection was closed.")
+            self._machines.refused(name, str(error))
+            return Failure("The viewer closed the connection, because of what it sent.")
         except OutOfStep as error:
-            return Failure(f"It sent {error}, so the connection was closed.")
+            return Failure(f"It sent {error}, so the viewer closed the connection.")
+        finally:
+            hooks.close()
+            self._machines.set_hooks_trouble(name, "")
         return None
 
     def _take_pong(self, command: Command, mirror: Mirror, pong: Pong) -> None:

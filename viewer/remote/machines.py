@@ -36,6 +36,8 @@ class Machine:
     # Its files that look like logs and are not sent, each with the reason.
     unread: Mapping[str, str] = field(default_factory=dict)
     clock_ahead: int = 0
+    # Why the hooks that are installed there do not reach this viewer.
+    hooks_trouble: str = ""
 
 
 class Machines:
@@ -67,6 +69,9 @@ class Machines:
 
     def refused(self, name: str, what: str) -> None:
         self._update(name, refused=what)
+
+    def set_hooks_trouble(self, name: str, trouble: str) -> None:
+        self._update(name, hooks_trouble=trouble)
 
     def set_clock(self, mirror: Mirror, ahead_s: float) -> None:
         """Take in a measurement of how far the machine's clock is ahead of ours. Give one before the first change."""

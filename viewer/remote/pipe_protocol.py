@@ -1,6 +1,7 @@
 """What `send` and a viewer say to each other over standard input and output, besides the changes.
 
-`send` prints a greeting line. The viewer sends a `Ping`, and after the `Pong` its inventory. Then the changes come.
+`send` prints a greeting line. The viewer sends a `Ping`, and after the `Pong` its inventory. Then the changes come,
+and between them the requests of that machine's hooks.
 """
 
 import re
@@ -10,13 +11,14 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from viewer.remote.inventory import Held, Inventory
-from viewer.remote.messages import PROTOCOL, Count, FileChange, Message, Status
+from viewer.remote.messages import PROTOCOL, Count, FileChange, Message, Status, Text
 from viewer.version import __version__
 
 GREETING = f"session-viewer {__version__} sends protocol {PROTOCOL}\n".encode()
 # A login script may print something before it, even on the same line.
 ANY_GREETING = re.compile(rb"session-viewer (?P<version>[!-~]{1,40}) sends protocol (?P<protocol>\d{1,9})\n\Z")
-PING_EVERY_S = 3.0
+# Each side takes the connection for broken when the other has been silent for the second of these.
+PING_EVERY_S, SILENCE_S = 3.0, 10.0
 _FILES_PER_MESSAGE = 2_000
 
 
@@ -41,8 +43,39 @@ class Have(Message):
     last: bool
 
 
-ToSender = Annotated[Ping | Have, Field(discriminator="type")]
-ToViewer = Annotated[FileChange | Status | Pong, Field(discriminator="type")]
+class HookAsked(Message):
+    """A hook on the sender's machine has a request."""
+
+    type: Literal["hook_asked"] = "hook_asked"
+    number: Count
+    agent: Text
+    payload: bytes
+    interface: Text
+    scratchpad: bool
+
+
+class HookAnswer(Message):
+    type: Literal["hook_answer"] = "hook_answer"
+    number: Count
+    # The reply. With `held_s`, a person is being asked, and this is the reply if no other follows in that time.
+    text: str = ""
+    held_s: float | None = None
+    refusal: str = ""
+
+
+class HookGone(Message):
+    type: Literal["hook_gone"] = "hook_gone"
+    number: Count
+
+
+class HookState(Message):
+    type: Literal["hook_state"] = "hook_state"
+    # Why the hooks that are installed there do not reach the sender.
+    trouble: Text = ""
+
+
+ToSender = Annotated[Ping | Have | HookAnswer, Field(discriminator="type")]
+ToViewer = Annotated[FileChange | Status | Pong | HookAsked | HookGone | HookState, Field(discriminator="type")]
 TO_SENDER: TypeAdapter[ToSender] = TypeAdapter(ToSender)
 TO_VIEWER: TypeAdapter[ToViewer] = TypeAdapter(ToViewer)
 
