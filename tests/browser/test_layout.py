@@ -70,6 +70,8 @@ def test_every_page_at_every_width(serve, logs, tmp_path, agent, context):
     server.session(log.id, status="waiting")
     server.searchable(3)
     page, faults = context.new_page(), []
+    # A transparent page is laid out and takes clicks, but is not painted, which is much of a browser's work.
+    page.add_init_script("addEventListener('DOMContentLoaded', () => (document.body.style.opacity = 0))")
 
     def check(name, part="body"):
         page.wait_for_function(IS_SETTLED)
