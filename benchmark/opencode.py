@@ -49,7 +49,10 @@ def measure(folder: Path, sessions: int, megabytes: int, browser: Browser) -> Fi
         session = write_sessions(database, sessions, megabytes)
         # With no timeout, a write fails at once if the viewer is in its way.
         database.db.execute("PRAGMA busy_timeout = 0")
-        figures: Figures = {"sessions": sessions, "database_mb": round(database.path.stat().st_size / 1e6)}
+        (size,) = database.db.execute(
+            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        ).fetchone()
+        figures: Figures = {"sessions": sessions, "database_mb": round(size / 1e6)}
         with closing(Run(folder / "data", folder / "state")) as run:
             figures |= {"first_list_s": run.listed(), "searchable_s": run.searchable(), "peak_mb": round(run.peak_mb)}
             time.sleep(3)

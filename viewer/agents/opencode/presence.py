@@ -4,8 +4,8 @@ from viewer.agents.matching import Candidates
 from viewer.agents.probe import LogState
 from viewer.agents.process_probe import ProcessProbe
 
-# Its npm package starts the real program under the second name.
-_PROGRAMS = ("opencode", ".opencode")
+# Its npm package has the program under the other names.
+_PROGRAMS = ("opencode", ".opencode", "opencode.exe")
 
 
 class FolderProcesses(ProcessProbe):
