@@ -36,6 +36,8 @@ def test_outcomes_come_from_the_exit_code_and_the_error(logs, database):
     stopped = "partial\n\n<shell_metadata>\n{}\n</shell_metadata>"
     for output, state in [
         ("", {"metadata": {"exit": 0}}),
+        ("", {}),
+        ("", {"status": "paused"}),
         ("", {"metadata": {"exit": 2}}),
         (stopped.format("User aborted the command"), {"metadata": {"exit": None}}),
         (stopped.format("shell tool terminated command after exceeding timeout 5 ms"), {"metadata": {"exit": None}}),
@@ -48,10 +50,11 @@ def test_outcomes_come_from_the_exit_code_and_the_error(logs, database):
     session.call("bash", {"command": "sleep 9"}, metadata={"output": "so far"})
     found = session_in(logs)
     assert [(call["outcome"], call.get("exit_code")) for call in calls_of(found)] == [
-        *[("ok", 0), ("error", 2), ("interrupted", None), ("error", None)],
+        *[("ok", 0), ("ok", None), ("unfinished", None), ("error", 2), ("interrupted", None), ("error", None)],
         *[("denied", None), ("interrupted", None), ("error", None), ("unfinished", None)],
     ]
-    assert [calls_of(found)[number]["output"] for number in (2, -1)] == ["partial", "so far"]
+    assert [calls_of(found)[number]["output"] for number in (4, -1)] == ["partial", "so far"]
+    assert (calls_of(found)[1]["label"], found["unknown_records"]) == ("exit code not logged", {"part/tool/paused": 1})
     assert found["status"] == "working"
 
 
@@ -254,6 +257,12 @@ def test_an_unknown_schema_is_said(logs, tmp_path, database, capsys, change, sai
         assert said in tail.pipeline.catalog.passed_over[str(database.path)]
     assert main(["show", str(database.path)]) != 0
     assert said in capsys.readouterr().err
+
+
+def test_a_database_under_another_name_is_said(logs, database, capsys):
+    database.db.execute("VACUUM INTO ?", [str(logs / "backup.db")])
+    assert main(["show", str(logs / "backup.db")]) != 0
+    assert "an SQLite database, and is read only under the name that its agent gives it" in capsys.readouterr().err
 
 
 def test_messages_in_a_newer_table_are_said(logs, database):

@@ -16,6 +16,7 @@ import pytest
 from tests.support.codex import CodexLog, timed_id
 from tests.support.copilot import CopilotLog
 from tests.support.gemini import GeminiLog
+from tests.support.opencode import Database
 from tests.support.pi import PiLog
 from tests.support.processes import StandIn
 from tests.support.qwen import QwenLog
@@ -308,6 +309,20 @@ def test_qwens_prompt_is_inferred_from_the_process_in_its_runtime_file(logs, lau
     assert watch(log) == RUNNING
     agent.close()
     assert watch(log) == ENDED
+
+
+def test_opencodes_prompt_is_inferred_from_the_process_in_its_folder(logs, launch, watch):
+    agent = launch("opencode")
+    with closing(Database(logs, age_s=0)) as database:
+        session = database.session(directory=str(logs.parent / "shop"))
+        session.prompt("Deploy")
+        session.begin()
+        session.call("bash", {"command": "make deploy"})
+        assert watch(session) == WAITING
+        agent.start()
+        assert watch(session) == RUNNING
+        agent.close()
+        assert watch(session) == ENDED
 
 
 def test_pi_is_found_by_its_folder_and_never_waits(logs, launch, watch):

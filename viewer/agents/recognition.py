@@ -63,6 +63,9 @@ def _examine(file: Path, tail: Tail) -> Finding:
     head, named = tail.read(_HEAD_BYTES), is_named_as_log(file)
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return Finding(reason="it is UTF-16 text; save it as UTF-8, as the agent wrote it", surprising=named)
+    if head.startswith(b"SQLite format 3\0"):
+        reason = "it is an SQLite database, and is read only under the name that its agent gives it"
+        return Finding(reason=reason, surprising=named)
     start = head.removeprefix(codecs.BOM_UTF8).lstrip()
     if not named and not start.startswith(b"{"):
         reason = "it does not start with a JSON record" if start else "it is empty"

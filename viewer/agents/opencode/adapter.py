@@ -208,6 +208,8 @@ class OpenCode(Adapter[State]):
         state, call_id = mapping(part.data.get("state")), text(part.data.get("callID"))
         if state.get("status") == "pending":
             return []
+        if (status := text(state.get("status"))) not in ("running", "completed", "error"):
+            self._skip_once(f"part {part.id}", f"part/tool/{status}")
         self._at(part.slot, time_of(state, "start") or created)
         # Some providers use an id again.
         first_use = self.batch.recall(f"call {call_id}") or str(self.state.position)
@@ -219,6 +221,8 @@ class OpenCode(Adapter[State]):
         self.active()
         self._at(part.slot + 1, time_of(state, "end"))
         ended, result = call.copy(), tools.result_of(call, state)
+        if call.kind == "shell" and result.outcome == "ok" and result.exit_code is None:
+            ended.label = "exit code not logged"
         complete(ended, result, self.place, self.state.position, self.time)
         if result.outcome == "unfinished":
             if result.output:
