@@ -93,6 +93,17 @@ def test_a_conversation_with_every_kind_of_part(logs, database):
     assert of_type(found, "question")[0]["questions"][0]["answer"] == "A"
 
 
+def test_a_logged_diff_is_shown_unless_it_has_lost_its_indentation(logs, database):
+    session = database.session()
+    session.begin()
+    for indent in ("  ", ""):
+        call = session.call("edit", {"filePath": "a.py", "oldString": "  x", "newString": "  y"})
+        session.result(call, metadata={"diff": f"Index: a.py\n@@ -7,1 +7,1 @@\n-{indent}x\n+{indent}y\n"})
+    found = session_in(logs)
+    assert [call["diffs"][0]["text"] for call in calls_of(found)] == ["@@ -7,1 +7,1 @@\n-  x\n+  y", "@@\n-  x\n+  y"]
+    assert found["model"] == "claude-sonnet-4-5"
+
+
 def test_rules_see_its_calls_and_a_refusal_ends_the_turn(logs, database):
     session = database.session()
     session.prompt("Publish")

@@ -256,6 +256,7 @@ class OpenCode(Adapter[State]):
         self._count_tokens(message, is_done=not (is_open or error))
         if reply.line >= self.state.reply.line:
             self.state.reply = reply
+            self.main.session.model = text(data.get("modelID")) or self.main.session.model
 
     def _count_tokens(self, message: Message, *, is_done: bool) -> None:
         tokens, memo = message.tokens, f"tokens {self.place.line}"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -39,6 +40,7 @@ TOOLS = {
 _REJECTED, _DISMISSED = "The user rejected permission", "The user dismissed this question"
 _DENIED = (_REJECTED, _DISMISSED, "The user has specified a rule")
 _SHELL_NOTES = re.compile(r"<(shell|bash)_metadata>\n(.*)\n</\1_metadata>\s*", re.DOTALL)
+_COMPARED_LINES = 100
 _DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,")
 
 
@@ -62,7 +64,7 @@ def describe_call(block: Block, part: Json, folder: str) -> None:
 def result_of(block: Block, state: Json) -> Result:
     metadata, error = mapping(state.get("metadata")), text(state.get("error"))
     result = Result(text(state.get("output")), images=images_in(mappings(state.get("attachments"))))
-    result.diffs = _applied_edits(block, metadata) or _requested_edits(block)
+    result.diffs = _edits(block, metadata)
     result.output_file = file_name(text(metadata.get("outputPath")))
     if state.get("status") == "error":
         interrupted = metadata.get("interrupted") is True or error == "Tool execution aborted"
@@ -115,15 +117,24 @@ def _read_exit(result: Result, metadata: Json) -> None:
             result.outcome, result.stopped_by = "error", "timed out" if "timeout" in notes else "terminated"
 
 
+def _edits(block: Block, metadata: Json) -> list[Diff]:
+    """OpenCode's own diffs have line numbers, but lose the indentation that all their lines share."""
+    requested, applied = _requested_edits(block), _applied_edits(block, metadata) if block.kind == "write" else []
+    logged = "\n".join(diff.text for diff in applied)
+    added = (line[1:] for diff in requested for line in diff.text.split("\n") if line.startswith("+"))
+    return applied if applied and all(line in logged for line in islice(added, _COMPARED_LINES)) else requested
+
+
 def _applied_edits(block: Block, metadata: Json) -> list[Diff]:
-    """The diffs that OpenCode logs have line numbers."""
-    if block.kind != "write":
-        return []
-    if files := mappings(metadata.get("files")):
-        named = [(text(one.get("relativePath")), text(one.get("patch")) or text(one.get("diff"))) for one in files]
-    else:
-        named = [(block.target or "", text(metadata.get("diff")))]
-    return [diffs.from_unified(*one) for one in named] if all(path and "\n@@" in diff for path, diff in named) else []
+    """Older versions also log the whole file, before and after."""
+    whole = mapping(metadata.get("filediff")) | {"relativePath": block.target, "patch": metadata.get("diff")}
+    edits = []
+    for file in mappings(metadata.get("files")) or [whole]:
+        path, patch = text(file.get("relativePath")), text(file.get("patch")) or text(file.get("diff"))
+        if not path or "\n@@" not in patch:
+            return []
+        edits.append(diffs.from_unified(path, patch, file.get("before"), file.get("after")))
+    return edits
 
 
 def _requested_edits(block: Block) -> list[Diff]:
@@ -131,7 +142,7 @@ def _requested_edits(block: Block) -> list[Diff]:
     if block.tool in ("edit", "multiedit"):
         edits = mappings(args.get("edits")) or [args]
         pairs = [(text(one.get("oldString")), text(one.get("newString"))) for one in edits]
-        return [diffs.from_replacements(path, pairs)]
+        return [diffs.from_replacements(path, pairs, everywhere=any(one.get("replaceAll") is True for one in edits))]
     if block.tool == "write":
         return [diffs.from_new_file(path, text(args.get("content")))]
     return requested_edits(text(args.get("patchText"))) if block.kind == "write" else []
