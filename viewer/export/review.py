@@ -1,7 +1,7 @@
 """A review as Markdown, for the description of a pull request."""
 
 from viewer.export.markup import fenced, paragraphs, span
-from viewer.export.prose import quoted
+from viewer.export.prose import prose
 from viewer.render.ansi import masked_line, masked_part
 from viewer.render.phrases import counted
 from viewer.review.actions import HEADINGS, Action
@@ -27,7 +27,7 @@ def review_markdown(review: Review, *, diffs: bool = False) -> str:
             f"{counted(len(files), 'file')} changed, +{review.added:,} −{review.removed:,}; {review.tests}.",
             *(f"**{warning}**" for warning in review.warnings),
             "### The agent's closing words" if review.closing else "",
-            quoted(review.closing.text or "") if review.closing else "",
+            prose(review.closing.text or "") if review.closing else "",
             _section("Files", [_file(file) for file in files]),
             _section("Tests", tests),
             *actions,
