@@ -8,7 +8,7 @@ from collections import Counter
 
 from viewer.cli.reading import read_once
 from viewer.model.blocks import Block
-from viewer.model.search import searched_text
+from viewer.model.search import texts_of
 from viewer.render.secrets import masks_for
 from viewer.secrets.recognise import secrets_in
 from viewer.secrets.sightings import strings_in
@@ -16,7 +16,7 @@ from viewer.secrets.sightings import strings_in
 
 def text_of(block: Block) -> str:
     written = [] if block.diffs else [value for _, value in strings_in(block.args) if value != block.target]
-    return "\n".join([searched_text(block), *written])
+    return "\n".join([texts_of(block).text, *written])
 
 
 def main(folder: str) -> None:

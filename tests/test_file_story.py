@@ -4,7 +4,7 @@ import re
 
 from tests.support.codex import CodexLog
 from tests.support.reading import indexed
-from viewer.queries.file_story import file_story
+from viewer.queries.file_story import file_story, files_named
 
 
 def test_the_story_follows_a_file_back_through_its_names(logs, log):
@@ -38,6 +38,26 @@ def test_the_story_follows_a_file_back_through_its_names(logs, log):
         ]
         assert story("a.py") == ["a.py", "a.py > lib/b.py", "a.py"]
         assert story("e.py") == ["e.py"]
+
+
+def test_deleting_a_folder_deletes_its_files_and_its_story_has_their_changes(logs, log):
+    for command in ("cat data/orders.csv data/kept.csv a/orders.log", "echo 1 > data/in/new.csv", "echo 1 > data2"):
+        log.run(command)
+    for command in ("git rm -r data", "rm a/*.log", "echo 2 > data/kept.csv"):
+        log.run(command)
+    with indexed(logs) as store:
+
+        def offered(name):
+            return [(file.path.removeprefix("/work/shop/"), file.deleted) for file in files_named(store, name, 9, None)]
+
+        assert offered("orders") == [("a/orders.log", True), ("data/orders.csv", True)]
+        assert offered("kept.csv") == [("data/kept.csv", False)]
+        calls = file_story(store, "/work/shop/data/", None, slice(None), changes_only=False).calls
+        assert [one.block.target for one in calls] == [
+            "echo 2 > data/kept.csv",
+            "git rm -r data",
+            "echo 1 > data/in/new.csv",
+        ]
 
 
 def test_the_page_keeps_a_heredocs_lines_and_offers_the_rest_of_a_long_diff(serve, logs, log):

@@ -49,7 +49,11 @@ def test_every_kind_of_text_is_found_in_sub_agents_too(log, found):
         ("“salt and”", ["salt AND pepper"]),
         ('"salt', ["salt AND pepper"]),
         ("text:salt", []),
-        ("sal*", []),
+        ("sal*", ["salt AND pepper"]),
+        ("sa*", []),
+        ("lt and pe", ["salt AND pepper"]),
+        ("n.g", []),
+        ("in.g", ["see cmd/main.go:12"]),
         ('"', []),
         ("CAFE", ["un café noir"]),
         ("cafe\u0301", ["un café noir"]),
@@ -98,6 +102,10 @@ def test_filters(logs, found):
     assert starts("--tool", "bash") == starts("--tool", "shell") == ["deploy two", "deploy one"]
     assert starts("--outcome", "error") == starts("--outcome", "error", query="") == ["deploy one"]
     assert starts("--since", "2026-03-04T00:00Z") == starts("--session", blog.id) == ["deploy two"]
+    blog.run("rm deploy.md")
+    shop.run("git push")
+    assert starts("--effect", "delete") == ["rm deploy."]
+    assert starts("--effect", "Push, delete,upload", query="") == ["rm deploy.", "git push"]
     assert len(starts("--until", "2026-03-03T12:00+00:00")) == 3
 
 
@@ -107,7 +115,13 @@ def test_a_day_is_the_readers(serve, logs, log):
     for zone, day in (("UTC", "2026-03-02"), ("Pacific/Kiritimati", "2026-03-03")):
         assert len(server.get("/api/search", q="noon", since=day, until=day, zone=zone)["results"]) == 1
     assert server.get("/api/search", q="noon", until="2026-03-02", zone="Pacific/Kiritimati")["results"] == []
-    for wrong in ({"since": "03/02/2026"}, {"zone": "../etc"}, {"agent": "nobody"}, {"outcome": "fine"}):
+    for wrong in (
+        {"since": "03/02/2026"},
+        {"zone": "../etc"},
+        {"agent": "nobody"},
+        {"outcome": "fine"},
+        {"effect": "x"},
+    ):
         assert next(iter(wrong)) in server.http.get("/api/search", params={"q": "noon"} | wrong).json()["error"]
 
 
@@ -142,7 +156,27 @@ def test_a_search_between_two_servings_leaves_the_viewers_hits_right(serve, logs
 def test_the_page_masks_a_secret_that_a_snippet_would_cut(serve, logs, log):
     log.run("cat keys", f"ghp_{'Z9' * 40} needle")
     page = serve(logs).searchable(1).http.get("/search?q=needle").text
-    assert ("<mark>needle</mark>" in page, "Z9Z9" in page, "middle of an output" in page) == (True, False, True)
+    assert ("<mark>needle</mark>" in page, "Z9Z9" in page, "bookkeeping records" in page) == (True, False, True)
+
+
+def test_the_page_puts_whole_words_first_and_prefers_the_phrase(serve, logs, log):
+    log.run(
+        "make", "a note: not this command, found elsewhere\n" + "filler " * 100 + "\nzsh: Command not found: a note"
+    )
+    log.say("Commands cannot be founded")
+    log.say("I read it")
+    log.read("a.py")
+    server = serve(logs).searchable(1)
+    page = server.http.get("/search?q=command not found").text
+    assert re.findall("<mark>(.*?)</mark>", page) == ["Command not found", "Command", "not", "found"]
+    assert page.index("mark=Command+not+found&amp;words") < page.index('id="parts"') < page.index("be <mark>")
+
+    def kinds(query, **more):
+        return [(one["type"], one["whole_words"]) for one in server.get("/api/search", q=query, **more)["results"]]
+
+    assert kinds("command not found") == [("assistant", False), ("tool_call", True)]
+    assert kinds("command not found", sort="whole", start=1) == [("assistant", False)]
+    assert kinds("read", sort="whole") == [("assistant", True), ("tool_call", False)]
 
 
 def followed(server, path, link):
@@ -164,13 +198,14 @@ def test_more_files_are_found_for_a_quoted_search(serve, logs, log):
     assert followed(serve(logs).searchable(1), '/search?q="my docs"', "More files").count('class="path"') == 7
 
 
-def test_find_sees_any_part_of_any_text_even_where_the_index_does_not(serve, logs, log):
+def test_find_sees_any_part_of_any_text_and_counts_the_matches(serve, logs, log):
     said = log.say("getUserName() → Straße, 接続に失敗")
     long = log.run("make", "start " * 2000 + "needle-in-the-middle " + "end " * 3000)
     argument = log.call("Custom", {"name": "x", "deep": [{"key": "only-an-argument"}]})
     for number in range(300):
         log.say(f"Filler {number}")
-    server = serve(logs).searchable(1)
+    log.child("a1").say("Start, and restart")
+    server = serve(logs).searchable(2)
 
     def matches(text):
         return [(one["block"], one["whole"]) for one in server.get(f"/api/sessions/{log.id}/find", q=text)["matches"]]
@@ -178,10 +213,18 @@ def test_find_sees_any_part_of_any_text_even_where_the_index_does_not(serve, log
     assert matches("serna") == matches("() →") == matches("STRASSE") == matches("続に") == [(f"b-{said}", False)]
     assert matches("an-argu") == [(f"b-{argument}", False)]
     assert matches("dle-in-the") == [(f"b-{long}", True)]
-    assert server.get("/api/search", q="needle")["results"] == []
+    assert matches("deep") == matches("key") == [(f"b-{argument}", False)]
+
+    def counts(text, **more):
+        found = server.get(f"/api/sessions/{log.id}/find", q=text, **more)
+        return found["total"], [(one["session"] == log.id, one["count"]) for one in found["matches"]]
+
+    assert counts("START") == (2000, [(True, 2000)])
+    assert counts("start", sub_agents="") == (2002, [(True, 2000), (False, 2)])
+    assert counts("start", at=f"b-{said}") == (0, [])
     log.path.unlink()
     server.session(log.id, missing=True)
-    assert server.get(f"/api/sessions/{log.id}/find", q="needle") == {"matches": [], "unread": 1, "cut_short": False}
+    assert matches("needle") == [(f"b-{long}", True)]
 
 
 def test_the_history_sorts_and_filters_with_sub_agents_counted_in(serve, logs):

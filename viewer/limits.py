@@ -26,6 +26,9 @@ SUMMARY_CHARS = 200
 
 QUERY_CHARS = 1_000
 QUERY_WORDS = 64
+SEARCH_SECONDS = 20
+# Of each output or diff.
+SEARCHED_CHARS = 5_000_000
 # What a block shows before "Show all".
 SHOWN_TEXT_CHARS = 20_000
 SHOWN_ARGUMENT_CHARS = 4_000

@@ -1,13 +1,17 @@
-// Finding text in the session. The server knows which blocks have it; here each is opened, and the text marked.
+// Finding text in a session and its sub-agents. The server knows which blocks have it; here each is opened, and the
+// text marked. A match on another page takes the find along in its address.
 import { attempt, command, tell, textAt } from "./commands.js";
 import { filled } from "./folds.js";
 import { swap } from "./requests.js";
 import { go } from "./selection.js";
-import { list, order } from "./transcript.js";
+import { list } from "./transcript.js";
 import { toRange } from "./viewport.js";
 
 const MOST_MARKS = 2000;
+// What repeats a part of an open block, belongs to another block, or is not from the log. The server counts none of it.
+const NOT_COUNTED = "details[open] > summary > .gist, details[open]:has(> .body .argument) > summary > .target, .preview, .children, .folded, .flags, .why, .more, .number";
 
+const arrived = new URLSearchParams(location.search);
 const form = document.getElementById("find");
 const { q, back } = form.elements;
 const told = form.querySelector("output");
@@ -16,23 +20,32 @@ let found = null;
 let at = -1;
 let within = 0;
 let busy = Promise.resolve();
+// The session in which the find began.
+let top = arrived.get("in") ?? list.dataset.session;
 
 const version = () => `${list.dataset.event} ${list.dataset.at}`;
+const indexOf = (block) => found.matches.findIndex((match) => match.session === list.dataset.session && match.block === block.id);
 
-function rangesIn(block, text) {
+function rangesIn(block, text, wholeWords) {
   const walker = document.createTreeWalker(block.querySelector(".content"), NodeFilter.SHOW_TEXT);
   const nodes = [];
-  let whole = "";
+  let [whole, line] = ["", null];
   while (walker.nextNode()) {
+    const { parentElement, data } = walker.currentNode;
+    if (parentElement.closest(NOT_COUNTED)) continue;
+    const next = parentElement.closest("td, pre, p, li, div, summary > *");
+    if (next !== line) whole += "\n";
     nodes.push([whole.length, walker.currentNode]);
-    whole += walker.currentNode.data;
+    [whole, line] = [whole + data, next];
   }
   const spelled = (normal) => text.normalize(normal).replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replace(/\s+/g, "\\s+");
   const edge = (offset, end) => {
     const [start, node] = nodes.findLast(([start]) => start <= offset - end);
     return [node, offset - start];
   };
-  return [...whole.matchAll(new RegExp(`${spelled("NFC")}|${spelled("NFD")}`, "giu"))].slice(0, MOST_MARKS).map((match) => {
+  const pattern = `(?:${spelled("NFC")}|${spelled("NFD")})`;
+  const source = wholeWords ? `(?<![\\p{L}\\p{N}])${pattern}(?![\\p{L}\\p{N}])` : pattern;
+  return [...whole.matchAll(new RegExp(source, "giu"))].slice(0, MOST_MARKS).map((match) => {
     const range = new Range();
     range.setStart(...edge(match.index, 0));
     range.setEnd(...edge(match.index + match[0].length, 1));
@@ -41,8 +54,8 @@ function rangesIn(block, text) {
 }
 
 // Returns how many matches the block shows. A negative index counts from the last.
-function mark(block, text, index) {
-  const ranges = rangesIn(block, text).filter((range) => range.startContainer.parentElement.checkVisibility());
+function mark(block, text, index, wholeWords = false) {
+  const ranges = rangesIn(block, text, wholeWords).filter((range) => range.startContainer.parentElement.checkVisibility());
   const current = ranges.at(index);
   CSS.highlights.set("found", new Highlight(...ranges));
   CSS.highlights.set("current", new Highlight(...(current ? [current] : [])));
@@ -60,36 +73,67 @@ async function unfold(block, whole) {
 
 async function look() {
   told.value = "Looking…";
-  const query = new URLSearchParams({ q: q.value, at: list.dataset.at });
-  found = { text: q.value, version: version(), ...JSON.parse(await textAt(`/api/sessions/${list.dataset.session}/find?${query}`)) };
+  // A past moment belongs to this page, so the find does not leave it.
+  const { at: moment, session } = list.dataset;
+  if (moment) top = session;
+  const query = new URLSearchParams({ q: q.value, ...(moment ? { at: moment } : { sub_agents: "" }) });
+  found = { text: q.value, version: version(), ...JSON.parse(await textAt(`/api/sessions/${top}/find?${query}`)) };
+}
+
+function report() {
+  const { matches, total, unread, cut_short: cutShort } = found;
+  const gaps = `${unread ? `; ${unread} long output${unread > 1 ? "s" : ""} could not be read` : ""}${cutShort ? "; the time ran out before the end" : ""}`;
+  if (!matches.length) return (told.value = `No match${gaps}`);
+  const number = matches.slice(0, at).reduce((sum, match) => sum + match.count, 0) + Math.min(within + 1, matches[at].count);
+  told.value = `${number.toLocaleString()} of ${total.toLocaleString()}${matches[at].session === top ? "" : ", in a sub-agent"}${gaps}`;
+}
+
+// Marks the block's first match, or its last when going back.
+async function enter(block, by) {
+  await unfold(block, found.matches[at].whole);
+  const count = mark(block, found.text, by > 0 ? 0 : -1);
+  within = by > 0 ? 0 : Math.max(0, count - 1);
+  report();
+  if (!count) tell("The match is in this block, but masked, or in its raw records");
 }
 
 async function step(by) {
   if (!q.value) return;
   const open = found?.text === q.value && document.getElementById(found.matches[at]?.block);
-  if (open && within + by >= 0 && within + by < mark(open, found.text, within)) return mark(open, found.text, (within += by));
+  if (open && within + by >= 0 && within + by < mark(open, found.text, within)) {
+    mark(open, found.text, (within += by));
+    return report();
+  }
   if (found?.text !== q.value || found.version !== version()) {
     await look();
-    at = open ? found.matches.findIndex((match) => match.order === order(open)) : by > 0 ? -1 : 0;
+    // A new text is looked for on this page first.
+    const first = Math.max(0, found.matches.findIndex((match) => match.session === list.dataset.session));
+    at = open ? indexOf(open) : by > 0 ? first - 1 : first;
   }
-  const { matches, unread, cut_short: cutShort } = found;
-  const gaps = `${unread ? `; ${unread} long output${unread > 1 ? "s" : ""} could not be read` : ""}${cutShort ? "; the time ran out before the end" : ""}`;
+  const { matches } = found;
   if (!matches.length) {
     CSS.highlights.clear();
-    return (told.value = `No match${gaps}`);
+    return report();
   }
   at = (at + by + matches.length) % matches.length;
-  const block = await go(matches[at].block, { step: true, focus: false, query: { find: q.value } });
-  if (!block) return;
-  await unfold(block, matches[at].whole);
-  const count = mark(block, found.text, by > 0 ? 0 : -1);
-  within = by > 0 ? 0 : count - 1;
-  told.value = `Block ${(at + 1).toLocaleString()} of ${matches.length.toLocaleString()}${gaps}`;
-  if (!count) tell("The match is in this block, but masked, or in its raw records");
+  const { session, block: id } = matches[at];
+  const query = { find: q.value, in: top, ...(by < 0 && { back: "" }) };
+  if (session !== list.dataset.session) {
+    return location.assign(`/sessions/${session}?${new URLSearchParams({ block: id, ...query })}`);
+  }
+  const block = await go(id, { step: true, focus: false, query });
+  if (block) await enter(block, by);
 }
 
-function inTurn(by) {
-  busy = busy.then(() => step(by)).catch((error) => (told.value = error.message));
+async function resume(block, by) {
+  await look();
+  at = indexOf(block);
+  if (at < 0) return step(1);
+  await enter(block, by);
+}
+
+function inTurn(work) {
+  busy = busy.then(work).catch((error) => (told.value = error.message));
 }
 
 command("find", ["/"], () => {
@@ -99,27 +143,36 @@ command("find", ["/"], () => {
 });
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  inTurn(1);
+  inTurn(() => step(1));
 });
-back.addEventListener("click", () => inTurn(-1));
-q.addEventListener("input", () => (form.querySelector("a").search = new URLSearchParams({ session: list.dataset.session, q: q.value })));
+back.addEventListener("click", () => inTurn(() => step(-1)));
+q.addEventListener("input", () => (form.querySelector("a").search = new URLSearchParams({ session: top, q: q.value })));
 q.addEventListener("keydown", (event) => {
   if (event.key === "Escape") form.reset();
   if (event.key !== "Enter" || !event.shiftKey) return;
   event.preventDefault();
-  inTurn(-1);
+  inTurn(() => step(-1));
 });
 form.addEventListener("reset", () => {
-  [form.hidden, found] = [true, null];
+  [form.hidden, found, top] = [true, null, list.dataset.session];
   CSS.highlights.clear();
 });
 
-// A search result names the words that matched, and a filtered page hands its find on.
-const arrived = new URLSearchParams(location.search);
+// A search result names the text that matched. Where it stands as whole words, it is marked only there.
+async function land(block, text) {
+  const wholeWords = arrived.has("words");
+  await unfold(block, false);
+  if (mark(block, text, 0, wholeWords)) return;
+  await unfold(block, true);
+  if (!mark(block, text, 0, wholeWords) && !mark(block, text, 0)) tell("The match is in this block, but masked, or too far on to be shown");
+}
+
 const linked = document.getElementById(arrived.get("block"));
-const words = arrived.get("mark") || arrived.get("find");
-if (arrived.get("find")) [form.hidden, q.value] = [false, words];
-if (words && linked?.parentElement === list) {
-  await unfold(linked, false);
-  if (!mark(linked, words, 0)) await attempt("The match was not loaded", () => unfold(linked, true).then(() => mark(linked, words, 0)));
+if (arrived.get("find")) {
+  [form.hidden, q.value] = [false, arrived.get("find")];
+  q.dispatchEvent(new Event("input"));
+  q.focus({ preventScroll: true });
+  if (linked?.parentElement === list) inTurn(() => resume(linked, arrived.has("back") ? -1 : 1));
+} else if (arrived.get("mark") && linked?.parentElement === list) {
+  await attempt("The match was not loaded", () => land(linked, arrived.get("mark")));
 }

@@ -1,5 +1,6 @@
 """Digging through the past. In the demo's story, each question takes at most three actions from the home page."""
 
+import re
 import shutil
 
 import pytest
@@ -148,9 +149,32 @@ def test_find_opens_each_match_across_pages_and_folds(serve, logs, log, open_ses
         page.wait_for_function(MARK_IN_VIEW)
         seen.add(page.evaluate(AFTER_MARK))
     assert seen == set("一二三")
+    expect(page.locator("#find output")).to_have_text(re.compile("[123] of 3"))
     field.fill("nowhere")
     field.press("Enter")
     expect(page.locator("#find output")).to_have_text("No match")
+
+
+def test_find_keeps_its_place_outside_the_filter_and_in_a_sub_agent(serve, logs, log, open_session):
+    log.say("okapi一 and okapi二")
+    log.run("make", "a note\n" + "start\n" * 2000 + "okapi三 is not ✓ here\n" + "end\n" * 3000)
+    log.child("a1").say("okapi五")
+    server = serve(logs).searchable(2)
+    page = open_session(server, log.id, "?show=prose")
+    page.keyboard.press("/")
+    page.keyboard.insert_text("okapi")
+    for key, told, after in (
+        *(("Enter", f"{number} of 4", after) for number, after in enumerate("一二三", 1)),
+        ("Enter", "4 of 4, in a sub-agent", "五"),
+        ("Shift+Enter", "3 of 4", "三"),
+    ):
+        page.keyboard.press(key)
+        expect(page.locator("#find output")).to_have_text(told)
+        assert page.evaluate(AFTER_MARK) == after
+    page.goto(f"{server.url}/search?q=not")
+    page.locator(".found").click()
+    page.wait_for_function(f"() => ({AFTER_MARK})() === ' '")
+    page.wait_for_function(MARK_IN_VIEW)
 
 
 def test_the_timeline_jumps_and_keeps_up_and_moves_nothing(serve, logs, log, open_session):

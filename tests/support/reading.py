@@ -112,7 +112,7 @@ class Tailing:
         self.close()
         self.index = Index(self.state, self.roots)
         self.store = open_writer(self.index.path)
-        self.pipeline = Pipeline(self.store, self.evaluator)
+        self.pipeline = Pipeline(self.store, self.evaluator, roots=self.roots)
         self.pipeline.begin(scan(self.roots).files)
 
     def notice(self):

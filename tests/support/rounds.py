@@ -18,7 +18,7 @@ from viewer.follow.files import scan
 from viewer.indexer.pipeline import Pipeline
 from viewer.indexer.scheduler import Scheduler
 from viewer.limits import PAGE_BLOCKS
-from viewer.model.search import Query
+from viewer.queries.search import search
 from viewer.store.connections import open_shared, open_writer
 from viewer.store.index import Index, path_for
 from viewer.store.search import Scope
@@ -31,8 +31,11 @@ SESSIONS = 6
 def findings(store, words=WORDS):
     """All that a user can learn from an index and its search index, apart from logs that are gone."""
     held = {key: found for key, found in contents(store).items() if not found["session"]["missing"]}
-    searches = {word: store.search.blocks(Query.parse(word), Scope(), -1) for word in words}
-    found = {word: sorted((key, one.id) for key, one in hits if key in held) for word, hits in searches.items()}
+    searches = {word: search(store, word, Scope(), 10**6).results for word in words}
+    found = {
+        word: sorted((one.session.id, one.block.id) for one in hits if one.session.id in held)
+        for word, hits in searches.items()
+    }
     return held, found
 
 

@@ -11,6 +11,7 @@ from viewer.model.buffer import ReplayBuffer
 from viewer.model.calls import one_line
 from viewer.model.changes import Changes, Committed, Link
 from viewer.model.events import new_epoch
+from viewer.model.omitted import take_omitted
 from viewer.model.sessions import STOPPED, Session, Skipped, Usage
 
 TITLE_CHARS = 120
@@ -65,6 +66,7 @@ class Draft:
     def _put(self, block: Block, revisions: tuple[Revision, ...] | None) -> None:
         session, old = self.session, self._current(block.id)
         block = block.copy()
+        omitted = take_omitted(block)
         # Rules have already seen a call, so another type of block with its id is added under a new id.
         while old and old.is_call and not block.is_call:
             block.id += "-also"
@@ -90,6 +92,8 @@ class Draft:
         event = self.changes.events.append("update_block" if old else "add_block", block)
         block.changed = session.last_event = event.number
         self.changes.blocks[block.id] = block
+        for part, text in omitted.items():
+            self.changes.omitted[block.order, part] = text
 
     def blocks_from(self, order: int) -> list[Block]:
         stored = self._committed.blocks_from(self.session.id, order) if self._committed else []

@@ -10,6 +10,7 @@ from viewer.agents.commands import interpret
 from viewer.limits import STORED_DIFF_CHARS, STORED_OUTPUT_CHARS
 from viewer.model.blocks import LEFT_RUNNING, Block, Diff, Outcome, Place
 from viewer.model.calls import whole_words
+from viewer.model.omitted import middle_marker
 from viewer.secrets.outputs import file_results
 from viewer.secrets.sightings import in_output
 
@@ -50,7 +51,8 @@ class Result:
 
 def complete(block: Block, result: Result, place: Place, position: int, time: datetime | None) -> None:
     block.outcome, block.exit_code, block.output_file = result.outcome, result.exit_code, result.output_file
-    block.output, block.output_omitted = _ends(result.output)
+    block.output, block.output_middle = _ends(result.output)
+    block.output_omitted = len(block.output_middle) if block.output_middle else None
     block.secrets = in_output(block, result.output) or None
     block.diffs = shortened(result.diffs) or block.diffs
     block.images = len(result.images) or None
@@ -95,18 +97,22 @@ def shortened(diffs: list[Diff]) -> list[Diff] | None:
     return [_start(replace(diff, source=None)) for diff in diffs] or None
 
 
-def _ends(output: str) -> tuple[str, int | None]:
-    """Shorten the output to its start and its end, as the cause of a failure usually comes last."""
+def _ends(output: str) -> tuple[str, str | None]:
+    """Shorten the output to its start and its end, as the cause of a failure usually comes last.
+
+    Also returns what is left out.
+    """
     if len(output) <= STORED_OUTPUT_CHARS:
         return output, None
     half = STORED_OUTPUT_CHARS // 2
     start, end = whole_words(output, half), whole_words(output[: -half - 2 : -1], half)[::-1]
-    omitted = len(output) - len(start) - len(end)
-    return f"{start}\n[… {omitted:,} characters not shown …]\n{end}", omitted
+    middle = output[len(start) : len(output) - len(end)]
+    return start + middle_marker(len(middle)) + end, middle
 
 
 def _start(diff: Diff) -> Diff:
     if len(diff.text) <= STORED_DIFF_CHARS:
         return diff
     kept = diff.text[:STORED_DIFF_CHARS].rpartition("\n")[0]
-    return replace(diff, text=kept, omitted_lines=diff.text.count("\n") - kept.count("\n"))
+    end = diff.text[len(kept) :]
+    return replace(diff, text=kept, omitted_lines=end.count("\n") or 1, end=end)

@@ -18,7 +18,7 @@ _FIRST_FLAGS = {
     "demo": _SERVE_FLAGS,
     "show": "help json",
     "check": "fail-on help history json rules",
-    "search": "agent help json limit outcome project session since state-dir tool until",
+    "search": "agent effect help json limit outcome project session since state-dir tool until",
     "export": "from help hit output reveal-secrets rules session state-dir to",
     "scratchpad": "budget dir help source",
 }
@@ -140,6 +140,7 @@ def _search_flags(command: ArgumentParser) -> None:
         ("--machine", "NAME", "another machine's name, or local"),
         ("--tool", "NAME", "a tool's name, or a kind such as shell"),
         ("--outcome", "OUTCOME", "ok, error, denied, interrupted or unfinished"),
+        ("--effect", "EFFECT", "what a call did, such as delete, or delete,push,upload for any of those"),
         ("--since", "DATE", "from this day or time on, such as 2026-03-02"),
         ("--until", "DATE", "up to the end of this day, or to this time"),
         ("--session", "ID", "one session and its sub-agents"),

@@ -85,6 +85,11 @@ class Indexer:
         self._machines[name] = Request(None, "set_machine", {"machine": name, "contact": contact, "present": present})
         self._send_machine(name)
 
+    def look_for(self, words: tuple[bytes, ...]) -> int | None:
+        """Have the unread logs that may hold these words read first. Once they are, returns the last `doc` of them."""
+        self._tell("look_for", words=words)
+        return self.state.looked_for.get(words)
+
     def is_behind(self, session: str) -> bool:
         """Whether the log of a session that is being viewed may hold lines that the index does not have yet."""
         (total, done, begun), up_to_date = self.state.progress, self.state.up_to_date

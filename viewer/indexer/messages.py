@@ -63,6 +63,8 @@ class IndexerState(NamedTuple):
     user_data_error: str | None = None
     # While some sources are pending: the viewed sessions that are not among them.
     up_to_date: frozenset[str] = frozenset()
+    # For the words of recent searches that no pending source can have: the last `doc` that may have them.
+    looked_for: Mapping[tuple[bytes, ...], int] = {}
 
     @property
     def passed_over(self) -> dict[str, str]:

@@ -18,7 +18,7 @@ from viewer.model.sessions import Rewrite
 from viewer.model.status import HookReport, Presence
 from viewer.sources.batch import Batch, Checkpoint, Task, Truncated, read
 from viewer.sources.catalog import Catalog, Source
-from viewer.sources.kept_folder import KeptFolder
+from viewer.sources.kept_folder import KeptFolder, Places
 from viewer.store.rows import as_damage
 from viewer.store.store import Store
 
@@ -54,6 +54,7 @@ class Pipeline:
         """With no evaluator, new calls are left unchecked for whoever opens the index next."""
         self.store, self.evaluator = store, evaluator
         self._replay_events, self._publish = replay_events, publish
+        self._places = Places([*roots], kept_folder) if kept_folder else roots
         with as_damage():
             self.catalog = Catalog(store.sources.files(), kept_folder, roots)
         # The keys of the sources with unread data. A source that must be read from its start has the reason.
@@ -76,6 +77,9 @@ class Pipeline:
         total = len(self.catalog.sources)
         unfinished = len(self.pending) + len(self._postponed.difference(self.pending))
         return Progress(total, max(0, total - unfinished), begun=True)
+
+    def modified_ns(self, key: str) -> int:
+        return source.modified_ns if (source := self.catalog.sources.get(key)) else 0
 
     def begin(self, files: Mapping[str, Stamp]) -> None:
         """Compare the first scan with the index. The index is a cache, so it forgets logs that are gone."""
@@ -186,7 +190,7 @@ class Pipeline:
         if (source := self.catalog.sources.get(key)) is None:
             return None
         checkpoint = None if self.pending[key] else Checkpoint.of(self.store, key)
-        return Task(source, checkpoint, key not in self._followed, self._replay_events, budget)
+        return Task(source, checkpoint, key not in self._followed, self._replay_events, budget, self._places)
 
     def _save(self, commit: Commit, task: Task, result: Callable[[], Batch]) -> None:
         # If this fails, the source is left alone until it changes.

@@ -117,7 +117,7 @@ def _read(index: Path, task: Task) -> Batch:
         batch = read(task, store)
     for changes, _ in batch.sessions:
         # The rows hold the blocks already, so sending them twice would only cost time.
-        changes.blocks, changes.events = {}, ReplayBuffer(1, changes.session.last_event)
+        changes.blocks, changes.omitted, changes.events = {}, {}, ReplayBuffer(1, changes.session.last_event)
     return batch
 
 

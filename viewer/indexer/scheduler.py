@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from viewer.indexer.pipeline import Job, Pipeline
 from viewer.indexer.pool import WorkerLost, WorkerPool
+from viewer.indexer.scans import Scans
 from viewer.sources.batch import Batch
 from viewer.store.connections import Readers
 from viewer.store.search_index import index_next_blocks
@@ -16,6 +17,7 @@ T = TypeVar("T")
 
 # A commit costs more than a line does, so sources share a transaction for this long.
 TRANSACTION_S = 0.03
+SCAN_S = 0.05
 # Workers take a moment to start, and are not worth it for less than this.
 POOL_FROM_BYTES, POOL_FROM_BLOCKS = 8_000_000, 4_000
 # Enough to keep a worker busy while this process reads or waits for the disk.
@@ -42,6 +44,7 @@ class Scheduler:
         if index:
             with index.snapshot() as store:
                 self._searchable_to = store.search.last_indexed_doc()
+        self.scans = Scans(pipeline)
         self.enqueue(pipeline.pending)
 
     def prioritise(self, keys: Iterable[str]) -> None:
@@ -52,7 +55,7 @@ class Scheduler:
         if keys:
             sources = self._pipeline.catalog.sources
             self._backlog += keys
-            self._backlog.sort(key=lambda key: sources[key].modified_ns if key in sources else 0)
+            self._backlog.sort(key=self._pipeline.modified_ns)
             self._is_backlog_large = sum(sources[key].size for key in self._backlog if key in sources) > POOL_FROM_BYTES
 
     def step(self) -> bool:
@@ -60,7 +63,13 @@ class Scheduler:
         futures: list[Future[Any] | None] = [self._search_job, *(future for _, future in self._jobs.values())]
         if any(future and future.done() and not _has_result(future) for future in futures):
             self._abandon_jobs()
-        worked = [self._read_live(), self._check_families(), self._read_backlog(), self._index_for_search()]
+        worked = [
+            self._read_live(),
+            self._check_families(),
+            self._scan(),
+            self._read_backlog(),
+            self._index_for_search(),
+        ]
         if self._pool and not (self._pipeline.pending or self._search_job):
             self._pool.close()
         return any(worked)
@@ -104,11 +113,20 @@ class Scheduler:
                 pipeline.check_next(commit)
         return True
 
+    def _scan(self) -> bool:
+        """Look through unread logs for the words of a search."""
+        worked = self.scans.step(SCAN_S, self._live)
+        if wanted := self.scans.wanted:
+            others = [key for key in self._backlog if key not in wanted]
+            self._backlog = others + sorted(filter(self._is_waiting, wanted), key=self._pipeline.modified_ns)
+            self._submit_jobs()
+        return worked
+
     def _read_backlog(self) -> bool:
         """Store what workers have read or, if they have no job, read the next sources here."""
         pipeline, taken = self._pipeline, []
         finished = [key for key, (_, future) in self._jobs.items() if _has_result(future)]
-        if not (finished or (not self._jobs and self._has_backlog())):
+        if not (finished or (not self._jobs and self._has_backlog() and self.scans.allows(self._backlog[-1]))):
             return False
         with pipeline.transaction(backlog=True) as commit:
             for key in _for_a_transaction(finished[::-1] or self._backlog):
@@ -118,6 +136,8 @@ class Scheduler:
                 elif self._is_waiting(key):
                     pipeline.read_next(commit, key)
                 taken.append(key)
+                if not (finished or (self._backlog and self.scans.allows(self._backlog[-1]))):
+                    break
         # After the commit, because a worker sees nothing of an open transaction. A long log that is the last one left
         # goes back into the backlog afterwards, and so is read here, which saves sending its batches between processes.
         self._submit_jobs()
@@ -128,7 +148,7 @@ class Scheduler:
         pool = self._pool
         if not (pool and pool.is_available and self._is_backlog_large):
             return
-        while self._backlog and len(self._jobs) < JOBS_PER_WORKER * pool.size:
+        while self._backlog and self.scans.allows(self._backlog[-1]) and len(self._jobs) < JOBS_PER_WORKER * pool.size:
             if self._is_waiting(key := self._backlog[-1]):
                 if (job := self._pipeline.job(key)) is None:
                     break
@@ -152,7 +172,8 @@ class Scheduler:
         if behind > POOL_FROM_BLOCKS and self._pool.is_available:
             self._search_job = self._pool.index_blocks(WORKER_SEARCH_CHARS)
             return False
-        if (self._pool.is_running and self._pipeline.pending) or time.monotonic() < self._search_due:
+        is_awaited = self.scans.last_doc > self._searchable_to
+        if (self._pool.is_running and self._pipeline.pending and not is_awaited) or time.monotonic() < self._search_due:
             return False
         with self._index.connection() as store:
             self._searchable_to = index_next_blocks(store.db, SEARCH_CHARS)

@@ -16,6 +16,7 @@ from viewer.hits.evaluate import Evaluator
 from viewer.indexer.messages import HEARTBEAT_S, IndexerState, Options
 from viewer.indexer.pipeline import Pipeline
 from viewer.indexer.polling import ACTIVE_EVERY_S, RECENT_EVERY_S, VIEWED_EVERY_S, Interval, Poller
+from viewer.indexer.scans import MOST_SCANS, Words
 from viewer.indexer.scheduler import Scheduler
 from viewer.indexer.user_data_copy import COPY_WAIT_S, UserDataCopy
 from viewer.keep.service import Keeper
@@ -67,6 +68,7 @@ class IndexerService:
         self._catalog_sources: dict[str, Source] = {}
         self._viewed: set[str] = set()
         self._wanted: list[str] = []
+        self._searches = deque[Words](maxlen=MOST_SCANS)
         self._reports: deque[tuple[str, HookReport | None]] = deque()
         self._state, self._heartbeat = IndexerState(), Interval(HEARTBEAT_S)
         self._trouble: str | None = None
@@ -86,6 +88,10 @@ class IndexerService:
 
     def want(self, session: str) -> None:
         self._wanted.append(session)
+
+    def look_for(self, words: Words) -> None:
+        self._searches.append(words)
+        self._wake.set()
 
     def sync_user_data(self) -> None:
         copied = self._user_data.expect_change()
@@ -118,7 +124,7 @@ class IndexerService:
     def _follow(self, pipeline: Pipeline) -> None:
         """Begin at the checkpoints, and work until the service is stopped."""
         self._begin(pipeline)
-        self._report_state(pipeline, {})
+        self._report_state(pipeline, {}, {})
         waits = WaitRecorder(pipeline.store)
         presence_poll, index_poll = Interval(ACTIVE_EVERY_S), Interval(RECENT_EVERY_S)
         with closing(Scheduler(pipeline, self._index, self._wake)) as scheduler:
@@ -141,7 +147,7 @@ class IndexerService:
                 worked = scheduler.step()
                 pipeline.announce_finished_turns()
                 self._trouble = None
-                self._report_state(pipeline, viewed)
+                self._report_state(pipeline, viewed, scheduler.scans.finished)
                 if not worked:
                     self._wake.wait(VIEWED_EVERY_S if viewed else ACTIVE_EVERY_S)
 
@@ -177,6 +183,9 @@ class IndexerService:
         live, wanted, self._wanted = self._poller.mark_live(changed), self._wanted, []
         scheduler.prioritise([*live, *viewed, *wanted])
         scheduler.enqueue(changed - live)
+        scheduler.scans.notice(changed)
+        while self._searches:
+            scheduler.scans.begin(self._searches.popleft())
 
     def _check_index(self) -> None:
         if inodes_of(self._index.path) != self._inodes:
@@ -193,7 +202,7 @@ class IndexerService:
         self._keeper.look_at(update.sources)
         self._presence.notice(update.sources)
 
-    def _report_state(self, pipeline: Pipeline, viewed: dict[str, str]) -> None:
+    def _report_state(self, pipeline: Pipeline, viewed: dict[str, str], looked_for: dict[Words, int]) -> None:
         pending = pipeline.pending
         self._set_state(
             IndexerState(
@@ -203,6 +212,7 @@ class IndexerService:
                 checking=bool(pipeline.unchecked),
                 user_data_error=self._user_data.error,
                 up_to_date=frozenset(session for session, key in viewed.items() if pending and key not in pending),
+                looked_for=looked_for,
             )
         )
 

@@ -34,6 +34,8 @@ INLINE, FROM_INPUT = "(inline code)", "(names from standard input)"
 LEFT_RUNNING = "left running"
 # The label of the note that ends a turn which the user stopped.
 INTERRUPTED = "Interrupted by the user"
+# Arguments that a diff already shows.
+_IN_DIFF = ("content", "old_string", "new_string", "edits", "patch")
 
 
 class Place(NamedTuple):
@@ -79,6 +81,8 @@ class Diff(Struct, frozen=True, gc=False, omit_defaults=True):
     removed: int
     omitted_lines: int = 0
     source: EditSource | None = None
+    # The omitted lines, only on their way from an adapter to `Draft.put`.
+    end: str | None = None
 
 
 class Question(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -144,6 +148,8 @@ class Block(Struct, omit_defaults=True, gc=False):
     exit_code: int | None = None
     output: str | None = None
     output_omitted: int | None = None
+    # The omitted text, only on its way from an adapter to `Draft.put`.
+    output_middle: str | None = None
     output_file: str | None = None
     # The agent later shortened or dropped the output in its context. The block still has it.
     trimmed: bool | None = None
@@ -204,6 +210,16 @@ class Block(Struct, omit_defaults=True, gc=False):
     def is_shortened(self) -> bool:
         """Whether the log, or a file beside it, holds more than the block."""
         return bool(self.output_omitted or self.output_file or any(diff.omitted_lines for diff in self.diffs or ()))
+
+    @property
+    def shown_args(self) -> dict[str, Any]:
+        """The arguments that are not shown already as a command line or a diff."""
+        is_command = self.kind == "shell" and self.target
+        return {
+            name: value
+            for name, value in (self.args or {}).items()
+            if not ((is_command and value == self.target) or (self.diffs and name in _IN_DIFF))
+        }
 
     @property
     def shown_state(self) -> State:

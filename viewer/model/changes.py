@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from viewer.model.blocks import Block
 from viewer.model.buffer import ReplayBuffer
+from viewer.model.omitted import Omitted
 from viewer.model.sessions import Session, Skipped, Usage
 
 
@@ -23,6 +24,8 @@ class Changes:
     stored_to: int
     events: ReplayBuffer
     blocks: dict[str, Block] = field(default_factory=dict)
+    # By the block's order and the number of the part.
+    omitted: dict[tuple[int, int], Omitted] = field(default_factory=dict)
     usage: dict[str, Usage] = field(default_factory=dict)
     # The model of the requests that were logged before any model was named.
     first_model: str | None = None

@@ -1,68 +1,116 @@
 """What a search looks for, and in which of a block's texts."""
 
 import re
-import unicodedata
 from typing import NamedTuple
 
 from viewer.errors import InputError
 from viewer.limits import QUERY_CHARS, QUERY_WORDS
 from viewer.model.blocks import Block
+from viewer.model.words import fold
 
 COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-# Writing systems without spaces between words. Each character is indexed as a word, so any run of them is a phrase.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f"
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-# The bytes that start none of those characters in UTF-8. Testing bytes is many times faster than the pattern.
-_NO_UNSPACED_LEAD = bytes([*range(0xE0), 0xE2, *range(0xF0, 0x100)])
-_WORD = re.compile(r"[^\W_]+")
+# Fewer letters than this are part of too many words to be worth finding there.
+PART_LETTERS = 3
 _TERM = re.compile(r'["“„]([^"“”]*)["“”]|(\S+)')
 
 
-class Query(NamedTuple):
-    """Phrases that must all be in one block. Punctuation only separates words, so no input is FTS syntax."""
+class Phrase(NamedTuple):
+    """Folded words that stand side by side. Unless it is `whole`, it may begin and end in the middle of a word."""
 
-    phrases: list[list[str]]
+    words: tuple[bytes, ...]
+    whole: bool
+
+    @classmethod
+    def of(cls, words: list[bytes]) -> "Phrase":
+        return cls(tuple(words), whole=len(b"".join(words).decode()) < PART_LETTERS)
+
+    @property
+    def as_whole(self) -> "Phrase":
+        return self._replace(whole=True)
+
+    @property
+    def pattern(self) -> re.Pattern[bytes]:
+        """Finds it in folded text."""
+        first, *rest = self.words
+        # The boundary is tested after the first word, because a pattern that starts with plain text is much faster.
+        before, after = (b"(?<![^ ]%s)" % first, b"(?![^ ])") if self.whole else (b"", b"")
+        return re.compile(b" +".join([first + before, *rest]) + after)
+
+
+class Query(NamedTuple):
+    """Phrases that must all be in one block. Punctuation only separates words, so no input is syntax."""
+
+    phrases: list[Phrase]
 
     @classmethod
     def parse(cls, typed: str) -> "Query":
         if len(typed) > QUERY_CHARS:
             raise InputError(f"A search can have at most {QUERY_CHARS:,} characters.")
-        terms = (quoted or bare for quoted, bare in _TERM.findall(unicodedata.normalize("NFC", typed)))
-        phrases = [words for term in terms if (words := _WORD.findall(spaced(term)))]
-        if sum(map(len, phrases)) > QUERY_WORDS:
+        terms = [words for quoted, bare in _TERM.findall(typed) if (words := fold(quoted or bare).split())]
+        if sum(map(len, terms)) > QUERY_WORDS:
             raise InputError(f"A search can have at most {QUERY_WORDS} words.")
-        return cls(phrases)
+        return cls([Phrase.of(words) for words in terms])
 
     @property
-    def pattern(self) -> re.Pattern[str]:
-        """A regular expression that finds the phrases in a text, approximating how the index matches them."""
-        # Word boundaries are ASCII only: with the unspaced scripts, compiling would take longer than searching.
-        edge = "[a-z0-9]"
-        sources = (
-            ("" if _UNSPACED_RUN.match(words[0]) else f"(?<!{edge})")
-            + r"[\W_]*".join(words)
-            + ("" if _UNSPACED_RUN.match(words[-1]) else f"(?!{edge})")
-            for words in self.phrases
-        )
-        return re.compile("|".join(sources) or "(?!)", re.IGNORECASE)
+    def words(self) -> tuple[bytes, ...]:
+        return tuple(word for phrase in self.phrases for word in phrase.words)
+
+    @property
+    def joined(self) -> Phrase:
+        """All of it as one phrase."""
+        return Phrase.of([*self.words])
+
+    @property
+    def alternatives(self) -> list[list[Phrase]]:
+        """A block matches if it has all the phrases of one of these.
+
+        Text that was copied from the middle of a line may begin or end with a letter or two of a word.
+        """
+        has_short_end = self.phrases[1:] and (self.phrases[0].whole or self.phrases[-1].whole)
+        return [self.phrases, [self.joined]] if has_short_end and not self.joined.whole else [self.phrases]
 
 
-def searched_text(block: Block) -> str:
+class Texts(NamedTuple):
+    """All that a page shows of a block."""
+
+    text: str
+    # What many blocks share, such as "Read" and "file_path". A match in these counts less.
+    names: str
+
+
+def texts_of(block: Block) -> Texts:
     parts = [block.label if block.type == "system" else None, block.text, block.target != block.text and block.target]
-    if block.kind == "search":
-        parts += [effect.target for effect in block.effects or ()]
-    elif block.kind == "other":
-        # Only plug-in tools are indexed by name. Names such as "Read" would swamp a search for that word.
-        parts.insert(0, block.tool)
-    for question in block.questions or ():
-        parts += [*question.options, question.answer]
-    parts += [step.text for step in block.plan or ()]
-    parts += [block.output, *(diff.text for diff in block.diffs or ())]
+    names = [block.label if block.type != "system" else None]
+    if block.is_call:
+        # A plug-in's name tells its calls from others, as a built-in tool's does not.
+        (parts if block.kind == "other" else names).insert(0, block.tool)
+        if block.kind == "search":
+            parts += [effect.target for effect in block.effects or ()]
+        for question in block.questions or ():
+            parts += [question.text not in parts and question.text, *question.options, question.answer]
+        parts += [step.text for step in block.plan or ()]
+        parts += [block.output, block.later_output]
+        for diff in block.diffs or ():
+            parts += [diff.path != block.target and diff.path, diff.text]
+        keys, values = _leaves(block.shown_args)
+        repeated = {part for part in parts if part and len(part) < 20_000} if values else ()
+        parts += [value for value in values if value not in repeated]
+        names += [*keys, block.shown_result, block.verdict, block.logged_rule]
+    else:
+        parts.append(block.output)
     text = "\n".join([part for part in parts if part])
-    return COLOUR.sub("", text) if "\x1b" in text else text
+    return Texts(COLOUR.sub("", text) if "\x1b" in text else text, "\n".join([name for name in names if name]))
 
 
-def spaced(text: str) -> str:
-    if text.isascii() or not text.encode(errors="replace").translate(None, _NO_UNSPACED_LEAD):
-        return text
-    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
+def _leaves(arguments: object) -> tuple[list[str], list[str]]:
+    """The keys and the values in a JSON value, at any depth."""
+    keys, values, waiting = list[str](), [], [arguments]
+    for value in waiting:
+        if isinstance(value, dict):
+            keys += value
+            waiting += value.values()
+        elif isinstance(value, list):
+            waiting += value
+        else:
+            values.append("null" if value is None else str(value))
+    return keys, values

@@ -90,6 +90,10 @@ def is_absolute(path: str) -> bool:
     return bool(_ROOTED.match(path)) and not re.search(r"\$[{(A-Z_]|^\$", path)
 
 
+def is_beneath(path: str, folder: str) -> bool:
+    return path != folder and path.startswith(f"{folder.rstrip('/')}/")
+
+
 def _relative(path: str, top: str) -> str | None:
     """`path` from `top` on, "." for `top` itself, and None for a path elsewhere."""
     return "." if path == top else path[len(top) + 1 :] if path.startswith(f"{top}/") else None

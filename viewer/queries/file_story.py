@@ -1,4 +1,4 @@
-"""A file's story: each call that read or changed it, with the prompts that led to the call."""
+"""The story of a file or a folder: each call that read or changed it, with the prompts that led to the call."""
 
 import math
 from collections import deque
@@ -8,7 +8,7 @@ from viewer.limits import QUERY_CHARS
 from viewer.model.blocks import Block, Diff
 from viewer.model.machines import LOCAL
 from viewer.model.sessions import Session
-from viewer.model.touches import Move, folder_of, full_path, moves_of
+from viewer.model.touches import Move, folder_of, full_path, is_beneath, moves_of
 from viewer.store.store import Store
 from viewer.store.touches import FileUse, Touched
 
@@ -103,7 +103,8 @@ def _file_calls(store: Store, touches: list[Touched], moves: dict[When, Move]) -
         session = sessions[touched.session]
         if block := store.blocks.at_order(session.id, touched.order):
             folder = folder_of(block, session.cwd)
-            diffs = [diff for diff in block.diffs or [] if full_path(diff.path, folder) == touched.file]
+            paths = [(full_path(diff.path, folder), diff) for diff in block.diffs or []]
+            diffs = [diff for path, diff in paths if path == touched.file or is_beneath(path, touched.file)]
             later = (move.after(touched.file) for move in moves_of(block, session.cwd) if touched.done)
             move = moves.get(touched.when) or next((Move(touched.file, name) for name in later if name), None)
             calls.append(FileCall(session, block, touched, diffs, prompts_behind(store, session, block), move))

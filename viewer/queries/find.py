@@ -1,23 +1,27 @@
-"""Substring search in one session, including the long output that only the log holds."""
+"""Finding any text in a session. The search index says which blocks are worth reading."""
 
 import time
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from viewer.limits import SHOWN_ARGUMENT_CHARS, SHOWN_TEXT_CHARS
-from viewer.model.search import searched_text
-from viewer.queries.moment import SessionAt
+from viewer.limits import SEARCH_SECONDS, SHOWN_ARGUMENT_CHARS, SHOWN_TEXT_CHARS
+from viewer.model.blocks import Block
+from viewer.model.search import Phrase, texts_of
+from viewer.model.sessions import Session
+from viewer.model.words import fold
+from viewer.queries.moment import Moment
 from viewer.sources.raw_records import RawRecords, Unavailable
+from viewer.store.search import Scope
 from viewer.store.store import Store
 
-FIND_SECONDS = 20
 
-
-class Match(NamedTuple):
+@dataclass
+class Match:
+    session: str
     block: str
     order: int
+    count: int
     # Some of its matches show only after "Show all".
     whole: bool
 
@@ -25,42 +29,78 @@ class Match(NamedTuple):
 @dataclass
 class FindResult:
     matches: list[Match] = field(default_factory=list)
-    # The number of blocks whose long output could not be read from the log.
+    # The number of blocks whose long output is neither in the index nor readable from the log.
     unread: int = 0
     # The time limit was reached before the last block.
     cut_short: bool = False
 
+    @property
+    def total(self) -> int:
+        return sum(match.count for match in self.matches)
 
-def find(store: Store, session: str, records: RawRecords, typed: str, past: SessionAt | None = None) -> FindResult:
-    found, wanted, deadline = FindResult(), _folded(typed), time.monotonic() + FIND_SECONDS
-    for block in past.each() if past else store.blocks.each(session):
+
+def find(
+    store: Store, sessions: list[Session], records: Callable[[Session], RawRecords], typed: str, moment: Moment | None
+) -> FindResult:
+    """The matches are in the order of the sessions, and then of their blocks."""
+    found, wanted, deadline = FindResult(), _folded(typed), time.monotonic() + SEARCH_SECONDS
+    by_id = {session.id: session for session in sessions}
+    incomplete = store.omitted.incomplete([*by_id])
+    for session, block in _candidates(store, by_id, typed, incomplete, moment):
         if time.monotonic() > deadline:
             found.cut_short = True
             break
-        text, others = searched_text(block), [block.tool or "", *_values(block.args)]
-        shown = _count([text[:SHOWN_TEXT_CHARS], *(other[:SHOWN_ARGUMENT_CHARS] for other in others)], wanted)
-        if block.is_shortened:
+        whole = block.copy()
+        if (session, block.order) in incomplete:
             try:
-                records.restore(block)
+                records(by_id[session]).restore(whole)
             except Unavailable:
-                found.unread += 1
-            text = searched_text(block)
-        if total := _count([text, *others], wanted):
-            found.matches.append(Match(block.id, block.order, whole=total > shown))
+                whole, found.unread = store.omitted.whole(session, block), found.unread + 1
+        else:
+            whole = store.omitted.whole(session, block, preview=False)
+        text = "\n".join(texts_of(whole))
+        count = _folded(text).count(wanted)
+        is_cut = block.is_shortened or len(text) > SHOWN_ARGUMENT_CHARS
+        shown = _folded("\n".join(texts_of(_as_shown(block)))).count(wanted) if is_cut else count
+        if count or shown:
+            found.matches.append(Match(session, block.id, block.order, max(count, shown), whole=count > shown))
+    rank = {session: number for number, session in enumerate(by_id)}
+    found.matches.sort(key=lambda match: (rank[match.session], match.order))
     return found
 
 
-def _count(texts: list[str], wanted: str) -> int:
-    return _folded("\n".join(texts)).count(wanted)
+def _candidates(
+    store: Store, sessions: dict[str, Session], typed: str, incomplete: set[tuple[str, int]], moment: Moment | None
+) -> Iterator[tuple[str, Block]]:
+    """What the index offers, and each block whose text the index does not have, or has only as it is now."""
+    scope, phrase = Scope(sessions=[*sessions]), Phrase.of(fold(typed).split())
+    if phrase.whole:
+        # Punctuation, or a letter or two, may be in any block.
+        docs = set(store.search.in_scope(scope))
+    else:
+        docs = {candidate.doc for candidate in store.search.candidates([phrase], scope)}
+        docs.update(store.search.in_scope(scope, after_doc=store.search.last_indexed_doc()))
+    views = {session.id: moment.of(session) for session in sessions.values()} if moment else {}
+    revised = [(session, order) for session, view in views.items() for order in view.revised_orders]
+    docs.update(store.search.doc_of(session, order) for session, order in [*incomplete, *revised])
+    for session, block in map(store.search.block, sorted(docs)):
+        if not moment:
+            yield session, block
+        elif block.order <= views[session].cutoff.order:
+            yield session, views[session].revert(block)
+
+
+def _as_shown(block: Block) -> Block:
+    """What its fold shows before "Show all"."""
+    shown = block.copy()
+    shown.text, shown.output = (text and text[:SHOWN_TEXT_CHARS] for text in (block.text, block.output))
+    shown.target = block.target and block.target[:SHOWN_ARGUMENT_CHARS]
+    shown.args = {
+        name: value if len(text := str(value)) <= SHOWN_ARGUMENT_CHARS else text[:SHOWN_ARGUMENT_CHARS]
+        for name, value in block.shown_args.items()
+    }
+    return shown
 
 
 def _folded(text: str) -> str:
     return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.casefold())
-
-
-def _values(value: object) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _values(inner)
-    elif value is not None:
-        yield str(value)

@@ -1,7 +1,6 @@
 """A session and its sub-agents as they were when a given block appeared."""
 
 import math
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
@@ -45,8 +44,10 @@ class SessionAt:
         later = [revision for revision in reversed(block.revisions) if self.cutoff.excludes(revision)]
         return block.without(later) if later else block
 
-    def each(self) -> Iterator[Block]:
-        return map(self.revert, self._store.blocks.each(self._id, 0, self.cutoff.order))
+    @property
+    def revised_orders(self) -> list[int]:
+        """Of the blocks that changed after the cutoff."""
+        return list(self._revised)
 
     def before(self, order: int | None, limit: int) -> list[Block]:
         end = min(order or self.cutoff.order + 1, self.cutoff.order + 1)

@@ -1,99 +1,131 @@
-"""Full-text search in all sessions, with a snippet for each result."""
+"""Full-text search in all sessions. The index gives candidates, and each is checked against its text."""
 
-import re
-import unicodedata
-from collections.abc import Callable
-from functools import cache
+import heapq
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from itertools import groupby, islice
 from typing import NamedTuple
 
-from viewer.limits import STORED_DIFF_CHARS, STORED_OUTPUT_CHARS
+from viewer.limits import SEARCH_SECONDS, SEARCHED_CHARS
 from viewer.model.blocks import Block
-from viewer.model.search import Query, searched_text
+from viewer.model.search import Phrase, Query, Texts, texts_of
 from viewer.model.sessions import Session
+from viewer.model.words import fold
+from viewer.queries.snippets import Snippet, Snippets
 from viewer.store.search import Scope
 from viewer.store.store import Store
 
-NOT_INDEXED = (
-    f"the middle of an output over {STORED_OUTPUT_CHARS:,} characters, the end of a diff over {STORED_DIFF_CHARS:,},"
-    " output that the agent saved in a file of its own, a call's arguments apart from its command, path or address,"
-    " images, and bookkeeping records"
-)
-_BEFORE, _AFTER = 70, 150
-# Characters on each side of a match that are enough for a snippet once their blanks are collapsed.
-_MARGIN = 600
+_NEVER_INDEXED = "images, bookkeeping records, and what only a block's raw records hold"
+
+
+class _Match(NamedTuple):
+    session: str
+    block: Block
+    texts: Texts
+    folded: bytes
+    whole_words: bool
 
 
 class Result(NamedTuple):
     session: Session
     block: Block
-    pattern: re.Pattern[str]
-    # The first word of each phrase, as `_ascii_lower` gives it.
-    first_words: list[bytes]
+    # Whether it has all the query's words whole, and not only in the name of a tool or an argument.
+    whole_words: bool
+    snippets: Snippets
+    excerpt: tuple[str, bool, bool]
 
-    def snippet(self, mask: Callable[[str], str] | None = None) -> list[str]:
-        """Pieces of text that alternate between context and match.
-
-        The text is masked before it is shortened, because a truncated secret would not be recognised.
-        """
-        text = searched_text(self.block)
-        text = mask(text) if mask else text
-        at = self._first_match(text)
-        start, end = max(0, at - _MARGIN), at + _MARGIN
-        near = " ".join(text[start:end].split())
-        at = self._first_match(near)
-        shown = near[max(0, at - _BEFORE) : at + _AFTER].strip()
-        edges = [edge for match in self.pattern.finditer(_without_accents(shown)) for edge in match.span()]
-        pieces = [shown[left:right] for left, right in zip([0, *edges], [*edges, len(shown)], strict=True)]
-        pieces[0] = f"…{pieces[0]}" if start or at > _BEFORE else pieces[0]
-        pieces[-1] += "…" if end < len(text) or at + _AFTER < len(near) else ""
-        return pieces
+    def snippet(self, mask: Callable[[str], str] | None = None) -> Snippet:
+        text, more_before, more_after = self.excerpt
+        return self.snippets.of(text, mask, more_before, more_after)
 
     @property
     def snippet_text(self) -> str:
-        return "".join(self.snippet())
-
-    def _first_match(self, text: str) -> int:
-        # The pattern is slow, so it starts where a plain search says that it could match.
-        lowered = _ascii_lower(text)
-        places = [at for word in self.first_words if (at := lowered.find(word)) >= 0]
-        match = (self.pattern.search(text, min(places)) if places else None) or self.pattern.search(
-            _without_accents(text)
-        )
-        return match.start() if match else 0
+        return "".join(self.snippet().pieces)
 
 
 class Results(NamedTuple):
     results: list[Result]
     # Where the next page starts, if there is one.
-    next: int | None
+    next: int | None = None
     # Something was typed, but none of it is a word.
-    wordless: bool
+    wordless: bool = False
+    # The time limit was reached before all candidates were checked.
+    cut_short: bool = False
 
 
-def search(store: Store, typed: str, scope: Scope, limit: int, start: int = 0) -> Results:
-    """With an empty query, it returns the blocks that match the filters."""
+def not_indexed(store: Store) -> str:
+    """What no search finds, to follow "Not searched:"."""
+    if not (count := store.omitted.count_incomplete()):
+        return _NEVER_INDEXED
+    cause = f"over {SEARCHED_CHARS:,} characters, or saved by the agent in a file that could not be read"
+    return f"part of {count:,} long output{'s' * (count > 1)} ({cause}), {_NEVER_INDEXED}"
+
+
+def search(store: Store, typed: str, scope: Scope, limit: int, start: int = 0, *, whole_first: bool = False) -> Results:
+    """Newest first, or so within the whole-word matches and the rest. With an empty query, the filters alone choose."""
     query = Query.parse(typed)
-    wordless = bool(typed.strip() and not query.phrases)
-    if wordless or not (query.phrases or any(scope)):
-        return Results([], None, wordless)
-    found = store.search.blocks(query, scope, limit + 1, start)
-    sessions = store.sessions.by_id({session for session, _ in found})
-    pattern = Query([[_without_accents(word) for word in words] for words in query.phrases]).pattern
-    first_words = [_ascii_lower(words[0]) for words in query.phrases]
-    results = [Result(sessions[session], block, pattern, first_words) for session, block in found[:limit]]
-    return Results(results, start + limit if found[limit:] else None, wordless)
+    if not query.phrases and (typed.strip() or not any(scope)):
+        return Results([], wordless=bool(typed.strip()))
+    matcher, snippets = _Matcher(store, query, scope), Snippets(query)
+    with closing(matcher):
+        if query.phrases:
+            matches = islice(matcher.whole_first() if whole_first else matcher.newest_first(), start, start + limit + 1)
+        else:
+            matches = islice(map(matcher.load, store.search.in_scope(scope, limit + 1, start)), limit + 1)
+        # Only an excerpt is kept of each, because a whole output can be megabytes long.
+        found = [(match.session, match.block, match.whole_words, _excerpt(match, snippets)) for match in matches]
+    sessions = store.sessions.by_id({session for session, *_ in found})
+    results = [Result(sessions[session], block, whole, snippets, text) for session, block, whole, text in found[:limit]]
+    return Results(results, start + limit if found[limit:] else None, cut_short=matcher.cut_short)
 
 
-def _ascii_lower(text: str) -> bytes:
-    """A byte for each character, in lower case. `str.lower` is slow beyond ASCII, and may change the length."""
-    return text.encode("ascii", "replace").lower()
+def _excerpt(match: _Match, snippets: Snippets) -> tuple[str, bool, bool]:
+    if excerpt := snippets.excerpt(match.texts.text, match.folded):
+        return excerpt
+    # The match is in a name, or there are no words. The block as it is stored is short enough to be masked whole.
+    text, names = texts_of(match.block)
+    return f"{names}\n{text}" if snippets.excerpt(names, fold(names)) else text, False, False
 
 
-def _without_accents(text: str) -> str:
-    return text if text.isascii() else text.translate(_unaccented())
+class _Matcher:
+    def __init__(self, store: Store, query: Query, scope: Scope) -> None:
+        self._store, self._query, self._scope = store, query, scope
+        self._whole = [phrase.as_whole for phrase in query.phrases]
+        self._whole_patterns = [phrase.pattern for phrase in self._whole]
+        self._patterns = [[phrase.pattern for phrase in phrases] for phrases in query.alternatives]
+        self._deadline, self.cut_short = time.monotonic() + SEARCH_SECONDS, False
+        self._cursors = ExitStack()
+        self.close = self._cursors.close
 
+    def newest_first(self) -> Iterator[_Match]:
+        return filter(self._matches, map(self.load, self._candidates(self._query.alternatives)))
 
-@cache
-def _unaccented() -> dict[int, str]:
-    """The index ignores accents on Latin letters."""
-    return {code: unicodedata.normalize("NFD", chr(code))[0] for code in (*range(0xC0, 0x250), *range(0x1E00, 0x1F00))}
+    def whole_first(self) -> Iterator[_Match]:
+        seen = set()
+        for doc in self._candidates([self._whole], names=False):
+            seen.add(doc)
+            yield self.load(doc)
+        others = (doc for doc in self._candidates(self._query.alternatives) if doc not in seen)
+        yield from filter(self._matches, map(self.load, others))
+
+    def load(self, doc: int) -> _Match:
+        session, block = self._store.search.block(doc)
+        texts = texts_of(self._store.omitted.whole(session, block))
+        folded = fold(texts.text)
+        return _Match(session, block, texts, folded, all(pattern.search(folded) for pattern in self._whole_patterns))
+
+    def _matches(self, match: _Match) -> bool:
+        if match.whole_words:
+            return True
+        texts = (match.folded, fold(match.texts.names))
+        return any(all(any(map(pattern.search, texts)) for pattern in patterns) for patterns in self._patterns)
+
+    def _candidates(self, alternatives: list[list[Phrase]], *, names: bool = True) -> Iterator[int]:
+        search, enter = self._store.search, self._cursors.enter_context
+        each = [enter(closing(search.candidates(phrases, self._scope, names=names))) for phrases in alternatives]
+        for candidate, _ in groupby(heapq.merge(*each, reverse=True)):
+            if time.monotonic() > self._deadline:
+                self.cut_short = True
+                return
+            yield candidate.doc

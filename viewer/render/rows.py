@@ -19,9 +19,6 @@ LINKED_FILES = 3
 # How much of a command or a diff is shown outside its call's fold.
 EXCERPT_LINES, EXCERPT_CHARS = 10, 1_000
 
-# Arguments that the diff already shows.
-_IN_DIFF = ("content", "old_string", "new_string", "edits", "patch")
-
 
 class Argument(NamedTuple):
     name: str
@@ -50,9 +47,7 @@ def diff_start(diff: Diff) -> Diff:
 
 def arguments_of(block: Block) -> list[Argument]:
     shown = [Argument("$", block.target, "bash")] if block.kind == "shell" and block.target else []
-    for name, value in sorted((block.args or {}).items()):
-        if (shown and value == block.target and block.kind == "shell") or (block.diffs and name in _IN_DIFF):
-            continue
+    for name, value in sorted(block.shown_args.items()):
         if isinstance(value, str):
             shown.append(Argument(name, value_with_placeholders(name, value), "javascript" if name == "script" else ""))
         else:

@@ -1,6 +1,7 @@
 """Reading the next batch of a source, starting from its checkpoint."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,12 +15,14 @@ from viewer.agents.registry import ADAPTERS
 from viewer.follow.files import Stamp, printable
 from viewer.follow.tail import READ_ERRORS, cause_of
 from viewer.model.changes import Changes, Committed
+from viewer.model.omitted import SAVED_OUTPUT
 from viewer.model.sessions import Skipped
 from viewer.sources.catalog import Source
 from viewer.sources.file_times import FileTimes, from_ns
 from viewer.sources.formats import has_reader, reader_for
 from viewer.sources.reader import FileCursor, Progress, ReadRequest
 from viewer.sources.reader import Truncated as Truncated
+from viewer.sources.saved_output import SavedOutputs
 from viewer.store.rows import Rows, as_damage, rows_of
 from viewer.store.store import Store
 
@@ -62,6 +65,8 @@ class Task(NamedTuple):
     verify_all: bool
     replay_events: int
     budget_bytes: int
+    # The folders from which output that the agent saved may be read.
+    places: Iterable[str] = ()
 
     @property
     def unread_bytes(self) -> int:
@@ -92,6 +97,7 @@ class _SourceReader:
 
     def __init__(self, task: Task, committed: Committed | None) -> None:
         source = self._source = task.source
+        self._saved = SavedOutputs(ADAPTERS[source.agent], source.files[0], source.claim.native_id, task.places)
         mirror = source.mirror.path if source.mirror else None
         self._checkpoint = task.checkpoint or Checkpoint(source.agent, source.claim, mirror=mirror)
         # A checkpoint is of no use to another adapter or another reader.
@@ -162,6 +168,7 @@ class _SourceReader:
         self._set_activity()
         path = source.path if home else source.claim.native_id
         for draft in drafts:
+            self._read_saved_outputs(draft.changes)
             draft.session.version_of = draft.session.id.removesuffix(source.suffix) if source.is_version else None
             draft.session.path = printable(source.mirror.original_of(path) if source.mirror else path)
         if home:
@@ -175,6 +182,11 @@ class _SourceReader:
         self._checkpoint.copy = next(iter(source.copies), None)
         sessions = [(draft.changes, rows_of(draft.changes)) for draft in drafts]
         return Batch(sessions, adapter.batch.memos, self._checkpoint, share == 1, [*source.notes, *notes])
+
+    def _read_saved_outputs(self, changes: Changes) -> None:
+        for block in changes.blocks.values():
+            if block.output_file:
+                changes.omitted[block.order, SAVED_OUTPUT] = self._saved.for_search(block.output_file)
 
     def _set_activity(self) -> None:
         builder, suffix = self._adapter.batch, self._source.suffix

@@ -5,14 +5,13 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
-from pathlib import Path
 from typing import TypeVar
 
 from viewer.agents.records import Json
 from viewer.agents.registry import ADAPTERS
 from viewer.agents.results import Result
 from viewer.follow.files import Stamp, printable
-from viewer.follow.tail import READ_ERRORS, cause_of, open_plain
+from viewer.follow.tail import READ_ERRORS, cause_of
 from viewer.limits import LINE_BYTES
 from viewer.model.blocks import Block, Place
 from viewer.model.sessions import Session
@@ -21,6 +20,7 @@ from viewer.sources.formats import reader_for
 from viewer.sources.reader import Reader
 from viewer.sources.reader import Unavailable as Unavailable
 from viewer.sources.record_cache import RecordCache
+from viewer.sources.saved_output import SavedOutputs
 from viewer.store.rows import Damaged
 from viewer.store.store import Store
 
@@ -101,31 +101,14 @@ class RawRecords:
         return reader_for(self._adapter, self._checkpoint.claim, cursor.path, file, cursor)
 
     def _saved_output(self, block: Block) -> str:
-        path = self._saved_output_path(self._checkpoint.cursors[0].path, block.output_file or "")
-        # An agent may delete its saved outputs long before the session.
-        if (copy := self._checkpoint.copy) and not os.path.lexists(path):
-            kept = self._saved_output_path(copy, block.output_file or "")
-            path = kept if os.path.lexists(kept) else path
-        try:
-            with open(path, "rb", opener=open_plain) as file:
-                stamp = Stamp.of(os.fstat(file.fileno()))
-                if stamp.size > LINE_BYTES:
-                    raise Unavailable(f"The whole output is too large to show. It is in {printable(str(path))}.")
-                return self.shared(
-                    block, stamp, lambda: (file.read(stamp.size) or b"").decode(errors="replace"), stamp.size
-                )
-        except OSError as error:
-            raise Unavailable(f"The whole output was in {printable(str(path))}: {error.strerror}.") from None
-
-    def _saved_output_path(self, log: str, name: str) -> Path:
-        """Only the file's name comes from the log's text. The folder follows from the log's own path."""
-        path = self._adapter.output_path(Path(log), self._checkpoint.claim.native_id, name)
-        if path is None or path.name != name or "\0" in name:
-            raise Unavailable("The log names no usable file for the whole output.")
-        real = Path(os.path.realpath(path))
-        if real != path or not any(real.is_relative_to(place) for place in self._places):
-            raise Unavailable(f"The whole output is in {printable(str(path))}, which is outside the watched folders.")
-        return path
+        log, native_id = self._checkpoint.cursors[0].path, self._checkpoint.claim.native_id
+        with SavedOutputs(self._adapter, log, native_id, self._places).open(block.output_file or "") as file:
+            stamp = Stamp.of(os.fstat(file.fileno()))
+            if stamp.size > LINE_BYTES:
+                raise Unavailable(f"The whole output is too large to show. It is in {printable(str(file.name))}.")
+            return self.shared(
+                block, stamp, lambda: (file.read(stamp.size) or b"").decode(errors="replace"), stamp.size
+            )
 
 
 @contextmanager

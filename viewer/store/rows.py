@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import zstandard
 from msgspec import DecodeError, json, structs
 
-from viewer.model.blocks import Block
+from viewer.model.blocks import EFFECTS, Block
 from viewer.model.calls import facts_of, verdict_of
 from viewer.model.changes import Changes
 from viewer.model.touches import touches_of
@@ -18,6 +18,7 @@ from viewer.secrets.sightings import in_input, names_secret_file
 
 _COMPRESS_FROM_BYTES = 400
 _BLOCKS, _ANYTHING = json.Decoder(Block), json.Decoder()
+_EFFECT_BITS = {kind: 1 << number for number, kind in enumerate(EFFECTS)}
 
 Row = tuple[Any, ...]
 
@@ -34,6 +35,7 @@ class Rows(NamedTuple):
     secrets: list[Row]
     # The same for blocks of any type.
     changed_blocks: list[int]
+    omitted: list[Row]
 
     @property
     def block_ids(self) -> list[str]:
@@ -67,7 +69,7 @@ _codecs = _Codecs()
 
 
 def rows_of(changes: Changes) -> Rows:
-    rows, session, cwd = Rows([], [], [], [], [], [], []), changes.session.id, changes.session.cwd
+    rows, session, cwd = Rows([], [], [], [], [], [], [], []), changes.session.id, changes.session.cwd
     machine = changes.session.machine
     for block in sorted(changes.blocks.values(), key=attrgetter("order")):
         at, own = block.time and block.time.timestamp(), block.shown_state != "inherited"
@@ -78,6 +80,7 @@ def rows_of(changes: Changes) -> Rows:
             session, block.id, block.order, block.changed, block.copied, own, block.note, at, facets,
             block.type, block.tool, block.outcome, block.seconds, block.appeared, revised, revised_at,
             None if block.plumbing else block.shown_seconds, block.waits_for,
+            effect_bits(effect.kind for effect in block.effects) if block.effects and own else 0,
         ))  # fmt: skip
         rows.bodies.append(_compressed(json.encode(block if block.args is None else structs.replace(block, args=None))))
         if block.added <= changes.stored_to:
@@ -98,7 +101,14 @@ def rows_of(changes: Changes) -> Rows:
                 rows.changed_calls.append(block.order)
             if own and block.effects:
                 rows.touches.extend([(session, block.order, *touch, at, machine) for touch in touches_of(block, cwd)])
+    for (order, part), (text, complete) in changes.omitted.items():
+        rows.omitted.append((session, order, part, complete, _compressed(json.encode(text))))
     return rows
+
+
+def effect_bits(kinds: Iterable[str]) -> int:
+    """A set of effects as one number."""
+    return sum({_EFFECT_BITS.get(kind, 0) for kind in kinds})
 
 
 def block_from(body: bytes, args: bytes | None = None) -> Block:

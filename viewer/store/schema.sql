@@ -57,7 +57,7 @@ CREATE TABLE blocks (
     doc INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT, id TEXT, ord INTEGER NOT NULL, changed INTEGER NOT NULL,
     copied INTEGER, own INTEGER NOT NULL, note TEXT, at REAL, facets TEXT NOT NULL, type TEXT NOT NULL, tool TEXT,
     outcome TEXT, seconds REAL, appeared INTEGER NOT NULL, revised INTEGER, revised_at REAL,
-    shown_seconds REAL, waits_for TEXT
+    shown_seconds REAL, waits_for TEXT, effects INTEGER NOT NULL
 );
 CREATE TABLE bodies (doc INTEGER PRIMARY KEY, body BLOB NOT NULL);
 CREATE TRIGGER block_removed AFTER DELETE ON blocks BEGIN DELETE FROM bodies WHERE doc = old.doc; END;
@@ -67,6 +67,11 @@ CREATE UNIQUE INDEX blocks_by_id ON blocks (session, id);
 CREATE INDEX blocks_in_order ON blocks (session, ord);
 CREATE INDEX blocks_noted ON blocks (session, note, ord) WHERE note IS NOT NULL;
 CREATE INDEX blocks_by_change ON blocks (session, changed);
+
+-- What blocks leave out of long outputs and diffs, for searching. It outlasts the versions of its block.
+CREATE TABLE omitted (session TEXT, ord INTEGER, part INTEGER, complete INTEGER NOT NULL, text BLOB NOT NULL);
+CREATE UNIQUE INDEX omitted_by_block ON omitted (session, ord, part);
+CREATE INDEX omitted_incomplete ON omitted (session, ord) WHERE NOT complete;
 
 -- The part of a call that the history and the rules read. Its arguments are stored only here.
 -- `facts` is a JSON array, because one column is read several times faster than ten.
@@ -87,6 +92,20 @@ CREATE TABLE touches (
 CREATE INDEX touches_by_path ON touches (path);
 CREATE INDEX touches_by_pattern ON touches (path) WHERE pattern;
 CREATE INDEX touches_changing ON touches (at, inferred) WHERE how != 'read' AND done AND NOT pattern;
+
+-- Running totals for each path, so that finding files by name does not visit their calls.
+CREATE TABLE paths (
+    path TEXT, machine TEXT, changes INTEGER NOT NULL, reads INTEGER NOT NULL, PRIMARY KEY (path, machine)
+) WITHOUT ROWID;
+CREATE TRIGGER touch_added AFTER INSERT ON touches WHEN new.done AND NOT new.pattern BEGIN
+    INSERT INTO paths VALUES (new.path, coalesce(new.machine, ''), new.how != 'read', new.how = 'read')
+    ON CONFLICT (path, machine) DO UPDATE SET changes = changes + excluded.changes, reads = reads + excluded.reads;
+END;
+CREATE TRIGGER touch_removed AFTER DELETE ON touches WHEN old.done AND NOT old.pattern BEGIN
+    UPDATE paths SET changes = changes - (old.how != 'read'), reads = reads - (old.how = 'read')
+    WHERE (path, machine) = (old.path, coalesce(old.machine, ''));
+    DELETE FROM paths WHERE (path, changes, reads) = (old.path, 0, 0);
+END;
 
 -- The fingerprints of the secrets in each block.
 CREATE TABLE secrets (

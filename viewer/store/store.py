@@ -13,6 +13,7 @@ from viewer.store.checks import Checks
 from viewer.store.history import History
 from viewer.store.hits import Hits
 from viewer.store.machines import Machines
+from viewer.store.omitted import OmittedTexts
 from viewer.store.outline import Outline
 from viewer.store.projects import Projects
 from viewer.store.relations import Relations
@@ -38,6 +39,7 @@ _PER_SESSION = (
     "hits",
     "incomplete",
     "secrets",
+    "omitted",
     "secret_moves",
 )
 
@@ -51,6 +53,7 @@ class Store:
         self.relations = Relations(db)
         self.checks = Checks(db)
         self.blocks = Blocks(db)
+        self.omitted = OmittedTexts(db)
         self.calls = Calls(db)
         self.usage = Requests(db)
         self.hits = Hits(db)
@@ -86,6 +89,7 @@ class Store:
         """Returns the times of the calls that changed."""
         session = changes.session
         self.blocks.save(rows)
+        self.omitted.save(rows)
         self.touches.save(session.id, rows)
         self.secrets.save(session.id, rows)
         session.tokens = session.tokens.plus(self.usage.save(session.id, changes.usage.values()))

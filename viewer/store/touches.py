@@ -1,10 +1,12 @@
 """The `touches` table: which calls read, wrote or deleted which files."""
 
+import re
 import sqlite3
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from viewer.model.machines import LOCAL
+from viewer.model.touches import is_beneath
 from viewer.store.machines import IS_ON_MACHINE
 from viewer.store.rows import Rows
 from viewer.store.table import IN_LIST, Table, listed
@@ -15,7 +17,7 @@ class Touched(NamedTuple):
 
     session: str
     order: int
-    # As the call named it: the file, a folder above it, or a pattern.
+    # As the call named it: the file, a folder above it, a pattern, or the first of the paths beneath it.
     path: str
     hows: list[str]
     inferred: bool
@@ -23,6 +25,10 @@ class Touched(NamedTuple):
     at: float
     # The file's own path at that time.
     file: str
+
+    @property
+    def is_beneath(self) -> bool:
+        return is_beneath(self.path, self.file)
 
     @property
     def when(self) -> tuple[float, str, int]:
@@ -54,6 +60,7 @@ class Change(NamedTuple):
     inferred: bool
 
 
+_WILDCARD = re.compile(r"[*?\[]")
 # A sortable key for a file's latest write or deletion, by time and then order. The later one says if it is deleted.
 _LATEST = "max(iif(how = '{}', printf('%020.6f %020d', at, ord), ''))"
 _SELECT_USES = f"""
@@ -106,10 +113,16 @@ class Touches(Table):
 
     def named(self, part: str, limit: int, machine: str | None) -> list[FileUse]:
         """The files with `part` in their path, the most changed first."""
-        paths = "SELECT DISTINCT path FROM touches INDEXED BY touches_by_path WHERE instr(lower(path), lower(?))"
-        where = f"path IN ({paths}) AND done AND NOT pattern AND (? IS NULL OR {IS_ON_MACHINE})"
-        order = "changes DESC, reads DESC, path, machine"
-        return self._uses(f"{where} GROUP BY path, machine ORDER BY {order} LIMIT ?", part, machine, machine, limit)
+        on_machine, order = (
+            f"(? IS NULL OR {IS_ON_MACHINE})",
+            "ORDER BY changes DESC, reads DESC, path, machine LIMIT ?",
+        )
+        totals = "SELECT path, nullif(machine, '') AS machine, changes, reads FROM paths"
+        paths = f"SELECT path FROM ({totals}) WHERE instr(lower(path), lower(?)) AND {on_machine} {order}"
+        where = f"path IN ({paths}) AND done AND NOT pattern AND {on_machine} GROUP BY path, machine {order}"
+        uses = self._uses(where, part, *[machine, machine, limit] * 2)
+        patterns = self._patterns() if uses else []
+        return [self._with_wider_deletions(use, patterns) for use in uses]
 
     def machines_with(self, path: str) -> list[str]:
         """The values of the machine filter under which a call has named this path. This machine comes first."""
@@ -117,20 +130,22 @@ class Touches(Table):
         return [machine or LOCAL for machine in self._column(query, path)]
 
     def story(self, path: str, sessions: list[str] | None) -> list[Touched]:
-        """The calls on a file, newest first, including those on a matching pattern and deletions of a parent folder."""
-        file = PurePosixPath(path)
-        parents = [str(folder) for folder in file.parents if folder.name]
-        patterns = self._column("SELECT DISTINCT path FROM touches INDEXED BY touches_by_pattern WHERE pattern")
-        matching = [one for one in patterns if _matches(file, one)]
-        parents += [one for one in patterns if any(_matches(folder, one) for folder in file.parents)]
+        """The calls on a path, newest first.
+
+        They include those on a matching pattern, deletions of a folder above it, and changes beneath it.
+        """
+        matching, above = _wider_paths(path, self._patterns())
+        folder = path.rstrip("/")
         rows = self._db.execute(
             "SELECT session, ord, min(path) AS named, group_concat(DISTINCT how) AS hows, inferred, done,"
             " coalesce(calls.at, 0) AS called_at"
             " FROM touches CROSS JOIN calls USING (session, ord) WHERE (path IN (SELECT value FROM json_each(?1))"
-            " OR (how = 'delete' AND path IN (SELECT value FROM json_each(?2))))"
+            " OR (how = 'delete' AND path IN (SELECT value FROM json_each(?2)))"
+            # "0" is the character after "/".
+            " OR (how != 'read' AND path > ?4 || '/' AND path < ?4 || '0'))"
             " AND (?3 IS NULL OR session IN (SELECT value FROM json_each(?3)))"
             " GROUP BY session, ord ORDER BY calls.at DESC, session, ord DESC",
-            [listed([path, *matching]), listed(parents), sessions and listed(sessions)],
+            [listed([path, *matching]), listed(above), sessions and listed(sessions), folder],
         )
         return [_touched_from(row, path) for row in rows]
 
@@ -145,6 +160,22 @@ class Touches(Table):
             [listed([path, *map(str, PurePosixPath(path).parents)]), sessions and listed(sessions)],
         )
         return [(row["called_at"], row["session"], row["ord"]) for row in rows]
+
+    def _patterns(self) -> list[str]:
+        return self._column("SELECT DISTINCT path FROM touches INDEXED BY touches_by_pattern WHERE pattern")
+
+    def _with_wider_deletions(self, use: FileUse, patterns: list[str]) -> FileUse:
+        """Count it as deleted if a folder above it, or a pattern, was deleted after the last call that named it."""
+        matching, above = _wider_paths(use.path, patterns)
+        row = self._db.execute(
+            f"SELECT inferred FROM touches INDEXED BY touches_by_path WHERE path {IN_LIST} AND how = 'delete' AND done"
+            " AND machine IS ?2 AND at >= (SELECT max(at) FROM touches WHERE path = ?3 AND machine IS ?2 AND done)",
+            [listed([*matching, *above]), None if use.machine == LOCAL else use.machine, use.path],
+        ).fetchone()
+        if use.deleted or not row:
+            return use
+        inferred = bool(row["inferred"]) and (use.inferred or not use.changes)
+        return use._replace(changes=use.changes + 1, deleted=True, inferred=inferred)
 
     def _uses(self, where: str, *parameters: object) -> list[FileUse]:
         return [_use_from(row) for row in self._db.execute(f"{_SELECT_USES} WHERE {where}", parameters)]
@@ -168,6 +199,16 @@ def _use_from(row: sqlite3.Row) -> FileUse:
         sessions=row["sessions"],
         machine=row["machine"],
     )
+
+
+def _wider_paths(path: str, patterns: list[str]) -> tuple[list[str], list[str]]:
+    """The patterns that match a path; and the folders above it, with the patterns that match those."""
+    file = PurePosixPath(path)
+    # Most patterns are ruled out by their plain start, which is much quicker than matching them.
+    patterns = [one for one in patterns if path.startswith(_WILDCARD.split(one, 1)[0])]
+    above = [str(folder) for folder in file.parents if folder.name]
+    above += [one for one in patterns if any(_matches(folder, one) for folder in file.parents)]
+    return [one for one in patterns if _matches(file, one)], above
 
 
 def _matches(file: PurePosixPath, pattern: str) -> bool:

@@ -1,11 +1,16 @@
 """Searching for blocks, in all sessions or in one, and for files."""
 
+from functools import partial
+
 from starlette.responses import Response
 
+from viewer.model.blocks import EFFECTS
 from viewer.model.machines import LOCAL
+from viewer.model.search import Query
 from viewer.queries.file_story import FileStory, file_story, files_named
 from viewer.queries.find import find
-from viewer.queries.search import NOT_INDEXED, search
+from viewer.queries.search import not_indexed, search
+from viewer.sources.raw_records import RawRecords
 from viewer.web.context import Context
 from viewer.web.endpoint import Endpoint
 from viewer.web.schemas.search import (
@@ -23,34 +28,49 @@ FILES_BESIDE_RESULTS, FILES = 5, 200
 
 
 def search_page(context: Context, params: SearchParams) -> Response:
-    store, scope = context.store, params.scope(context.store)
+    store, scope, complete = context.store, params.scope(context.store), _is_complete(context, params)
     with_files = params.q.strip() and not any(scope) and not params.start
     files = files_named(store, params.q, FILES_BESIDE_RESULTS + 1) if with_files else []
     return context.page(
         "search.html",
-        found=search(store, params.q, scope, params.limit, params.start),
+        found=search(store, params.q, scope, params.limit, params.start, whole_first=params.sort != "newest"),
+        complete=complete,
         files=files[:FILES_BESIDE_RESULTS],
         more_files=files[FILES_BESIDE_RESULTS:],
         indexing=context.indexing(),
-        not_indexed=NOT_INDEXED,
+        not_indexed=not_indexed(store),
         projects=store.projects.all(),
         used_agents=store.history.agents(),
         outcomes=OUTCOMES,
+        effects=sorted(EFFECTS),
+        has_short_word=any(phrase.whole for phrase in Query.parse(params.q).phrases),
         **_form(context, params),
     )
 
 
 def search_blocks(context: Context, params: SearchParams) -> SearchJson:
     """Full-text search in all sessions, newest first."""
-    found = search(context.store, params.q, params.scope(context.store), params.limit, params.start)
-    return SearchJson.of(found, indexing=context.indexing(), not_indexed=NOT_INDEXED)
+    store, complete = context.store, _is_complete(context, params)
+    found = search(store, params.q, params.scope(store), params.limit, params.start, whole_first=params.sort == "whole")
+    return SearchJson.of(found, complete=complete, indexing=context.indexing(), not_indexed=not_indexed(store))
+
+
+def _is_complete(context: Context, params: SearchParams) -> bool:
+    """Whether every log has been looked at for the query. If not, the indexer is asked to do that first."""
+    progress, words = context.progress, Query.parse(params.q).words
+    if progress.begun and progress.searchable(context.store) == progress.total:
+        return True
+    last_doc = context.services.indexer.look_for(words) if words else None
+    return last_doc is not None and last_doc <= context.store.search.last_indexed_doc()
 
 
 def find_text(context: Context, params: FindParams) -> FindJson:
-    """The blocks of one session that contain a text."""
-    return FindJson.of(
-        find(context.store, context.session.id, context.records, params.q, context.session_at(params.at))
-    )
+    """The blocks of a session that contain a text."""
+    store, top = context.store, context.session
+    below = store.sessions.several(store.sessions.with_descendants(top.id)) if params.sub_agents else [top]
+    sessions = sorted(below, key=lambda one: (one.id != top.id, one.started.timestamp() if one.started else 0, one.id))
+    records = partial(RawRecords, store, places=context.services.settings.places)
+    return FindJson.of(find(store, sessions, records, params.q, context.moment(params.at)))
 
 
 def files_page(context: Context, params: FilesPageParams) -> Response:

@@ -8,19 +8,19 @@ from pydantic import AfterValidator, AliasPath, Field, ValidationInfo, field_val
 
 from viewer.agents.registry import ADAPTERS
 from viewer.limits import QUERY_CHARS
-from viewer.model.blocks import BlockType, Outcome, State
+from viewer.model.blocks import EFFECTS, BlockType, Outcome, State
 from viewer.projects.paths import comparable
 from viewer.store.history import ONLY, SORTS
 from viewer.store.search import Scope
 from viewer.store.store import Store
-from viewer.web.schemas.base import Answer, MachineFilter, Params, SmallLimit, WholeNumber, one_of
+from viewer.web.schemas.base import Answer, Flag, MachineFilter, Params, SmallLimit, WholeNumber, one_of
 from viewer.web.schemas.blocks import DiffJson, MomentParams
 from viewer.web.schemas.sessions import SessionJson
 from viewer.web.schemas.status import IndexingJson
 
 OUTCOMES = get_args(Outcome)
 # Also the names of the flags of `session-viewer search`.
-FILTER_NAMES = ("project", "agent", "machine", "tool", "outcome", "since", "until", "session")
+FILTER_NAMES = ("project", "agent", "machine", "tool", "outcome", "effect", "since", "until", "session")
 
 _DATE = "a date such as 2026-03-02, or a time such as 2026-03-02T14:30"
 _PATH = "a file's whole path"
@@ -32,6 +32,13 @@ def _check_zone(name: str) -> str:
     except (LookupError, OSError) as error:
         raise ValueError(name) from error
     return name
+
+
+def _check_effects(text: str) -> str:
+    kinds = [kind.strip().lower() for kind in text.split(",")]
+    if not set(kinds).issubset(EFFECTS):
+        raise ValueError(text)
+    return ",".join(kinds)
 
 
 def _timestamp(text: str, zone: str | None, *, end_of_day: bool) -> float:
@@ -79,12 +86,17 @@ class SearchParams(SessionFilters):
     q: str = ""
     tool: str | None = None
     outcome: Annotated[str | None, one_of(OUTCOMES)] = None
+    effect: Annotated[str, AfterValidator(_check_effects)] | None = Field(
+        None, description=f"one of {', '.join(EFFECTS)}, or several with commas between them"
+    )
     session: str | None = None
+    sort: Annotated[str | None, one_of(["newest", "whole"])] = None
     limit: SmallLimit = 50
 
     def scope(self, store: Store) -> Scope:
         sessions = store.sessions.with_descendants(self.session) if self.session else None
-        return super().scope(store)._replace(tool=self.tool, outcome=self.outcome, sessions=sessions)
+        effects = self.effect.split(",") if self.effect else None
+        return super().scope(store)._replace(tool=self.tool, outcome=self.outcome, sessions=sessions, effects=effects)
 
 
 class HistoryParams(SessionFilters):
@@ -116,6 +128,9 @@ class FilesPageParams(StoryParams):
 
 
 class FindParams(MomentParams):
+    KEEP_EMPTY = ("sub_agents",)
+
+    sub_agents: Flag = False
     q: str = Field(max_length=QUERY_CHARS, description=f"a text of 1 to {QUERY_CHARS:,} characters")
 
 
@@ -129,11 +144,14 @@ class ResultJson(Answer):
     tool: str | None = Field(validation_alias=AliasPath("block", "tool"))
     outcome: Outcome | None = Field(validation_alias=AliasPath("block", "outcome"))
     state: State = Field(validation_alias=AliasPath("block", "shown_state"))
+    whole_words: bool
 
 
 class ResultList(Answer):
     results: list[ResultJson]
     next: int | None
+    complete: bool
+    cut_short: bool
 
 
 class SearchJson(ResultList):
@@ -189,12 +207,15 @@ class StoryJson(Answer):
 
 
 class MatchJson(Answer):
+    session: str
     block: str
     order: int
+    count: int
     whole: bool
 
 
 class FindJson(Answer):
     matches: list[MatchJson]
+    total: int
     unread: int
     cut_short: bool

@@ -1,0 +1,85 @@
+"""Searches that come while logs are still unread: which of those logs may hold a match, and when none is left."""
+
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from viewer.indexer.pipeline import Pipeline
+from viewer.sources.word_scan import scan_for
+
+Words = tuple[bytes, ...]
+
+# An older search is dropped, and begins again if it is repeated.
+MOST_SCANS = 8
+
+
+@dataclass
+class _Scan:
+    # Keys of sources. The next to scan is the last.
+    unscanned: dict[str, None]
+    matching: set[str] = field(default_factory=set)
+    # The source that is being scanned, a chunk at a time.
+    current: tuple[str, Iterator[bool]] | None = None
+    # Set once all the matching sources have been read.
+    last_doc: int | None = None
+
+
+class Scans:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._scans: dict[Words, _Scan] = {}
+        # The pending sources that may hold a match for any of the searches.
+        self.wanted: set[str] = set()
+
+    @property
+    def finished(self) -> dict[Words, int]:
+        """For each search that no pending source can match, the last `doc` that may."""
+        return {words: scan.last_doc for words, scan in self._scans.items() if scan.last_doc is not None}
+
+    @property
+    def last_doc(self) -> int:
+        return max(self.finished.values(), default=0)
+
+    def allows(self, key: str) -> bool:
+        """Whether to read a source now. While a search waits, those that cannot answer it are left alone."""
+        return key in self.wanted or all(scan.last_doc is not None for scan in self._scans.values())
+
+    def begin(self, words: Words) -> None:
+        if words not in self._scans:
+            keys = sorted(self._pipeline.pending, key=self._pipeline.modified_ns)
+            self._scans[words] = _Scan(dict.fromkeys(keys))
+            if len(self._scans) > MOST_SCANS:
+                del self._scans[next(iter(self._scans))]
+
+    def notice(self, changed: Collection[str]) -> None:
+        """Take in the keys of sources that have changed, and so may match now."""
+        for scan in self._scans.values() if changed else ():
+            scan.unscanned |= dict.fromkeys(changed)
+            scan.last_doc = None
+
+    def step(self, seconds: float, live: Collection[str]) -> bool:
+        """Scan for this long, for the latest search first. Returns whether there was anything to scan."""
+        pending, until, worked = self._pipeline.pending, time.monotonic() + seconds, False
+        for words, scan in reversed(self._scans.items()):
+            while (scan.current or scan.unscanned) and time.monotonic() < until:
+                worked = True
+                self._advance(words, scan, live)
+            scan.matching = {key for key in scan.matching if key in pending}
+            if scan.last_doc is None and not (scan.current or scan.unscanned or scan.matching):
+                scan.last_doc = self._pipeline.store.blocks.last_doc()
+        self.wanted = {key for scan in self._scans.values() for key in scan.matching}
+        if not pending:
+            self._scans.clear()
+        return worked
+
+    def _advance(self, words: Words, scan: _Scan, live: Collection[str]) -> None:
+        if not scan.current:
+            key, _ = scan.unscanned.popitem()
+            if key in self._pipeline.pending and (source := self._pipeline.catalog.sources.get(key)):
+                # A live source is read at once anyway, and would be scanned again after each line.
+                scan.current = key, iter([True]) if key in live else scan_for(words, source)
+            return
+        key, chunks = scan.current
+        if (has_all := next(chunks, None)) is not False:
+            scan.current = None
+            scan.matching.update([key] if has_all else [])
