@@ -170,7 +170,7 @@ class Touches(Table):
         row = self._db.execute(
             f"SELECT inferred FROM touches INDEXED BY touches_by_path WHERE path {IN_LIST} AND how = 'delete' AND done"
             " AND machine IS ?2 AND at >= (SELECT max(at) FROM touches WHERE path = ?3 AND machine IS ?2 AND done)",
-            [listed([*matching, *above]), None if use.machine == LOCAL else use.machine, use.path],
+            [listed([*matching, *above]), use.machine, use.path],
         ).fetchone()
         if use.deleted or not row:
             return use
