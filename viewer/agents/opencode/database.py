@@ -32,7 +32,14 @@ COLUMNS = _REQUIRED | _OPTIONAL
 _GROWING = {"message": "session_id", "part": "session_id", "event": "aggregate_id"}
 # Older versions write no events, and an update in place adds no row. So at each change the ends of this many of the
 # latest sessions are compared too.
-_LATEST_SESSIONS, _LATEST_MESSAGES, _LATEST_PARTS = 16, 2, 8
+_LATEST_SESSIONS = 16
+# A length tells apart two writes in one millisecond. It takes reading the row, so it is compared for few of them.
+_ENDS = (
+    "SELECT time_updated, length(data) FROM message WHERE session_id = ? ORDER BY time_created DESC LIMIT 2",
+    "SELECT time_updated, length(data) FROM part WHERE session_id = ? ORDER BY rowid DESC LIMIT 1",
+    "SELECT time_updated, 0 FROM part WHERE session_id = ? ORDER BY rowid DESC LIMIT 8",
+)
+_COUNTS = "SELECT count(*), (SELECT count(*) FROM part WHERE session_id = ?1) FROM message WHERE session_id = ?1"
 _DATA = "coalesce(CAST(data AS BLOB), x'')"
 
 
@@ -129,7 +136,8 @@ class _Tables:
             if known.times:
                 select = f"SELECT {_GROWING[table]} FROM {table} WHERE rowid > ?"
                 named.update(key for (key,) in self.db.execute(select, [known.last_rows.get(table, 0)]))
-        sessions = {*known.latest, *filter(None, map(_text, named))}
+        # Ids are in the order of time, as the rows on disk are.
+        sessions = sorted({*known.latest, *filter(None, map(_text, named))})
         return times, last_rows, {session: self._stamp(session, written_ns) for session in sessions}
 
     def session_row(self, session: str) -> tuple[Any, ...] | None:
@@ -144,13 +152,8 @@ class _Tables:
     def _stamp(self, session: str, written_ns: int) -> Stamp | None:
         if (row := self.session_row(session)) is None:
             return None
-        counts, ends = list[int](), list[tuple[object, int]]()
-        for table, order, limit in (("message", "time_created", _LATEST_MESSAGES), ("part", "rowid", _LATEST_PARTS)):
-            rows = f"FROM {table} WHERE session_id = ?"
-            counts += self.db.execute(f"SELECT count(*) {rows}", [session]).fetchone()
-            ends += self.db.execute(
-                f"SELECT time_updated, length(data) {rows} ORDER BY {order} DESC LIMIT {limit}", [session]
-            )
+        counts = self.db.execute(_COUNTS, [session]).fetchone()
+        ends = [row for select in _ENDS for row in self.db.execute(select, [session])]
         event = self.optional("event", "SELECT max(seq) FROM event WHERE aggregate_id = ?", session)
         modified_ms = max(integer(time) or 0 for time in (row[-1], *(time for time, _ in ends)))
         modified_ns = min(modified_ms * 10**6, written_ns)
