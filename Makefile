@@ -37,7 +37,7 @@ lint: .venv/dev.done
 	@sh scripts/make-venv
 
 .venv/run.done: pyproject.toml constraints.txt .venv/pyvenv.cfg
-	$(PIP) -e .
+	$(PIP) -e '.[postgres]'
 	touch $@
 
 .venv/dev.done: pyproject.toml constraints.txt .venv/pyvenv.cfg

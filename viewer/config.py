@@ -27,6 +27,18 @@ class AlertSettings:
 
 
 @dataclass(frozen=True)
+class DatabaseSettings:
+    # It may hold a password, so pages and messages show the label.
+    url: str = field(repr=False)
+    label: str
+    # Its folder in `mirrors/`.
+    group: str
+    # The slice to follow: patterns for machines' names, and how many days back.
+    machines: tuple[str, ...] = ()
+    days: int | None = None
+
+
+@dataclass(frozen=True)
 class Settings:
     roots: list[str]
     state_dir: Path
@@ -51,6 +63,7 @@ class Settings:
     prices: dict[str, Rates] = field(default_factory=dict)
     # Their mirrors are among the roots.
     remotes: tuple[Remote, ...] = ()
+    database: DatabaseSettings | None = None
 
     @property
     def base_url(self) -> str:

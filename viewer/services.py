@@ -1,7 +1,7 @@
 """The long-lived objects of a running viewer, which its routes share."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 
 from viewer.alerts.service import Alerts
@@ -52,6 +52,7 @@ def open_services(settings: Settings) -> Iterator[Services]:
         closing(HookService(settings, index, rules, events, indexer.report_status)) as hooks,
         closing(Listener(settings.state_dir, hooks.handle, events.notify_all)) as listener,
         closing(Connections(settings, machines := Machines(indexer, events.notify_all), hooks.handle)),
+        _following_database(settings, machines),
     ):
 
         def rules_changed() -> None:
@@ -66,3 +67,12 @@ def open_services(settings: Settings) -> Iterator[Services]:
         yield Services(
             settings, index, indexer, events, rules, queue, user_data, alerts, machines, hooks, listener, pairing
         )
+
+
+def _following_database(settings: Settings, machines: Machines) -> AbstractContextManager[object]:
+    if settings.database is None:
+        return nullcontext()
+    # Imported here, since it needs psycopg.
+    from viewer.remote.postgres.follower import Follower
+
+    return closing(Follower(settings, settings.database, machines))

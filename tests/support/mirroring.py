@@ -78,7 +78,7 @@ def machine_on(server, name, **wanted):
     """Wait until the machine is listed with these values."""
 
     def found():
-        (shown,) = [one for one in server.get("/api/machines")["machines"] if one["name"] == name]
-        return shown if wanted.items() <= shown.items() else None
+        named = (one for one in server.get("/api/machines")["machines"] if one["name"] == name)
+        return next((one for one in named if wanted.items() <= one.items()), None)
 
     return until(found)

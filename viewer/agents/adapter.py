@@ -45,6 +45,8 @@ class Claim(NamedTuple):
     folder: str = ""
     # A later record may give a better claim, so recognition goes on.
     tentative: bool = False
+    # The side file also speaks of other projects' sessions.
+    side_is_shared: bool = False
 
 
 class RowStream(NamedTuple):

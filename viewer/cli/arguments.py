@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from viewer.cli import values
-from viewer.cli.options import FROM_ENVIRONMENT, OPTIONS, default_of, key_of, variable_of
+from viewer.cli.options import FROM_ENVIRONMENT, OF_OTHER_MACHINES, OPTIONS, default_of, key_of, variable_of
 from viewer.cli.terminal import terminal_safe
 from viewer.version import __version__
 
-COMMANDS = ("serve", "demo", "show", "check", "search", "export", "review", "send", "scratchpad", "hooks")
+COMMANDS = ("serve", "demo", "show", "check", "search", "export", "review", "send", "database", "scratchpad", "hooks")
 _PATHS_HELP = "log files or folders (default: `paths` in the config file, or else the agents' usual folders)"
 # The flags of the first release. An abbreviation of just one of them means that one, even if a later flag starts alike.
 _SERVE_FLAGS = "budget help history host keep-all no-open poll port replay-events rules state-dir token"
@@ -42,7 +42,7 @@ def _argument_type(check: Callable[[str], Any]) -> Callable[[str], Any]:
     return convert
 
 
-_text, _path = _argument_type(values.text), _argument_type(values.path)
+_text, _path, _machine = map(_argument_type, (values.text, values.path, values.machine))
 
 
 def parse(argv: list[str]) -> Namespace:
@@ -78,8 +78,9 @@ def parser() -> ArgumentParser:
     serve.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
     _setting_flags(serve, "serve", *OPTIONS)
     demo = command("demo", "serve a scripted story, written live into a temporary folder")
-    _setting_flags(demo, "demo", *(name for name in OPTIONS if name != "remote"))
-    _send_flags(command("send", "send this machine's logs to a viewer that runs this command with --remote"))
+    _setting_flags(demo, "demo", *(name for name in OPTIONS if name not in OF_OTHER_MACHINES))
+    _send_flags(command("send", "send this machine's logs to a viewer that has --remote, or to a team's database"))
+    _database_commands(command("database", "set up or prune a team's PostgreSQL database"))
     _reading_flags(command("show", "print sessions"))
     _check_flags(command("check", "print rule hits"))
     _search_flags(command("search", "print the blocks that hold some words, newest first"))
@@ -110,7 +111,27 @@ def _setting_flags(parser: ArgumentParser, command: str, *names: str) -> None:
 
 def _send_flags(command: ArgumentParser) -> None:
     command.add_argument("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
+    # Never from the config file, or the `send` that a viewer starts over SSH would write to the database.
+    help = "write to this PostgreSQL database; logs are sent whole, secrets included"
+    command.add_argument("--database", dest="to_database", type=_text, metavar="URL", help=help)
+    command.add_argument("--machine", type=_machine, metavar="NAME", help="its name there (default: the host name)")
+    help = "only the sessions in this folder, or in folders of this name; repeatable (alone: the current folder)"
+    command.add_argument("--project", action="append", nargs="?", const=".", type=_path, metavar="FOLDER", help=help)
+    command.add_argument("--all", action="store_true", help="every log that a viewer here would show")
+    command.add_argument("--once", action="store_true", help="send what is there now, and exit")
     _setting_flags(command, "send", "poll", "state_dir")
+
+
+def _database_commands(command: ArgumentParser) -> None:
+    actions = command.add_subparsers(dest="action", required=True, metavar="ACTION")
+    init = actions.add_parser("init", help="create the tables, or bring them up to date")
+    prune = actions.add_parser("prune", help="remove old logs that are no longer sent, and machines that are gone")
+    days = _argument_type(values.whole_number(0, 36_500))
+    prune.add_argument("--older-than", type=days, required=True, metavar="DAYS", help="what counts as old")
+    prune.add_argument("--machine", type=_machine, metavar="NAME", help="only this machine")
+    prune.add_argument("--dry-run", action="store_true", help="only say what would be removed")
+    for one in (init, prune):
+        _setting_flags(one, "database", "database")
 
 
 def _reading_flags(command: ArgumentParser) -> None:
@@ -149,7 +170,7 @@ def _search_flags(command: ArgumentParser) -> None:
     limit = _argument_type(values.whole_number(1, 100_000))
     command.add_argument("--limit", type=limit, default=50, metavar="N", help="results (default: 50)")
     command.add_argument("--json", action="store_true", help="print JSON")
-    _setting_flags(command, "search", "state_dir", "remote")
+    _setting_flags(command, "search", "state_dir", "remote", "database")
 
 
 def _export_flags(command: ArgumentParser) -> None:

@@ -1,6 +1,7 @@
 """Merges flags, environment variables and the config file, in that order of precedence, and validates the result."""
 
 import os
+import re
 import shlex
 import tomllib
 from argparse import Namespace
@@ -16,8 +17,9 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSetti
 from viewer.cli import values
 from viewer.cli.options import FROM_ENVIRONMENT, FROM_FILE, OPTIONS, VARIABLE_PREFIX, default_of, key_of, variable_of
 from viewer.cli.terminal import warn
+from viewer.config import DatabaseSettings
 from viewer.errors import InputError
-from viewer.follow.mirrors import MirrorFolder
+from viewer.follow.mirrors import MirrorFolder, group_folder
 from viewer.limits import CONFIG_FILE_BYTES
 from viewer.model.machines import Remote
 from viewer.model.spending import Rates
@@ -83,6 +85,9 @@ class Config(BaseSettings):
     poll: bool
     # As for `notify`, an empty value is dropped.
     remote: Annotated[list[Annotated[str, AfterValidator(OPTIONS["remote"].check)]], AfterValidator(_distinct)]
+    database: Annotated[str, AfterValidator(OPTIONS["database"].check)] | None
+    machines: Annotated[tuple[str, ...], BeforeValidator(OPTIONS["machines"].check)]
+    days: Annotated[int, BeforeValidator(OPTIONS["days"].check)] | None
     enforce: bool
     hold_prompts: bool
     # An empty address is dropped, so `--notify ""` overrides those of the environment and the file with none.
@@ -122,7 +127,18 @@ class Config(BaseSettings):
     @property
     def mirrors(self) -> list[str]:
         """The roots that hold the other machines' logs."""
-        return [MirrorFolder.of_remote(self.state_folder, remote.name).files for remote in self.remotes]
+        roots = [MirrorFolder.of_remote(self.state_folder, remote.name).files for remote in self.remotes]
+        return roots + ([group_folder(self.state_folder, self.team.group)] if self.team else [])
+
+    @property
+    def team(self) -> DatabaseSettings | None:
+        if not self.database:
+            return None
+        # Imported here, since it needs psycopg.
+        from viewer.remote.postgres.address import Address
+
+        address = Address(self.database)
+        return DatabaseSettings(self.database, address.label, address.group, self.machines, self.days)
 
     @property
     def rules_folder(self) -> Path:
@@ -236,6 +252,8 @@ def _check_file_entries(config: Config, file: Path, used: set[str]) -> None:
             raise InputError(f"{file}: paths: {error}") from None
     if "rules" in used and config.rules and not os.path.exists(config.rules):
         raise InputError(f"{file}: rules: {config.rules}: no such file or folder")
-    has_secret = "token" in used or ("notify" in used and config.notify)
+    has_password = "database" in used and re.search(r"://[^/@]*:.*@|password", config.database or "")
+    has_secret = "token" in used or ("notify" in used and config.notify) or has_password
     if has_secret and os.name == "posix" and file.stat().st_mode & 0o044:
-        warn(f"warning: {file} holds a token and other users may read it; `chmod 600` makes it private")
+        secret = "password" if has_password else "token"
+        warn(f"warning: {file} holds a {secret} and other users may read it; `chmod 600` makes it private")

@@ -39,6 +39,11 @@ OPTIONS = {
     "remote": Option(
         "also follow another machine, over SSH or with NAME=COMMAND; repeatable", [], values.remote, "HOST"
     ),
+    "database": Option("the PostgreSQL database that a team's machines send to", None, values.text, "URL"),
+    "machines": Option(
+        "follow only these machines of the database, as in 'box,ci-*'", (), values.machine_patterns, "NAMES"
+    ),
+    "days": Option("follow only the database's logs of the last N days", None, values.whole_number(1, 36_500)),
     "notify": Option("send alerts to this Apprise address; repeatable", [], values.address, "URL"),
     "notify_kinds": Option(
         "what to send alerts for; add `finished` for finished turns",
@@ -55,12 +60,15 @@ OPTIONS = {
     "notify_details": Option("put commands and the agent's words in alerts", False),
 }
 
+OF_OTHER_MACHINES = ("remote", "database", "machines", "days")
+
 # The settings that each command takes from the environment, and those that it takes from the config file.
 FROM_ENVIRONMENT: Mapping[str, tuple[str, ...]] = {
     "serve": (*OPTIONS,),
     # The demo's made-up alerts go only to an address on its command line.
-    "demo": tuple(name for name in OPTIONS if name not in ("notify", "remote")),
-    "search": ("state_dir", "remote"),
+    "demo": tuple(name for name in OPTIONS if name not in ("notify", *OF_OTHER_MACHINES)),
+    "search": ("state_dir", "remote", "database"),
+    "database": ("database",),
     "send": ("poll", "state_dir"),
     "hooks": ("state_dir",),
     # These two were released ignoring the variables of `rules` and `history`, and scripts rely on the hits they find.
@@ -73,7 +81,8 @@ FROM_FILE: Mapping[str, tuple[str, ...]] = {
     # Only how to reach it. The demo must not touch real logs or state, and its story needs the built-in rules.
     "demo": ("host", "port", "no_open", "token", "poll"),
     # These choose the index, so it finds the one that `serve` keeps.
-    "search": ("paths", "state_dir", "remote"),
+    "search": ("paths", "state_dir", "remote", "database"),
+    "database": ("database",),
     "send": ("paths", "poll", "state_dir"),
     "hooks": ("state_dir",),
     # With the same rules and history, these find the hits that `serve` shows.

@@ -32,6 +32,8 @@ WARM_AFTER_S = 0.5
 
 def run(arguments: Namespace) -> int:
     config = load_config(arguments)
+    if (config.machines or config.days) and not config.database:
+        warn("warning: --machines and --days have no effect without --database")
     roots = roots_for(config.paths, KeptFolder(config.state_folder))
     for root in roots if config.paths else []:
         _check_file(root)
@@ -62,6 +64,7 @@ def serve(settings: Settings, landing: str = "/", prepare: Callable[[Services], 
             warn(f"warning: --enforce has no effect yet. {services.hook_listener.trouble}")
         say(f"Session Viewer is at {url}")
         watched = [*map(printable, settings.local_roots), *(remote.name for remote in settings.remotes)]
+        watched += [f"the database {settings.database.label}"] if settings.database else []
         say(f"Watching {', '.join(watched)}. Ctrl-C stops it.", flush=True)
         if settings.open_browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
@@ -93,6 +96,7 @@ def settings_from(config: Config, roots: list[str], state_dir: Path) -> Settings
         budget=config.budget,
         notifications=not config.poll,
         remotes=config.remotes,
+        database=config.team,
         keep_all=config.keep_all,
         enforce=config.enforce,
         hold_prompts=config.hold_prompts,

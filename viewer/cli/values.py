@@ -84,6 +84,22 @@ def remote(value: str) -> str:
     return value
 
 
+def machine(value: str) -> str:
+    from viewer.model.machines import machine_name
+
+    return machine_name(value)
+
+
+def machine_patterns(value: object) -> tuple[str, ...]:
+    """Takes a list, or words with commas between them."""
+    given = value if isinstance(value, list | tuple) else str(value).split(",")
+    patterns = tuple(filter(None, (str(one).strip() for one in given)))
+    for pattern in patterns:
+        if not re.fullmatch(r"[A-Za-z0-9_.*?-]+", pattern):
+            raise ValueError(f"{pattern!r} is neither a machine's name nor a pattern such as 'ci-*'")
+    return patterns
+
+
 def one_of(choices: Sequence[str]) -> Callable[[object], str]:
     def check(value: object) -> str:
         if (word := str(value).strip().lower()) not in choices:

@@ -38,6 +38,8 @@ class Machine:
     clock_ahead: int = 0
     # Why the hooks that are installed there do not reach this viewer.
     hooks_trouble: str = ""
+    # It sent its logs once, as a CI job does, and is not expected to be connected.
+    finished: bool = False
 
 
 class Machines:
@@ -48,6 +50,8 @@ class Machines:
         self._machines: dict[str, Machine] = {}
         self._presence: dict[str, dict[str, Presence]] = {}
         self._lock = threading.Lock()
+        # Why a team's database cannot be used. Empty if it can or there is none, and None during the first attempt.
+        self.database_problem: str | None = ""
 
     def all(self) -> list[Machine]:
         with self._lock:
@@ -62,10 +66,25 @@ class Machines:
 
     def heard(self, name: str, time: datetime) -> None:
         """Record a sign of life. `time` is by our clock."""
-        self._update(name, connected=True, last_seen=time, problem="", advice="")
+        self._update(name, connected=True, last_seen=time, problem="", advice="", finished=False)
 
     def lost(self, name: str, problem: str, advice: str = "") -> None:
-        self._update(name, connected=False, problem=problem, advice=advice, behind=True)
+        self._update(name, connected=False, problem=problem, advice=advice, behind=True, finished=False)
+
+    def finished(self, name: str, *, behind: bool) -> None:
+        self._update(name, connected=False, problem="", advice="", behind=behind, finished=True)
+
+    def remove(self, name: str) -> None:
+        self.lost(name, "")
+        with self._lock:
+            del self._machines[name]
+        self._presence.pop(name, None)
+        self._on_change()
+
+    def set_database_problem(self, problem: str | None) -> None:
+        if problem != self.database_problem:
+            self.database_problem = problem
+            self._on_change()
 
     def refused(self, name: str, what: str) -> None:
         self._update(name, refused=what)

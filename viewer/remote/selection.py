@@ -9,6 +9,7 @@ from viewer.follow.files import Stamp, files_in
 from viewer.indexer.polling import RECENT_EVERY_S, Interval
 from viewer.limits import SCRATCHPAD_FILE_BYTES
 from viewer.model.sessions import Session
+from viewer.remote.project_filter import ProjectFilter
 from viewer.scratchpad.memory import BLOCKS, JOURNAL, MARKDOWN, Memory
 from viewer.scratchpad.view import memory_of
 from viewer.sources.batch import Task, read
@@ -23,8 +24,11 @@ _RECENT_SCRATCHPADS, _ALL_SCRATCHPADS_EVERY_S = 20, 30.0
 class Selection:
     """Logs, the side files and saved output that their adapters name, and their sessions' scratchpads."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self, catalog: Catalog, projects: ProjectFilter | None = None) -> None:
+        self._catalog, self.projects = catalog, projects
+        # With `projects`: the files of the sources that are in them, and those sources' ids.
+        self._admitted_files: set[str] = set()
+        self._admitted_ids: set[str] = set()
         self._side_files: set[str] = set()
         self._output_folders: set[str] = set()
         # By a source's key: its scratchpad's folder, once that is known.
@@ -37,21 +41,35 @@ class Selection:
     def stamp_of(self, path: str) -> Stamp | None:
         """None unless the file is to be sent. Apart from scratchpads, that takes a scan of the roots to find it."""
         if (entry := self._catalog.entries.get(path)) and (
-            entry.finding.claim or path in self._side_files or os.path.dirname(path) in self._output_folders
+            (entry.finding.claim and (self.projects is None or path in self._admitted_files))
+            or path in self._side_files
+            or os.path.dirname(path) in self._output_folders
         ):
             return entry.stamp
         return self._scratchpad_files.get(path)
+
+    def includes(self, session: str) -> bool:
+        return self.projects is None or session in self._admitted_ids
 
     def paths(self) -> list[str]:
         return [*filter(self.stamp_of, self._catalog.entries), *self._scratchpad_files]
 
     def add(self, source: Source) -> Iterator[str]:
         """Take in a new or changed source. Yields the files that may now be selected because of it."""
-        if (side := source.claim.side) and side not in self._side_files:
+        if self.projects and not self._admitted_files.issuperset(source.files):
+            if not _is_in(source, self.projects):
+                return
+            self._admitted_files.update(source.files)
+            self._admitted_ids.add(source.claim.id)
+            yield from source.files
+        side = None if self.projects and source.claim.side_is_shared else source.claim.side
+        if side and side not in self._side_files:
             self._side_files.add(side)
             yield side
         output = ADAPTERS[source.agent].output_path(Path(source.files[0]), source.claim.native_id, "name")
-        if output and (folder := str(output.parent)) not in self._output_folders:
+        # A folder that is not named after the session holds other projects' output too.
+        is_shared = self.projects and output and source.claim.native_id not in str(output.parent)
+        if output and not is_shared and (folder := str(output.parent)) not in self._output_folders:
             self._output_folders.add(folder)
             yield from files_in([folder], "")
         if scratchpad := self._folders.get(source.key):
@@ -60,7 +78,7 @@ class Selection:
             yield from self.add_scratchpads(source, _first_sessions(source))
 
     def add_scratchpads(self, source: Source, sessions: Iterable[Session]) -> Iterator[str]:
-        for memory in filter(None, map(memory_of, sessions)):
+        for memory in filter(None, map(memory_of, sessions if self.includes(source.claim.id) else ())):
             folder = self._folders[source.key] = memory.path.parent
             if folder not in self._scratchpads:
                 yield from self._look_at(folder)
@@ -84,6 +102,16 @@ class Selection:
                 self._scratchpad_files[path] = stamp
             if self._scratchpad_files.get(path) != before:
                 yield path
+
+
+def is_scratchpad_file(path: str) -> bool:
+    return Path(path).parts[-2:] in {("memory", name) for name in (BLOCKS, MARKDOWN, JOURNAL)}
+
+
+def _is_in(source: Source, projects: ProjectFilter) -> bool:
+    """By the folder in which it began. A log that has not named one yet is asked about again when it grows."""
+    folders = [session.cwd for session in _first_sessions(source)]
+    return bool(folders) and all(folder and projects.admits(folder) for folder in folders)
 
 
 def _first_sessions(source: Source) -> list[Session]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
+from viewer.agents.adapter import Claim
 from viewer.agents.container import is_member
 from viewer.follow.files import Stamp, printable, stamp_of
 from viewer.follow.tail import cause_of
@@ -17,6 +18,7 @@ from viewer.remote.inventory import Inventory, record
 from viewer.remote.local_status import LocalStatus
 from viewer.remote.member_changes import MemberChanges
 from viewer.remote.messages import Change, Delete, FileChange, Status, wire_path
+from viewer.remote.project_filter import ProjectFilter
 from viewer.remote.row_changes import ROW_BYTES, RowChanges
 from viewer.remote.selection import Selection
 from viewer.store.connections import temporary_store
@@ -37,11 +39,18 @@ class Sender:
     A change counts as delivered once it is yielded. After a failure, make a new sender from a fresh inventory.
     """
 
-    def __init__(self, roots: list[str], inventory: Inventory, *, notifications: bool = True) -> None:
+    def __init__(
+        self,
+        roots: list[str],
+        inventory: Inventory,
+        *,
+        notifications: bool = True,
+        projects: ProjectFilter | None = None,
+    ) -> None:
         self._inventory, self._wake = inventory, threading.Event()
         self._pipeline = Pipeline(temporary_store(), None, roots=roots)
         self._catalog = self._pipeline.catalog
-        self._selection, self._local = Selection(self._catalog), LocalStatus(self._pipeline, roots)
+        self._selection, self._local = Selection(self._catalog, projects), LocalStatus(self._pipeline, roots)
         self._poller = Poller(roots, roots if notifications else [], self._wake)
         self._files, self._databases = FileChanges(), dict[str, RowChanges]()
         self._members = MemberChanges()
@@ -60,7 +69,7 @@ class Sender:
     @property
     def is_idle(self) -> bool:
         """Whether the other side has all that was there at the last step."""
-        return not (self._has_work or self._later or self._doubtful)
+        return not (self.has_work or self._later or self._doubtful)
 
     def step(self) -> Iterator[Change]:
         """A short piece of work. The most recently written file always comes first."""
@@ -79,15 +88,19 @@ class Sender:
 
     def wait(self) -> None:
         """Returns when there may be something to send, and at least five times a second."""
-        if not self._has_work:
+        if not self.has_work:
             self._wake.wait(min([ACTIVE_EVERY_S, *(due - time.monotonic() for due in self._later.values())]))
+
+    def claim_of(self, path: str) -> Claim | None:
+        entry = self._catalog.entries.get(path)
+        return entry.finding.claim if entry else None
 
     def close(self) -> None:
         self._poller.watcher.stop()
         self._pipeline.store.db.close()
 
     @property
-    def _has_work(self) -> bool:
+    def has_work(self) -> bool:
         return bool(self._queue or self._unrecognised or self._pipeline.pending)
 
     def _listed_time(self, path: str) -> int:
@@ -176,6 +189,9 @@ class Sender:
             yield append
 
     def _current_status(self) -> Status:
-        unread = self._poller.watcher.listing.passed_over | self._catalog.passed_over | self._failures
+        passed_over = self._poller.watcher.listing.passed_over | self._catalog.passed_over
+        # Nothing says which project such a file is in, and even its name is not to be shared.
+        unread = ({} if self._selection.projects else passed_over) | self._failures
+        present = {session: one for session, one in self._local.present.items() if self._selection.includes(session)}
         listed = {printable(path): reason for path, reason in islice(unread.items(), _LISTED_UNREAD)}
-        return Status.model_construct(presence=self._local.present, unread=listed, behind=not self._has_caught_up)
+        return Status.model_construct(presence=present, unread=listed, behind=not self._has_caught_up)

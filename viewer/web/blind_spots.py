@@ -32,9 +32,11 @@ def blind_spots(services: Services, store: Store, queue: Queue) -> list[BlindSpo
 
 
 def _in_machines(services: Services) -> Iterator[BlindSpot]:
+    if (problem := services.machines.database_problem) != "":
+        yield BlindSpot(f"It {'cannot use' if problem else 'is still connecting to'} the database.")
     names: dict[str, list[str]] = defaultdict(list)
     for machine in services.machines.all():
-        if not machine.connected:
+        if not (machine.connected or machine.finished):
             names["It cannot reach" if machine.problem else "It is still connecting to"].append(machine.name)
         elif machine.behind:
             names["Logs are still arriving from"].append(machine.name)

@@ -42,7 +42,7 @@ def recognise(path: Path, record: Json | None) -> Claim | None:
     base, more = mapping(header.get("history_base")), named["more"] if named else None
     part = f"{text(record.get('timestamp'))} {count(base.get('end_ordinal_exclusive')):012}" if base else ""
     part = part or (f"{text(record.get('timestamp'))} {more}" if more else "")
-    return Claim(session_id(AGENT, thread), thread, part, side=str(_home(path) / TITLES))
+    return Claim(session_id(AGENT, thread), thread, part, side=str(_home(path) / TITLES), side_is_shared=True)
 
 
 def lock_of(log: Path) -> str | None:

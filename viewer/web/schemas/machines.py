@@ -12,6 +12,7 @@ class MachineJson(Answer):
     connected: bool
     last_seen: datetime | None
     behind: bool
+    finished: bool
     clock_ahead: int
     problem: str | None
     advice: str | None
