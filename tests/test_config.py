@@ -59,7 +59,7 @@ def test_flags_beat_variables_which_beat_the_file(config_file, monkeypatch):
 def test_each_setting_has_a_flag_a_variable_and_a_key(name, config_file, monkeypatch):
     key, is_switch = name.replace("_", "-"), OPTIONS[name].default is False
     alerts = {"notify": "json://127.0.0.1/a,b", "notify_kinds": "hit,finished", "notify_severity": "critical"}
-    value = ({"state_dir": "/", "rules": "/"} | alerts).get(name, "1")
+    value = ({"state_dir": "/", "rules": "/", "public_url": "http://a"} | alerts).get(name, "1")
     by_flag = loaded(f"--{key}", *[value] * (not is_switch))
     assert by_flag != loaded()
     with monkeypatch.context() as patch:

@@ -52,6 +52,8 @@ class Settings:
     notifications: bool = True
     host: str = limits.HOST
     token: str | None = None
+    # The address that a reverse proxy gives the viewer, with no slash at the end.
+    public_url: str | None = None
     keep_all: bool = False
     enforce: bool = False
     # Whether to hold a prompt for the page even if the agent hides its own meanwhile.
@@ -68,6 +70,8 @@ class Settings:
     @property
     def base_url(self) -> str:
         """For links that may be opened on another device. It never holds the token."""
+        if self.public_url:
+            return self.public_url
         host = socket.gethostname() if self.host in ("", "0.0.0.0", "::") else self.host
         return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
 

@@ -2,8 +2,10 @@
 // as desktop notifications.
 
 import { tell } from "./commands.js";
+import { ownName, urlOf } from "./urls.js";
 
 const MOST_AT_ONCE = 5;
+const NOTIFIED = ownName("notified");
 const TURN_IS_NEWS_MS = 10 * 60 * 1000;
 
 const button = document.getElementById("notify");
@@ -12,7 +14,7 @@ const pageTitle = document.title;
 const kinds = document.getElementById("notify-kinds");
 let latest = { count: 0, causes: [], finished: [] };
 
-const wanted = () => localStorage.getItem("notified") !== null && globalThis.Notification?.permission === "granted";
+const wanted = () => localStorage.getItem(NOTIFIED) !== null && globalThis.Notification?.permission === "granted";
 const mutedKinds = () => JSON.parse(localStorage.getItem("muted") ?? "[]");
 const itemsOf = ({ causes, finished }) => [
   ...causes,
@@ -24,18 +26,18 @@ function draw() {
   const { count } = latest;
   const turns = latest.finished.filter((turn) => !turn.needs_you).length;
   const title = `${count ? `(${count}) ` : ""}${turns ? `[${turns}] ` : ""}${session ? `${session} · Session Viewer` : pageTitle}`;
-  const address = `/icon.svg${count ? `?count=${count}` : turns ? `?finished=${turns}` : ""}`;
+  const address = urlOf(`/icon.svg${count ? `?count=${count}` : turns ? `?finished=${turns}` : ""}`);
   if (document.title !== title) document.title = title;
-  if (icon.getAttribute("href") !== address) icon.href = address;
+  if (icon.href !== address) icon.href = address;
   button.ariaPressed = wanted();
   kinds.hidden = !wanted();
   for (const box of kinds.elements) box.checked = !mutedKinds().includes(box.value);
 }
 
 function show({ id, title, text, url }) {
-  new Notification(title, { body: text, tag: id, icon: "/icon.svg" }).onclick = () => {
+  new Notification(title, { body: text, tag: id, icon: urlOf("/icon.svg") }).onclick = () => {
     focus();
-    location.assign(url);
+    location.assign(urlOf(url));
   };
 }
 
@@ -45,9 +47,9 @@ const isOldTurn = ({ kind, time }) => kind === "finished" && Date.now() - new Da
 // Only the tab that holds the lock notifies. A cause is forgotten when it ends, so that it can come again.
 // One of a muted kind counts as told, so that switching the kind on does not bring a burst of old ones.
 function notify(attention) {
-  const [items, told] = [itemsOf(attention), new Set(JSON.parse(localStorage.getItem("notified")))];
+  const [items, told] = [itemsOf(attention), new Set(JSON.parse(localStorage.getItem(NOTIFIED)))];
   const fresh = items.filter((item) => !told.has(item.id) && !mutedKinds().includes(item.kind) && !isOldTurn(item));
-  localStorage.setItem("notified", JSON.stringify([...new Set([...(attention.complete ? [] : told), ...items.map((item) => item.id)])]));
+  localStorage.setItem(NOTIFIED, JSON.stringify([...new Set([...(attention.complete ? [] : told), ...items.map((item) => item.id)])]));
   fresh.slice(0, MOST_AT_ONCE).forEach(show);
   const rest = fresh.length - MOST_AT_ONCE;
   if (rest > 0) show({ id: "more", title: "Session Viewer", text: `And ${rest} more`, url: "/" });
@@ -68,12 +70,12 @@ function requestLock() {
     return released;
   };
   // The request is rejected when the tab leaves before its turn.
-  navigator.locks?.request("notifier", { signal: lockRequest.signal }, becomeNotifier).catch(() => {});
+  navigator.locks?.request(ownName("notifier"), { signal: lockRequest.signal }, becomeNotifier).catch(() => {});
 }
 addEventListener("pageshow", requestLock);
 addEventListener("pagehide", () => releaseLock?.());
 
-new Worker(new URL("poller.js", import.meta.url)).onmessage = ({ data }) => {
+new Worker(new URL("poller.js", import.meta.url), { type: "module" }).onmessage = ({ data }) => {
   latest = data;
   draw();
   if (isNotifier && wanted()) notify(data);
@@ -81,9 +83,9 @@ new Worker(new URL("poller.js", import.meta.url)).onmessage = ({ data }) => {
 
 button.addEventListener("click", async () => {
   if (wanted()) {
-    localStorage.removeItem("notified");
+    localStorage.removeItem(NOTIFIED);
   } else if ((await globalThis.Notification?.requestPermission()) === "granted") {
-    localStorage.setItem("notified", JSON.stringify(itemsOf(latest).map((item) => item.id)));
+    localStorage.setItem(NOTIFIED, JSON.stringify(itemsOf(latest).map((item) => item.id)));
   } else {
     tell("The browser does not allow notifications from this page");
   }

@@ -2,6 +2,7 @@
 
 import { command, tell } from "./commands.js";
 import { swap } from "./requests.js";
+import { urlOf } from "./urls.js";
 import "./attention.js";
 import "./dismiss.js";
 import "./pairing.js";
@@ -50,9 +51,9 @@ command("help", ["?"], () => document.getElementById("help").showModal());
 command("search", ["/"], () => {
   const box = document.getElementById("search") ?? document.querySelector(".search-box input");
   if (box.checkVisibility()) box.select();
-  else location.assign("/search");
+  else location.assign(urlOf("/search"));
 });
-command("home", ["g"], () => location.assign("/"));
+command("home", ["g"], () => location.assign(urlOf("/")));
 
 command("session", ["]", "["], (key) => {
   const links = [...document.querySelectorAll("#sidebar li > a, .queued > a.title")];

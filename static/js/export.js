@@ -54,6 +54,6 @@ document.getElementById("hits").addEventListener("click", (event) => {
   if (!link) return;
   event.preventDefault();
   from.value = to.value = "";
-  choose(link.pathname, new URLSearchParams(link.search).get("hit"));
+  choose(link.origin + link.pathname, new URLSearchParams(link.search).get("hit"));
   open();
 });

@@ -4,6 +4,7 @@
 import { oneAtATime, textAt } from "./commands.js";
 import { decisions, fetchDecisions } from "./decisions.js";
 import { address, list, order } from "./transcript.js";
+import { urlOf } from "./urls.js";
 import { preservingScroll } from "./viewport.js";
 
 const drawn = new WeakMap();
@@ -40,7 +41,7 @@ function childFold(id) {
   row.dataset.child = id;
   nested.dataset.src = `/sessions/${id}/nested`;
   fold.append(element("summary", { className: "child" }), nested);
-  row.append(fold, element("a", { href: `/sessions/${id}`, textContent: "Open" }));
+  row.append(fold, element("a", { href: urlOf(`/sessions/${id}`), textContent: "Open" }));
   return row;
 }
 

@@ -8,7 +8,7 @@ const actions = document.getElementById("actions");
 let selectedId = null;
 
 const selected = () => (selectedId && document.getElementById(selectedId)) || null;
-const linked = (url) => (url.pathname === address ? new URLSearchParams(url.search).get("block") : null);
+const linked = (url) => (url.origin + url.pathname === address ? new URLSearchParams(url.search).get("block") : null);
 
 // A filter stays in the address only while the block is among those that it shows.
 function addressOf(id, filtered = true, more = {}) {
@@ -82,7 +82,7 @@ export function onSelected(name, keys, run) {
 onSelected("open", ["o"], (block) => block.querySelector(".content summary")?.click());
 onSelected("raw", ["r"], (block) => block.querySelector(":scope > .raw > summary").click());
 onSelected("copy", ["c"], (block) => copy("the block, with secrets masked", textAt(`${address}/blocks/${block.id}/text?masked`)));
-onSelected("link", ["l"], (block) => copy("the link", location.origin + addressOf(block.id, false)));
+onSelected("link", ["l"], (block) => copy("the link", addressOf(block.id, false)));
 
 command("end", ["e", "End"], () => {
   deselect();

@@ -3,6 +3,7 @@
 
 import { attempt, oneAtATime } from "./commands.js";
 import { swap } from "./requests.js";
+import { urlOf } from "./urls.js";
 import { following, highestInView, preservingScroll, toEnd, toPlace } from "./viewport.js";
 
 // A tab that follows for days drops its oldest blocks. They load again when the reader scrolls back.
@@ -13,7 +14,7 @@ const PAGE_BLOCKS = 100;
 export const list = document.getElementById("blocks");
 const stream = document.getElementById("stream");
 const edges = { earlier: document.getElementById("earlier"), later: document.getElementById("later") };
-export const address = `/sessions/${list.dataset.session}`;
+export const address = urlOf(`/sessions/${list.dataset.session}`);
 export const order = (block) => Number(block.dataset.order);
 export const isRow = (block) => !block.classList.contains("plumbing");
 let morph;

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import uuid
@@ -16,7 +15,7 @@ import psutil
 import psycopg
 import pytest
 
-from tests.support.server import COMMAND, until
+from tests.support.server import COMMAND, free_port, until
 from viewer.remote.postgres.address import Address
 
 MANUAL = Path(__file__).parents[2] / "docs/team.md"
@@ -30,11 +29,6 @@ def programs():
 
 
 needs_postgres = pytest.mark.skipif(not programs() and not os.environ.get("CI"), reason="postgresql is not installed")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Postgres:

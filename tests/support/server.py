@@ -24,6 +24,11 @@ def until(condition):
     return result
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
 def run(*arguments, env=None, **options):
     command, env = [*COMMAND, *map(str, arguments)], os.environ | (env or {})
     return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=PATIENCE_S, env=env, **options)
@@ -49,7 +54,8 @@ class Server:
         self.printed = greeting.split()[-1]
         self.landing, _, key = self.printed.partition("#key=")
         self.secret = {"Authorization": f"Bearer {key}"}
-        self.port = httpx2.URL(self.landing).port
+        own = self.process.stdout.readline().split()[-1] if "--public-url" in self.arguments else self.landing
+        self.port = httpx2.URL(own).port
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx2.Client(base_url=self.url, timeout=PATIENCE_S, trust_env=False, verify=False)
 

@@ -78,6 +78,7 @@ class Config(BaseSettings):
     state_dir: Annotated[str, AfterValidator(OPTIONS["state_dir"].check)] | None
     rules: Annotated[str, AfterValidator(OPTIONS["rules"].check)] | None
     token: Annotated[str, AfterValidator(OPTIONS["token"].check)] | None
+    public_url: Annotated[str, AfterValidator(OPTIONS["public_url"].check)] | None
     replay_events: Annotated[int, BeforeValidator(OPTIONS["replay_events"].check)]
     history: Annotated[int, BeforeValidator(OPTIONS["history"].check)]
     budget: Annotated[int, BeforeValidator(OPTIONS["budget"].check)]

@@ -29,6 +29,9 @@ OPTIONS = {
     ),
     "rules": Option("rule file or folder, in place of the built-in rules", None, values.path, "FILE"),
     "token": Option("secret that every request must carry", None, values.token, "TOKEN"),
+    "public_url": Option(
+        "the address that a reverse proxy gives the viewer; a token is then required", None, values.public_url, "URL"
+    ),
     "replay_events": Option("events kept for replay", limits.REPLAY_EVENTS, values.whole_number(1, 10_000)),
     "history": Option("earlier tool calls that rules see", limits.HISTORY_CALLS, values.whole_number(1, 100_000)),
     "budget": Option("scratchpad budget in characters", limits.SCRATCHPAD_BUDGET, values.whole_number(0, 10**9)),
@@ -79,7 +82,7 @@ FROM_ENVIRONMENT: Mapping[str, tuple[str, ...]] = {
 FROM_FILE: Mapping[str, tuple[str, ...]] = {
     "serve": ("paths", "prices", *OPTIONS),
     # Only how to reach it. The demo must not touch real logs or state, and its story needs the built-in rules.
-    "demo": ("host", "port", "no_open", "token", "poll"),
+    "demo": ("host", "port", "no_open", "token", "public_url", "poll"),
     # These choose the index, so it finds the one that `serve` keeps.
     "search": ("paths", "state_dir", "remote", "database"),
     "database": ("database",),

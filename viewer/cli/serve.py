@@ -58,11 +58,15 @@ def serve(settings: Settings, landing: str = "/", prepare: Callable[[Services], 
             prepare(services)
         for warning in services.rules.left_out + services.rules.rules.warnings_with(settings.history):
             warn(f"warning: {warning}")
-        url = _address(settings, listener.getsockname()[1], landing)
+        own = _own_address(settings.host, listener.getsockname()[1])
+        query = f"?{urlencode({'token': settings.token})}" if settings.token else ""
+        url = f"{settings.public_url or own}{landing}{query}"
         url += f"#key={services.pairing.key}" if services.pairing.key else ""
         if settings.enforce and services.hook_listener.trouble:
             warn(f"warning: --enforce has no effect yet. {services.hook_listener.trouble}")
         say(f"Session Viewer is at {url}")
+        if settings.public_url:
+            say(f"The proxy must pass its requests to {own}")
         watched = [*map(printable, settings.local_roots), *(remote.name for remote in settings.remotes)]
         watched += [f"the database {settings.database.label}"] if settings.database else []
         say(f"Watching {', '.join(watched)}. Ctrl-C stops it.", flush=True)
@@ -85,7 +89,8 @@ def _warm_up(services: Services) -> None:
 
 
 def settings_from(config: Config, roots: list[str], state_dir: Path) -> Settings:
-    """Beyond loopback a token is required, so one is generated if none was given."""
+    """Beyond loopback or behind a proxy a token is required, so one is generated if none was given."""
+    is_private = is_loopback(config.host) and not config.public_url
     return Settings(
         roots=roots,
         state_dir=state_dir,
@@ -102,14 +107,14 @@ def settings_from(config: Config, roots: list[str], state_dir: Path) -> Settings
         hold_prompts=config.hold_prompts,
         host=config.host,
         port=config.port,
-        token=config.token or (None if is_loopback(config.host) else secrets.token_urlsafe(24)),
+        token=config.token or (None if is_private else secrets.token_urlsafe(24)),
+        public_url=config.public_url or None,
         prices=config.rates,
         open_browser=not config.no_open,
         alerts=AlertSettings(tuple(config.notify), config.notify_kinds, config.notify_severity, config.notify_details),
     )
 
 
-def _address(settings: Settings, port: int, landing: str) -> str:
-    host = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    query = f"?{urlencode({'token': settings.token})}" if settings.token else ""
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}{landing}{query}"
+def _own_address(listening: str, port: int) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}.get(listening, listening)
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"

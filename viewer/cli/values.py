@@ -68,6 +68,21 @@ def token(value: str) -> str:
     return value
 
 
+def public_url(value: str) -> str:
+    """In the form in which a browser gives its origin, followed by the path without a slash at the end."""
+    if not (value := text(value).strip()):
+        return ""
+    form = r"(https?)://([\w.-]+|\[[0-9a-f:.]+\])(?::([0-9]{1,5}))?(/[^?#]*)?"
+    if not (found := re.fullmatch(form, value, re.IGNORECASE)):
+        raise ValueError("expected an address such as https://example.com/viewer, with no user, query or fragment")
+    scheme, name, path = found[1].lower(), found[2].lower().encode("idna").decode(), (found[4] or "").rstrip("/")
+    if not re.fullmatch(r"(/(?!\.\.?(/|$))[A-Za-z0-9._~-]+)*", path):
+        raise ValueError("the names in its path may hold only letters, digits, dots, dashes, underscores and tildes")
+    usual = 443 if scheme == "https" else 80
+    port = whole_number(1, 65535)(found[3] or usual)
+    return f"{scheme}://{name}{'' if port == usual else f':{port}'}{path}"
+
+
 def address(value: str) -> str:
     """Apprise checks the rest when the viewer starts. The message does not repeat the value, which holds a secret."""
     if value and not re.fullmatch(r"[A-Za-z0-9]+://.*", text(value)):

@@ -21,6 +21,7 @@ from viewer.store.connections import is_damage
 from viewer.web.context import Context, NoSession
 from viewer.web.endpoint import json_response
 from viewer.web.guard import Guard
+from viewer.web.public_url import PublicUrl
 from viewer.web.schemas.base import ErrorJson
 from viewer.web.stream.connections import Connections
 
@@ -39,9 +40,13 @@ def create_app(settings: Settings) -> Starlette:
             async with app.state.connections.running():
                 yield
 
+    proxied = [Middleware(PublicUrl, url=settings.public_url)] if settings.public_url else []
     return Starlette(
         lifespan=lifespan,
-        middleware=[Middleware(Guard, host=settings.host, token=settings.token)],
+        middleware=[
+            *proxied,
+            Middleware(Guard, host=settings.host, token=settings.token, public_url=settings.public_url),
+        ],
         exception_handlers=dict.fromkeys(_EXPECTED_ERRORS, _error_response),
     )
 

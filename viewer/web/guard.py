@@ -30,9 +30,12 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, host: str, token: str | None) -> None:
-        if not is_loopback(host) and not token:
-            raise ValueError("listening beyond loopback needs a token")
+    def __init__(self, app: ASGIApp, host: str, token: str | None, public_url: str | None = None) -> None:
+        if (public_url or not is_loopback(host)) and not token:
+            raise ValueError("being reachable beyond loopback needs a token")
+        public = urlsplit(public_url or "")
+        self._public_name = public.hostname
+        self._public_origin = f"{public.scheme}://{public.netloc}" if public_url else None
         self._app, self._local, self._token = app, is_loopback(host), token
         # A browser sends cookies to every port of a host, so ours opens pages but does not give the token away.
         self._cookie = hashlib.sha256(f"cookie {token}".encode(errors="replace")).hexdigest()
@@ -61,12 +64,18 @@ class Guard:
         except ValueError:
             name, port = "", None
         # This stops DNS rebinding: a web page can point its own name at this machine, but cannot set Host to localhost.
-        if not name or "@" in host or (self._local and not is_loopback(name)):
-            return PlainTextResponse("This viewer answers only to localhost.\n", 400)
+        if not name or "@" in host or (self._local and not is_loopback(name) and name != self._public_name):
+            also = " and its --public-url" if self._public_name else ". Behind a proxy, start it with --public-url"
+            return PlainTextResponse(f"This viewer answers only to localhost{also}.\n", 400)
         origin = request.headers.get("origin")
-        if request.method not in ("GET", "HEAD") and origin and origin.partition("://")[2] != host:
+        if request.method not in ("GET", "HEAD") and origin and not self._is_own(origin, host, name):
             return PlainTextResponse("A page from another origin may not change anything here.\n", 403)
         return self._challenge(request, f"session_viewer_token_{port}") if self._token else None
+
+    def _is_own(self, origin: str, host: str, name: str) -> bool:
+        """A proxy may pass on the public name without its port or scheme, so that name counts only as it was given."""
+        is_direct = name != self._public_name or is_loopback(name)
+        return origin == self._public_origin or (is_direct and origin.partition("://")[2] == host)
 
     def _challenge(self, request: Request, cookie: str) -> Response | None:
         if self._is_token(given := request.query_params.get("token", "")):

@@ -25,7 +25,8 @@ def openapi(context: Context) -> Response:
             paths[route.path_format][method.lower()] = _operation(route, method.lower())
     components = {"schemas": schemas["$defs"], "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}
     head = {"openapi": "3.1.0", "info": {"title": "Session Viewer", "version": __version__}}
-    return JSONResponse(head | {"paths": paths, "components": components, "security": [{}, {"token": []}]})
+    servers = {"servers": [{"url": url}]} if (url := context.services.settings.public_url) else {}
+    return JSONResponse(head | servers | {"paths": paths, "components": components, "security": [{}, {"token": []}]})
 
 
 def _operation(route: Endpoint, method: str) -> Json:

@@ -79,7 +79,9 @@ class _Stream(Response):
         held[browser] += stays_open
         try:
             async with aclosing(connections.messages(self._source, self._sidebar, stays_open=stays_open)) as messages:
-                await StreamingResponse(messages, media_type="text/event-stream")(scope, receive, send)
+                # Without this header, nginx holds messages back until its buffer is full.
+                response = StreamingResponse(messages, 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
+                await response(scope, receive, send)
         finally:
             held[browser] -= stays_open
             if not held[browser]:
