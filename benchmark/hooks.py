@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmark.corpus import write_many
 from benchmark.rules import appending, spread, wait_for_index
 from tests.support.hooks import HookedAgent, Running
+from tests.support.load import busy_logs
 from tests.support.logs import ClaudeLog
 from tests.support.server import Server, until
 
@@ -56,7 +57,8 @@ def measure(server: Server, live: ClaudeLog, state: Path) -> dict[str, object]:
     until(lambda: len(set(server.get("/api/health")["indexing"].values())) == 1)
     figures["added_ms"] = added(agent, lambda count: count < CALLS)
     figures["line_ms"] = lines(server, live)
-    held = [HookedAgent("claude", state).prompt(f"make part{number}") for number in range(HELD)]
+    waiting = busy_logs(live.path.parent, HELD)
+    held = [HookedAgent("claude", state, server.session(log.id)["id"]).prompt("make") for log in waiting]
     until(lambda: len(server.get("/api/approvals")["approvals"]) == HELD)
     figures[f"line_with_{HELD}_held_ms"] = lines(server, live)
     server.kill()

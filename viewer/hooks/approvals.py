@@ -63,6 +63,7 @@ class Approval:
     at: float = field(default_factory=time.time)
     # Since when the terminal has shown the prompt, if it does.
     shown_at: float = field(default_factory=time.time)
+    was_seen_waiting: bool = False
     outcome: Outcome | None = None
     settled_at: float = 0
     message: str = ""

@@ -59,6 +59,9 @@ class ReportedCall:
 
     def finish(self, result: Result) -> None:
         complete(self.block, result, Place(0, 0, 0, 0), 1, None)
+        if not result.output:
+            # A hook may not pass the output on, so its absence does not show that no secret was seen.
+            self.block.secret_files = None
         self.block.output, self.is_open = None, False
 
 
@@ -66,7 +69,8 @@ class Family:
     """The latest reported calls of one session and its sub-agents. Hold `lock` while using it."""
 
     def __init__(self, history_size: int) -> None:
-        self.lock = threading.RLock()
+        # Notified at each new call.
+        self.lock = threading.Condition()
         self._size = history_size
         self._calls: dict[str, deque[ReportedCall]] = {}
         # For each sub-agent, the calls that were open when it started, one of which started it.
@@ -82,6 +86,7 @@ class Family:
 
     def add(self, call: ReportedCall) -> None:
         self._calls.setdefault(call.session, deque(maxlen=self._size + 1)).append(call)
+        self.lock.notify_all()
 
     def open_calls(self, session: str) -> list[ReportedCall]:
         return [one for one in self._calls.get(session, ()) if one.is_open]

@@ -38,11 +38,12 @@ _MOST_UNSAVED = 10_000
 class Decisions:
     """They are written by one thread, after the hook has its reply, and count from the moment that they are made."""
 
-    def __init__(self, data: HookData, on_change: Callable[[set[str]], None]) -> None:
+    def __init__(self, data: HookData, enforces: bool, on_change: Callable[[set[str]], None]) -> None:
         # Why decisions cannot be stored.
         self.trouble: str | None = None
         self.revision = 0
         self._data, self._on_change, self._lock = data, on_change, threading.Lock()
+        self._enforces = enforces
         self._unsaved = deque[Decision](maxlen=_MOST_UNSAVED)
         self._writer = ThreadPoolExecutor(1, "decisions")
 
@@ -64,7 +65,7 @@ class Decisions:
         """Words for the rows of these calls, by block. A call that ran after enforcing began, unseen, is marked."""
         root, times = store.sessions.family(session.id)[0], [call.at for call in calls]
         decided = self._last_on_each(store, root, times)
-        words, since = {}, self._enforced_since(session.agent)
+        words, since = {}, self._checked_since(session, root)
         for call in calls:
             if decision := decided.get((call.session, call.block)):
                 words[call.block] = phrase(decision)
@@ -89,10 +90,9 @@ class Decisions:
         with self._lock:
             is_unsaved = any(one.session == root for one in self._unsaved)
         with suppress(InputError):
-            return (
-                is_unsaved or self._data.has_decisions(root) or session.activity > self._enforced_since(session.agent)
-            )
-        return is_unsaved
+            if is_unsaved or self._data.has_decisions(root):
+                return True
+        return is_unsaved or session.activity > self._checked_since(session, root)
 
     def with_calls(
         self, store: Store, root: str, start: float = 0, end: float = float("inf")
@@ -116,9 +116,11 @@ class Decisions:
         pairs = self.with_calls(store, root, min(times), max(times)) if times else []
         return {(call.session, call.block): decision for decision, call in pairs if call}
 
-    def _enforced_since(self, agent: str) -> float:
+    def _checked_since(self, session: Session, root: str) -> float:
+        """From when the user would expect its calls to be checked: if some were, or if this viewer enforces."""
         with suppress(InputError):
-            return self._data.first_check(agent) or float("inf")
+            if (self._enforces and not session.machine) or self._data.has_decisions(root, "checked"):
+                return self._data.first_check(session.agent) or float("inf")
         return float("inf")
 
     def _save(self) -> None:

@@ -37,10 +37,12 @@ def judge(current: ReportedCall, reported: list[ReportedCall], store: Store | No
     loaded = evaluator.rules
     rules = _RulesForOneCall(loaded.name, loaded.rules, loaded.default, reads_arguments=loaded.reads_arguments)
     history, matches = history_of(current, reported, store, evaluator), list[Match]()
-    batch = _Batch(Evaluator(rules, evaluator.history_size), history, current)
+    awaits_batch = False
     with suppress(_TooSlow):
+        batch = _Batch(Evaluator(rules, evaluator.history_size), history, current)
         matches += batch.own_matches()
-        matches += batch.matches_with_later_calls()
+        matches += batch.matches_with(history.beside)
+        awaits_batch = any(action_of(match.rule) != "warn" for match in batch.matches_with(history.expected))
         for sibling in reported:
             if sibling.state == "passed" and sibling.is_open and 0 < current.at - sibling.at <= BATCH_S:
                 matches += batch.matches_of(sibling)
@@ -51,7 +53,8 @@ def judge(current: ReportedCall, reported: list[ReportedCall], store: Store | No
     if rules.disabled and action in ("warn", "pass"):
         slow = next(iter(rules.disabled)).id
         return Ruling("ask", slow, f"Rule {slow} could not be checked: one of its patterns took too long.", hits)
-    return Ruling(action, hits[0].rule, _reason(hits[0], current), hits) if hits else Ruling("pass")
+    ruling = Ruling(action, hits[0].rule, _reason(hits[0], current), hits) if hits else Ruling("pass")
+    return ruling._replace(awaits_batch=awaits_batch and action != "deny")
 
 
 class _Batch:
@@ -64,12 +67,12 @@ class _Batch:
     def own_matches(self) -> list[Match]:
         return self._matcher.hits(self._call)
 
-    def matches_with_later_calls(self) -> list[Match]:
-        """As if the calls that were reported just after it had come first."""
-        for call in self._history.beside:
+    def matches_with(self, later: list[Call]) -> list[Match]:
+        """The further matches if these calls had come first. They stay in the history."""
+        for call in later:
             self._matcher.remember(call)
-        found = self._matcher.hits(self._call) if self._history.beside else []
-        return [match for match in found if self._rests_on(match, self._history.beside)]
+        found = self._matcher.hits(self._call) if later else []
+        return [match for match in found if self._rests_on(match, later)]
 
     def matches_of(self, sibling: ReportedCall) -> list[Match]:
         """The chains that this call would complete for one that has just been let go, and can no longer be stopped."""

@@ -16,6 +16,8 @@ class History(NamedTuple):
     earlier: list[Call]
     # The calls that were reported after this one, so they run beside it.
     beside: list[Call]
+    # The calls that the log has after this one, and no hook has reported yet. They may run beside it, or after it.
+    expected: list[Call]
     # For each session, the calls of each tool that are older than any of these.
     older_counts: dict[str, Counter[str]]
 
@@ -35,24 +37,25 @@ def history_of(
         current.block.branch = session.branch
     twins = match_up([one.sighting for one in others], logged, SAME_RUN_S)
     taken = set(map(id, twins.values()))
-    unreported = _without_current(current, [call for call in logged if id(call) not in taken])
-    earlier, beside = unreported, []
+    earlier, expected = _around_current(current, [call for call in logged if id(call) not in taken])
+    beside = []
     for index, one in enumerate(others):
         twin = twins.get(index)
         if one.at > current.at:
             beside.append(replace(one.call, at=current.at))
         else:
             earlier.append(twin if twin and twin.outcome != "unfinished" else one.call)
-    return History(sorted(earlier, key=lambda call: (call.at, call.session, call.order)), beside, older)
+    return History(sorted(earlier, key=lambda call: (call.at, call.session, call.order)), beside, expected, older)
 
 
-def _without_current(current: ReportedCall, logged: list[Call]) -> list[Call]:
-    """An agent may log a whole batch before it runs any of it. The call itself and those after it are no history."""
+def _around_current(current: ReportedCall, logged: list[Call]) -> tuple[list[Call], list[Call]]:
+    """The calls before it and after it. An agent may log a whole batch before it runs any of it."""
     pending = [call for call in logged if call.outcome == "unfinished"]
     if (own := match_up([current.sighting], pending).get(0)) is None:
-        return logged
-    later = {id(call) for call in pending if call.session == own.session and call.order >= own.order}
-    return [call for call in logged if id(call) not in later]
+        return logged, []
+    later = [call for call in pending if call.session == own.session and call.order > own.order]
+    left_out = set(map(id, [own, *later]))
+    return [call for call in logged if id(call) not in left_out], later
 
 
 def _logged(store: Store, root: str, start: float, evaluator: Evaluator) -> tuple[list[Call], dict[str, Counter[str]]]:

@@ -15,6 +15,8 @@ class Ruling(NamedTuple):
     # For the model or the user: the rule's message and its evidence.
     reason: str = ""
     hits: tuple[Hit, ...] = ()
+    # The log has a later call that would stop this one if the two ran side by side. Only its hook can show that.
+    awaits_batch: bool = False
 
 
 def action_of(rule: Rule) -> Action:

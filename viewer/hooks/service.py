@@ -1,5 +1,6 @@
 """Answers hooks: a request in, then perhaps "held", then one reply out. It knows nothing of the transport."""
 
+import logging
 import sqlite3
 import threading
 import time
@@ -15,7 +16,6 @@ from viewer.config import Settings
 from viewer.events.hub import EventHub
 from viewer.events.update import Update
 from viewer.hits.reload import LoadedRules
-from viewer.hooks import prompts
 from viewer.hooks.approvals import Approval, Approvals, denial
 from viewer.hooks.calls import Family, ReportedCall
 from viewer.hooks.context import Contexts
@@ -23,6 +23,7 @@ from viewer.hooks.decisions import Decisions
 from viewer.hooks.enforcement import judge
 from viewer.hooks.events import HookEvent, event_of
 from viewer.hooks.messages import HookRequest, OnClose, Reply, Send
+from viewer.hooks.prompts import answered_elsewhere
 from viewer.hooks.ruling import Ruling
 from viewer.hooks.setups import Setups
 from viewer.hooks.statuses import report_after, report_of
@@ -33,8 +34,12 @@ from viewer.store.hook_data import HookData
 
 # How long a call waits for the hooks of the calls that run beside it, before the rules see it.
 GATHER_S = 0.02
+# And how long if the log shows that one of those would stop it.
+EXPECT_S = 0.75
 WATCH_EVERY_S = 0.1
 MOST_FAMILIES = 200
+
+log = logging.getLogger(__name__)
 
 
 class HookService:
@@ -51,7 +56,10 @@ class HookService:
         self._settings, self._index, self._rules, self._events, self._report = settings, index, rules, events, report
         data = HookData(settings.state_dir)
         self.setups, self.contexts = Setups(settings.state_dir), Contexts(data, settings.budget)
-        self.approvals, self.decisions = Approvals(self._approval_changed), Decisions(data, self._announce)
+        self.approvals, self.decisions = (
+            Approvals(self._approval_changed),
+            Decisions(data, settings.enforce, self._announce),
+        )
         self._families = LRUCache[tuple[str | None, str], Family](MOST_FAMILIES)
         self._lock, self._report_lock = threading.Lock(), threading.Lock()
         self._has_open, self._is_closed = threading.Event(), False
@@ -100,6 +108,8 @@ class HookService:
         time.sleep(max(0, min(GATHER_S, event.at + GATHER_S - time.time())))
         with family.lock:
             ruling = self._judge(call, family)
+            while ruling.awaits_batch and (left := event.at + EXPECT_S - time.time()) > 0 and family.lock.wait(left):
+                ruling = self._judge(call, family)
             is_retry = ruling.action in ("deny", "ask") and self.approvals.use_retry(call)
             call.state = "passed" if is_retry or ruling.action in ("warn", "pass") else "stopped"
         protocol = event.protocol
@@ -172,8 +182,10 @@ class HookService:
         try:
             with self._index.snapshot() as store:
                 call.ruling = judge(call, family.calls, store, self._rules.evaluator)
-        except sqlite3.DatabaseError:
-            # The index is being rebuilt. The calls that hooks have reported are still known.
+        except Exception as error:
+            # The index may be in the middle of a rebuild. The calls that hooks have reported are still known.
+            is_foreseen = isinstance(error, sqlite3.DatabaseError | OSError)
+            log.warning("A call is checked without its log: %s", error, exc_info=not is_foreseen)
             call.ruling = judge(call, family.calls, None, self._rules.evaluator)
         return call.ruling
 
@@ -225,7 +237,7 @@ class HookService:
     def _end_answered(self, asked: list[Approval]) -> None:
         try:
             with self._index.snapshot() as store:
-                over = [one for one in asked if prompts.is_over(one, store)]
+                over = answered_elsewhere(asked, store)
         except (sqlite3.DatabaseError, OSError):
             return
         for approval in over:

@@ -36,7 +36,8 @@ def combined_report(session: Evidence, logged: StatusReport) -> StatusReport:
     hook, presence = session.reported, session.presence
     if hook is None or not (hook.is_held or _still_holds(hook, session, logged)):
         return _observed_report(session, logged)
-    is_watched = hook.is_held or hook.shows_answer or (presence is not None and presence.alive and presence.certain)
+    sees_process = presence is not None and presence.alive and (presence.certain or presence.status == "waiting")
+    is_watched = hook.is_held or hook.shows_answer or sees_process
     certain = hook.status != "waiting" or is_watched or datetime.now(UTC) - hook.since < _PROMPT_IS_CERTAIN_FOR
     return StatusReport(hook.status, hook.reason, hook.since, certain)
 

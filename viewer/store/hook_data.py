@@ -55,9 +55,10 @@ class HookData(UserData):
         with self._transaction(write=False) as db:
             return [Decision(**row) for row in db.execute(query, [session, start, end])]
 
-    def has_decisions(self, session: str) -> bool:
+    def has_decisions(self, session: str, outcome: DecisionOutcome | None = None) -> bool:
+        query = "SELECT 1 FROM decisions WHERE session = ? AND outcome = coalesce(?, outcome) LIMIT 1"
         with self._transaction(write=False) as db:
-            return bool(db.execute("SELECT 1 FROM decisions WHERE session = ? LIMIT 1", [session]).fetchone())
+            return bool(db.execute(query, [session, outcome]).fetchone())
 
     def first_check(self, agent: str) -> float | None:
         query = "SELECT min(called) FROM decisions WHERE outcome = 'checked' AND agent = ?"
