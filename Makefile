@@ -23,6 +23,7 @@ bench: .venv/dev.done
 	$(BIN)/python -m benchmark.rules
 	$(BIN)/python -m benchmark.hooks
 	$(BIN)/python -m benchmark.pages
+	$(BIN)/python -m benchmark.usage
 	$(BIN)/python -m benchmark.stress
 	$(BIN)/python -m benchmark.opencode
 

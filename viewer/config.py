@@ -62,6 +62,9 @@ class Settings:
     port: int | None = None
     open_browser: bool = True
     alerts: AlertSettings = AlertSettings()
+    # In dollars.
+    daily_budget: float | None = None
+    session_budget: float | None = None
     prices: dict[str, Rates] = field(default_factory=dict)
     # Their mirrors are among the roots.
     remotes: tuple[Remote, ...] = ()

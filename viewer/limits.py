@@ -7,8 +7,9 @@ HISTORY_CALLS = 100
 SCRATCHPAD_BUDGET = 90_000
 DEMO_BUDGET = 800
 # The kinds of cause under Needs you, and the severities of its hits.
-ALERT_KINDS = ("waiting", "failed", "hit", "loop")
+ALERT_KINDS = ("waiting", "failed", "hit", "loop", "budget")
 ALERT_SEVERITIES = ("high", "critical")
+USAGE_KEYS = ("day", "project", "model", "agent", "machine", "session")
 
 LINE_BYTES = 128 * 1024 * 1024
 SIDE_FILE_BYTES = 16 * 1024 * 1024

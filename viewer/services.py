@@ -19,6 +19,7 @@ from viewer.status.queue import QueueCache
 from viewer.store.hook_data import HookData
 from viewer.store.index import Index
 from viewer.store.user_data import UserData
+from viewer.usage.service import UsageService
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Services:
     hooks: HookService
     hook_listener: Listener
     pairing: Pairing
+    usage: UsageService
 
 
 @contextmanager
@@ -49,6 +51,7 @@ def open_services(settings: Settings) -> Iterator[Services]:
         closing(Indexer(options, index, events, rules)) as indexer,
         closing(rules),
         closing(alerts),
+        closing(UsageService(settings, index, events)) as usage,
         closing(HookService(settings, index, rules, events, indexer.report_status)) as hooks,
         closing(Listener(settings.state_dir, hooks.handle, events.notify_all)) as listener,
         closing(Connections(settings, machines := Machines(indexer, events.notify_all), hooks.handle)),
@@ -61,11 +64,11 @@ def open_services(settings: Settings) -> Iterator[Services]:
 
         events.on_viewed_change = indexer.viewed_changed
         rules.watch(rules_changed)
-        queue = QueueCache(index.snapshot, lambda: events.revision)
+        queue = QueueCache(index.snapshot, lambda: events.revision, usage.causes)
         alerts.start(queue, events, indexer)
         user_data, pairing = UserData(settings.state_dir), Pairing(settings.token, HookData(settings.state_dir))
         yield Services(
-            settings, index, indexer, events, rules, queue, user_data, alerts, machines, hooks, listener, pairing
+            settings, index, indexer, events, rules, queue, user_data, alerts, machines, hooks, listener, pairing, usage
         )
 
 

@@ -12,6 +12,7 @@ WIDTHS = (390, 1280, 1440)
 PAGES = [
     "/",
     "/history",
+    "/usage?by=session",
     "/search?q=menu",
     "/files",
     "/files?path={file}",
@@ -19,6 +20,7 @@ PAGES = [
     "/sessions/none",
     "{session}/review",
     "{session}/summary",
+    "{session}/usage",
     "{session}/scratchpad",
     "{session}/raw",
     "{session}?at={block}",

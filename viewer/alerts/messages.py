@@ -93,5 +93,6 @@ def _kind(subject: Cause | Turn) -> str:
         "waiting": f"waiting {wanted[2] if wanted else 'for you'}",
         "hit": f"{subject.severity} rule hit",
         "loop": "a call keeps failing",
+        "budget": "a budget is passed",
     }
     return f"{'' if subject.certain else 'probably '}{phrases.get(subject.kind, subject.kind)}"

@@ -7,9 +7,23 @@ from typing import Any, NoReturn
 from viewer.cli import values
 from viewer.cli.options import FROM_ENVIRONMENT, OF_OTHER_MACHINES, OPTIONS, default_of, key_of, variable_of
 from viewer.cli.terminal import terminal_safe
+from viewer.limits import USAGE_KEYS
 from viewer.version import __version__
 
-COMMANDS = ("serve", "demo", "show", "check", "search", "export", "review", "send", "database", "scratchpad", "hooks")
+COMMANDS = (
+    "serve",
+    "demo",
+    "show",
+    "check",
+    "search",
+    "export",
+    "review",
+    "usage",
+    "send",
+    "database",
+    "scratchpad",
+    "hooks",
+)
 _PATHS_HELP = "log files or folders (default: `paths` in the config file, or else the agents' usual folders)"
 # The flags of the first release. An abbreviation of just one of them means that one, even if a later flag starts alike.
 _SERVE_FLAGS = "budget help history host keep-all no-open poll port replay-events rules state-dir token"
@@ -86,6 +100,7 @@ def parser() -> ArgumentParser:
     _search_flags(command("search", "print the blocks that hold some words, newest first"))
     _export_flags(command("export", "write a session, a part of it or a hit as one HTML or Markdown file"))
     _review_flags(command("review", "print what a session changed and how its tests went, as Markdown"))
+    _usage_flags(command("usage", "print tokens and cost, also of sessions whose logs are gone"))
     _scratchpad_commands(command("scratchpad", "write or print an agent's working memory"))
     _hooks_commands(command("hooks", "let agents report to the viewer, and take its answers"))
     return root
@@ -196,6 +211,28 @@ def _review_flags(command: ArgumentParser) -> None:
     help = "exit with 1 unless tests passed after the last edit"
     command.add_argument("--require-tests", action="store_true", help=help)
     _setting_flags(command, "review", "rules", "state_dir")
+
+
+def _usage_flags(command: ArgumentParser) -> None:
+    command.add_argument("paths", nargs="*", metavar="PATH", help=f"{_PATHS_HELP}, with all that was recorded")
+    help = f"what a row stands for: {', '.join(USAGE_KEYS)} (default: day)"
+    command.add_argument("--by", type=str.lower, choices=USAGE_KEYS, default="day", metavar="KEY", help=help)
+    for name, metavar, help in (
+        ("--since", "DATE", "from this day or time on, such as 2026-03-02"),
+        ("--until", "DATE", "up to the end of this day, or to this time"),
+        ("--zone", "NAME", "the time zone of days, such as Europe/Paris (default: this machine's)"),
+        ("--project", "NAME", "only this project"),
+        ("--agent", "NAME", "only this agent, such as claude or codex"),
+        ("--model", "NAME", "only this model"),
+        ("--machine", "NAME", "only this machine; `local` for this one"),
+        ("--session", "ID", "only this session, with its sub-agents"),
+    ):
+        command.add_argument(name, type=_text, metavar=metavar, default="", help=help)
+    action = command.add_mutually_exclusive_group()
+    action.add_argument("--json", action="store_true", help="print JSON")
+    action.add_argument("--csv", action="store_true", help="print CSV")
+    action.add_argument("--forget", action="store_true", help="delete the recorded requests that match")
+    _setting_flags(command, "usage", "state_dir", "remote", "database")
 
 
 def _scratchpad_commands(command: ArgumentParser) -> None:

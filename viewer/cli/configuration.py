@@ -99,6 +99,8 @@ class Config(BaseSettings):
     notify_kinds: Annotated[tuple[str, ...], BeforeValidator(OPTIONS["notify_kinds"].check)]
     notify_severity: Annotated[str, BeforeValidator(OPTIONS["notify_severity"].check)]
     notify_details: bool
+    daily_budget: Annotated[float, BeforeValidator(OPTIONS["daily_budget"].check)] | None
+    session_budget: Annotated[float, BeforeValidator(OPTIONS["session_budget"].check)] | None
     prices: dict[str, _ModelPrices] = Field(default_factory=dict)
 
     @classmethod

@@ -61,6 +61,8 @@ OPTIONS = {
         "SEVERITY",
     ),
     "notify_details": Option("put commands and the agent's words in alerts", False),
+    "daily_budget": Option("say when a day's cost passes this; 0 for never", None, values.dollars, "DOLLARS"),
+    "session_budget": Option("say when a session's cost passes this; 0 for never", None, values.dollars, "DOLLARS"),
 }
 
 OF_OTHER_MACHINES = ("remote", "database", "machines", "days")
@@ -77,6 +79,7 @@ FROM_ENVIRONMENT: Mapping[str, tuple[str, ...]] = {
     # These two were released ignoring the variables of `rules` and `history`, and scripts rely on the hits they find.
     "export": ("state_dir",),
     "review": ("state_dir",),
+    "usage": ("state_dir", "remote", "database"),
     "check": (),
 }
 FROM_FILE: Mapping[str, tuple[str, ...]] = {
@@ -88,6 +91,7 @@ FROM_FILE: Mapping[str, tuple[str, ...]] = {
     "database": ("database",),
     "send": ("paths", "poll", "state_dir"),
     "hooks": ("state_dir",),
+    "usage": ("paths", "state_dir", "remote", "database", "prices"),
     # With the same rules and history, these find the hits that `serve` shows.
     "export": ("state_dir", "rules", "history"),
     "review": ("state_dir", "rules", "history"),

@@ -109,6 +109,8 @@ def settings_from(config: Config, roots: list[str], state_dir: Path) -> Settings
         port=config.port,
         token=config.token or (None if is_private else secrets.token_urlsafe(24)),
         public_url=config.public_url or None,
+        daily_budget=config.daily_budget,
+        session_budget=config.session_budget,
         prices=config.rates,
         open_browser=not config.no_open,
         alerts=AlertSettings(tuple(config.notify), config.notify_kinds, config.notify_severity, config.notify_details),

@@ -1,6 +1,7 @@
 """A session's header: all that is known about it apart from its blocks."""
 
 from datetime import UTC, datetime, timedelta
+from operator import mul
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -31,6 +32,10 @@ STOPPED = ("error", "interrupted", "denied")
 _LAST_WORDS = timedelta(seconds=5)
 
 
+# For each field of `Tokens`. The usage ledger stores weights, so these must not change.
+WEIGHTS = (20, 100, 2, 25)
+
+
 class Tokens(Struct, frozen=True, gc=False):
     input: int = 0
     output: int = 0
@@ -44,7 +49,7 @@ class Tokens(Struct, frozen=True, gc=False):
     @property
     def weight(self) -> int:
         """In proportion to what these tokens cost on a Claude model. A logged total is shared out by it."""
-        return 20 * self.input + 100 * self.output + 2 * self.cache_read + 25 * self.cache_write
+        return sum(map(mul, WEIGHTS, (self.input, self.output, self.cache_read, self.cache_write)))
 
     def plus(self, other: "Tokens", times: int = 1) -> "Tokens":
         return Tokens(

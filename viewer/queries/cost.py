@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from viewer.model.cost import Cost
 from viewer.model.sessions import Session
+from viewer.model.spending import LoggedCost
 from viewer.queries.prices import Prices, price
 from viewer.store.store import Store
 from viewer.store.usage import RequestGroup
@@ -41,10 +42,11 @@ def logged_rates(store: Store, session: Session) -> dict[str, float]:
     weights = Counter[str]()
     for group in [] if top.forked_from else store.usage.totals(store.sessions.with_descendants(top.id)):
         weights[group.model] += group.tokens.weight
-    return {
-        model: logged.dollars / min(weights[model] or logged.weight, logged.weight)
-        for model, logged in top.logged_costs.items()
-    }
+    return {model: shared_rate(logged, weights[model]) for model, logged in top.logged_costs.items()}
+
+
+def shared_rate(logged: LoggedCost, weight: int) -> float:
+    return logged.dollars / min(weight or logged.weight, logged.weight)
 
 
 def with_logged(group: RequestGroup, rates: Mapping[str, float]) -> RequestGroup:

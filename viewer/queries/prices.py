@@ -25,9 +25,10 @@ _BEDROCK = re.compile(r"(?:^|/)((?:[a-z-]+\.)?(?:anthropic|amazon|meta|mistral|o
 _VERTEX = re.compile(r"(?:^|/)([^/]+@[^/]+)$")
 
 
-def price(group: RequestGroup, prices: Prices) -> Cost:
-    tokens = group.tokens
-    if (rates := rates_for(group, prices)) is None:
+def price(group: RequestGroup, prices: Prices, size: float | None = None) -> Cost:
+    """At the rates for a context of this size, which by default is the requests' average."""
+    tokens, size = group.tokens, size or group.tokens.context / group.requests
+    if (rates := rates_at(group.model, group.tier, int(group.at // DAY_S), size, prices)) is None:
         unpriced = tokens.context + tokens.output if group.logged is None else 0
         return Cost(group.requests, tokens, group.logged, unpriced, group.logged or 0)
     hour = min(group.cache_write_1h, tokens.cache_write)
@@ -41,11 +42,10 @@ def price(group: RequestGroup, prices: Prices) -> Cost:
     return Cost(group.requests, tokens, dollars / 1e6, unpriced)
 
 
-def rates_for(group: RequestGroup, prices: Prices) -> Rates | None:
-    if prices and (given := prices.get(f"{group.model} {group.tier}".strip().lower())):
+def rates_at(model: str, tier: str, day: int, size: float, prices: Prices) -> Rates | None:
+    if prices and (given := prices.get(f"{model} {tier}".strip().lower())):
         return given
-    size = group.tokens.context / group.requests
-    for above, rates in _listed_rates(group.model, group.tier, group.at and int(group.at // DAY_S)):
+    for above, rates in _listed_rates(model, tier, day):
         if size > above:
             return rates
     return None
@@ -56,7 +56,7 @@ def load_price_table() -> None:
 
 
 @lru_cache(maxsize=20_000)
-def _listed_rates(model: str, tier: str, day: int | None) -> list[tuple[int, Rates]]:
+def _listed_rates(model: str, tier: str, day: int) -> list[tuple[int, Rates]]:
     """The rates on a day, each for requests whose context is above a size. The largest size comes first.
 
     The library's own calculation takes 0.4 ms, which is too slow for each row of a year's usage.

@@ -11,7 +11,7 @@ STATIC = HOME / "static"
 MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}
 SHEETS = (
     *("tokens", "frame", "transcript", "code", "panes", "notes", "controls", "digging", "timeline", "home", "rules"),
-    *("requests", "review", "approvals"),
+    *("requests", "review", "usage", "approvals"),
 )
 
 

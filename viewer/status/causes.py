@@ -21,7 +21,7 @@ NOT_LOGGED = "The log does not say yet what it wants."
 class Cause(NamedTuple):
     # The same for as long as the cause lasts.
     id: str
-    kind: Literal["waiting", "failed", "hit", "loop"]
+    kind: Literal["waiting", "failed", "hit", "loop", "budget"]
     text: str
     session: str
     block: str | None

@@ -63,7 +63,13 @@ class Queue(NamedTuple):
 class QueueCache:
     """All tabs share one queue, which is built again after any change, and at least every second."""
 
-    def __init__(self, snapshot: Callable[[], AbstractContextManager[Store]], revision: Callable[[], int]) -> None:
+    def __init__(
+        self,
+        snapshot: Callable[[], AbstractContextManager[Store]],
+        revision: Callable[[], int],
+        budget_causes: Callable[[], Sequence[Cause]] = tuple,
+    ) -> None:
+        self._budget_causes = budget_causes
         self._snapshot, self._revision, self._lock = snapshot, revision, threading.Lock()
         self._made: tuple[int, float, Queue] | None = None
 
@@ -72,11 +78,11 @@ class QueueCache:
             revision, now = self._revision(), time.monotonic()
             if not self._made or self._made[0] != revision or now - self._made[1] > FRESH_FOR_S:
                 with self._snapshot() as store:
-                    self._made = (revision, now, queue_of(store))
+                    self._made = (revision, now, queue_of(store, self._budget_causes()))
             return self._made[2]
 
 
-def queue_of(store: Store) -> Queue:
+def queue_of(store: Store, budget_causes: Sequence[Cause] = ()) -> Queue:
     now = datetime.now(UTC)
     # By the session at the top of each family. One that only works is here with none.
     causes: dict[str, list[Cause]] = defaultdict(list)
@@ -89,6 +95,8 @@ def queue_of(store: Store) -> Queue:
     holders = store.sessions.by_id(tops)
     for group in hits:
         causes[tops[group.hits[0].session]].append(hit_cause(group, holders[group.hits[0].session]))
+    for cause in budget_causes:
+        causes[store.sessions.top(cause.session)].append(cause)
     unread = latest_unread(store)
     # A sub-agent may work on after its parent's turn.
     for turn in unread.turns:

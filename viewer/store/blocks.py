@@ -62,6 +62,14 @@ class Blocks(Table):
         )
         return self.at_order(session, order)
 
+    def cause_between(self, session: str, after: int, until: int) -> Block | None:
+        """Of the blocks that appeared between two positions: the last prompt, or else the last of any type."""
+        where = "appeared > ? AND appeared <= ? ORDER BY instr(facets, ' causes ') > 0 DESC, blocks.ord DESC LIMIT 1"
+        return next(iter(self._select(session, where, after, until)), None)
+
+    def calls_appeared(self, session: str, after: int, until: int) -> list[Block]:
+        return self._select(session, "appeared > ? AND appeared <= ? AND type = 'tool_call'", after, until)
+
     def last_at(self, session: str, time: datetime) -> Block | None:
         where = "blocks.at <= ? ORDER BY blocks.ord DESC LIMIT 1"
         return next(iter(self._select(session, where, time.timestamp())), None)

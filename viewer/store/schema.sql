@@ -10,8 +10,10 @@ CREATE INDEX sources_by_doc ON sources (doc);
 CREATE TABLE memos (source TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (source, key)) WITHOUT ROWID;
 
 -- `data` is the whole session. The other columns repeat what queries filter and sort by.
+-- Each version of a session gets a new `serial`.
 CREATE TABLE sessions (
-    id TEXT PRIMARY KEY, source TEXT NOT NULL, owner TEXT, parent TEXT, opening TEXT,
+    serial INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE, source TEXT NOT NULL, owner TEXT, parent TEXT, opening TEXT,
     logged_status TEXT NOT NULL, words TEXT NOT NULL, updated REAL NOT NULL, agent TEXT NOT NULL,
     location BLOB, folder TEXT NOT NULL, folder_name TEXT NOT NULL, started REAL, failures INTEGER NOT NULL,
     kept TEXT, listed INTEGER NOT NULL, expires REAL, machine TEXT,
@@ -126,6 +128,10 @@ CREATE TABLE usage (
 );
 CREATE INDEX usage_in_order ON usage (session, position);
 CREATE INDEX usage_copied ON usage (session) WHERE copied;
+
+-- Tells this index from the one that it replaced, whose serials meant other rows.
+CREATE TABLE identity (id TEXT NOT NULL);
+INSERT INTO identity VALUES (hex(randomblob(8)));
 
 -- Running totals of a session's own requests that have the same price per token. `at` is the start of a day.
 CREATE TABLE usage_totals (

@@ -99,6 +99,11 @@ class Sessions(Table):
     def by_id(self, sessions: Iterable[str]) -> dict[str, Session]:
         return {session.id: session for session in self.several(sessions)}
 
+    def saved_between(self, after: int, until: int, others: Iterable[str]) -> list[Session]:
+        """By serial, and some others. They have only what their logs say, with no presence or project."""
+        query = f"SELECT data FROM sessions WHERE serial > ? AND serial <= ? OR id {IN_LIST}"
+        return [decoded(data, _SESSIONS) for data in self._column(query, after, until, listed(others))]
+
     def of_source(self, source: str) -> list[Session]:
         return self._select("source = ? ORDER BY id", source)
 
@@ -129,6 +134,9 @@ class Sessions(Table):
             machine,
             limit,
         )
+
+    def latest_of(self, agent: str, limit: int) -> list[Session]:
+        return self._select("agent = ? ORDER BY updated DESC, id DESC LIMIT ?", agent, limit)
 
     def ancestors(self, session: str) -> list[str]:
         """Nearest first. The last may be a session whose log we do not have."""

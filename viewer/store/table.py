@@ -26,13 +26,13 @@ class Table:
         """The results of a query for one column."""
         return [row[0] for row in self._db.execute(query, parameters)]
 
-    def _insert(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+    def _insert(self, statement: str, rows: Sequence[Sequence[object]], ending: str = "") -> None:
         """Insert many rows per statement, because each statement releases the GIL and regaining it can be slow."""
         start = 0
         for size in _BATCH_SIZES if rows else ():
             while len(rows) - start >= size:
                 values = [*chain.from_iterable(rows[start : start + size])]
-                self._db.execute(_with_placeholders(statement, len(rows[0]), size), values)
+                self._db.execute(_with_placeholders(statement, len(rows[0]), size) + ending, values)
                 start += size
 
 

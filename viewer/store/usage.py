@@ -82,6 +82,25 @@ class Requests(Table):
         rows = self._db.execute(f"{query} ORDER BY position, at", [session])
         return [Request(row[0], RequestGroup.of(row[1:])) for row in rows]
 
+    def index_id(self) -> str:
+        return str(self._value("SELECT id FROM identity"))
+
+    def last_serials(self) -> list[int]:
+        """Of requests and of sessions."""
+        return [
+            self._value("SELECT seq FROM sqlite_sequence WHERE name = ?", name) or 0 for name in ("usage", "sessions")
+        ]
+
+    def saved_between(self, after: int, until: int) -> list[list[Any]]:
+        """By serial, without copies: the session, the request, and the columns from `at` on."""
+        row = f"json_array(session, request, at, model, tier, bracket, {_COUNTS})"
+        query = f"SELECT json_group_array({row}) FROM usage WHERE serial > ? AND serial <= ? AND NOT copied"
+        rows: list[list[Any]] = json.loads(self._value(query, after, until))
+        return rows
+
+    def holding_copies(self) -> list[str]:
+        return self._column("SELECT DISTINCT session FROM usage INDEXED BY usage_copied WHERE copied")
+
     def context(
         self, session: str, points: int, drops: list[int], position: int | None = None, time: float = math.inf
     ) -> list[tuple[int, int]]:

@@ -28,7 +28,13 @@ class BlindSpot(NamedTuple):
 def blind_spots(services: Services, store: Store, queue: Queue) -> list[BlindSpot]:
     """The one list of reasons for which the home page does not say "Nothing needs you"."""
     in_sources = [*_in_machines(services), *_in_logs(services)]
-    return [*in_sources, *_in_rules(services, store), *_in_queue(queue), *_in_hooks(services, store)]
+    return [
+        *in_sources,
+        *_in_rules(services, store),
+        *_in_queue(queue),
+        *_in_budgets(services),
+        *_in_hooks(services, store),
+    ]
 
 
 def _in_machines(services: Services) -> Iterator[BlindSpot]:
@@ -80,6 +86,15 @@ def _in_queue(queue: Queue) -> Iterator[BlindSpot]:
     if unseen := sum(_may_be_at_a_prompt(entry.session) for entry in queue.working):
         text = f"{counted(unseen, 'session')} under Working may be waiting for permission"
         yield BlindSpot(f"{text}: a call has no result, and the agent's process cannot be seen.")
+
+
+def _in_budgets(services: Services) -> Iterator[BlindSpot]:
+    if services.usage.trouble and services.usage.has_budget:
+        yield BlindSpot(f"Budgets are not being checked. {services.usage.trouble}")
+    if unpriced := services.usage.budget_check.unpriced_tokens:
+        yield BlindSpot(
+            f"Budgets leave out {counted(unpriced, 'recent token')} with no price.", "See which", "/usage?by=model"
+        )
 
 
 def _may_be_at_a_prompt(session: Session) -> bool:

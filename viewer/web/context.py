@@ -86,7 +86,7 @@ class Context:
 
     def session_page(self, template: str, /, **variables: object) -> Response:
         """A page that extends `session_tab.html`. It shows no status, since nothing would keep that current."""
-        head = panes.head_pane(self.store, self.session, past=True)
+        head = panes.head_pane(self.store, self.session, self.services.settings.prices, past=True)
         return self.page(template, session=self.session, head=head, **variables)
 
     def framed(self, template: str, sessions: Markup | None, status: int = 200, /, **variables: object) -> Response:

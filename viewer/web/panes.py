@@ -11,8 +11,10 @@ from viewer.hooks.ruling import action_of
 from viewer.keep.files import unwatched_side_folder
 from viewer.model.hits import HitGroup, grouped
 from viewer.model.sessions import Session
+from viewer.queries.cost import cost_of
 from viewer.queries.moment import Moment
 from viewer.queries.notes import LISTED_NOTES, notes_of
+from viewer.queries.prices import Prices
 from viewer.render.secrets import masking, masks_for
 from viewer.render.templating import render
 from viewer.review.runs import runs_in_turn
@@ -191,15 +193,17 @@ def rules_panes(services: Services, store: Store, params: RulesPageParams) -> Pa
     }
 
 
-def head_pane(store: Store, session: Session, *, past: bool) -> Markup:
+def head_pane(store: Store, session: Session, prices: Prices | None, *, past: bool) -> Markup:
+    """Without prices it shows no cost, which a past moment does not have."""
+    cost = None if prices is None else cost_of(store, session, prices)
     related = store.sessions.by_id(filter(None, [session.parent, session.forked_from]))
-    return _pane("head", session=session, related=related, past=past)
+    return _pane("head", session=session, related=related, cost=cost, past=past)
 
 
 def _heading(services: Services, store: Store, session: Session, *, past: bool) -> Panes:
     problems = store.sessions.skipped(session.id, limit=SHOWN_PROBLEMS)
     return {
-        "head": head_pane(store, session, past=past),
+        "head": head_pane(store, session, None if past else services.settings.prices, past=past),
         "notices": _pane(
             "notices",
             session=session,

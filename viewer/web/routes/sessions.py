@@ -2,7 +2,9 @@
 
 from starlette.responses import Response
 
+from viewer.model.cost import Cost
 from viewer.model.sessions import Session
+from viewer.queries.cost import cost_of
 from viewer.store.history import SORTS, HistoryRow
 from viewer.store.store import Store
 from viewer.web import panes
@@ -51,13 +53,25 @@ def history_page(context: Context, params: HistoryParams) -> Response:
     rows, total, found = _history(context.store, params)
     choices = {"projects": context.store.projects.all(), "used_agents": context.store.history.agents()}
     form = {"params": params, "query": params.given, "sorts": SORTS, **choices}
-    return context.page("history.html", lines=rows, total=total, sessions=found, progress=context.progress, **form)
+    return context.page(
+        "history.html",
+        costs=_costs(context, found),
+        lines=rows,
+        total=total,
+        sessions=found,
+        progress=context.progress,
+        **form,
+    )
 
 
 def history(context: Context, params: HistoryParams) -> HistoryJson:
     """The top-level sessions, with totals that include their sub-agents."""
     rows, total, found = _history(context.store, params)
-    listed = [HistoryRowJson.of(row, session=_json(context.store, found[row.session])) for row in rows]
+    costs = _costs(context, found)
+    listed = [
+        HistoryRowJson.of(costs[row.session], **row._asdict() | {"session": _json(context.store, found[row.session])})
+        for row in rows
+    ]
     return HistoryJson(history=listed, total=total)
 
 
@@ -71,6 +85,10 @@ def _history(store: Store, params: HistoryParams) -> tuple[list[HistoryRow], int
         start=params.start,
     )
     return rows, total, store.sessions.by_id(row.session for row in rows)
+
+
+def _costs(context: Context, found: dict[str, Session]) -> dict[str, Cost]:
+    return {key: cost_of(context.store, one, context.services.settings.prices) for key, one in found.items()}
 
 
 def _json(store: Store, found: Session) -> SessionJson:

@@ -21,10 +21,11 @@ from viewer.web.routes import (
     summary,
     transcript,
     turns,
+    usage,
 )
 
 _MODULES = (
-    *(sessions, transcript, block_parts, raw_log, summary, review, scratchpad, export, keep),
+    *(sessions, transcript, block_parts, raw_log, summary, review, usage, scratchpad, export, keep),
     *(search, hits, hooks, rules, status, machines, turns, alerts, streams, static, openapi),
 )
 ROUTES = [route for module in _MODULES for route in module.ROUTES]

@@ -72,13 +72,21 @@ class SessionFilters(Params):
         _timestamp(text, info.data.get("zone"), end_of_day=info.field_name == "until")
         return text
 
+    @property
+    def span(self) -> tuple[float | None, float | None]:
+        return (
+            _timestamp(self.since, self.zone, end_of_day=False) if self.since else None,
+            _timestamp(self.until, self.zone, end_of_day=True) if self.until else None,
+        )
+
     def scope(self, store: Store) -> Scope:
+        since, until = self.span
         return Scope(
             project=self.project and comparable(self.project),
             agent=self.agent,
             machine=self.machine,
-            since=_timestamp(self.since, self.zone, end_of_day=False) if self.since else None,
-            until=_timestamp(self.until, self.zone, end_of_day=True) if self.until else None,
+            since=since,
+            until=until,
         )
 
 
@@ -161,6 +169,8 @@ class SearchJson(ResultList):
 
 class HistoryRowJson(Answer):
     session: SessionJson
+    dollars: float | None
+    unpriced_tokens: int
     failures: int
     hits: int
     sub_agents: int

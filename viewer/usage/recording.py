@@ -1,0 +1,92 @@
+"""Copies new requests from an index into the ledger."""
+
+import os
+
+from msgspec import json
+
+from viewer.follow.files import printable
+from viewer.model.ids import digest
+from viewer.model.sessions import Location, Session, Tokens
+from viewer.render.secrets import masked, masking, masks_for
+from viewer.sources.kept_folder import KeptFolder
+from viewer.store.store import Store
+from viewer.store.usage_ledger import Entries, Ledger, Serials, SessionRow
+
+BATCH_REQUESTS, BATCH_SESSIONS = 20_000, 2_000
+# A shorter id, such as a counter, may stand for another request in another conversation.
+_UNIQUE_CHARS, _MAX_KEY_CHARS = 16, 100
+
+
+def record(store: Store, ledger: Ledger, kept_folder: KeptFolder) -> None:
+    """`store` must be a snapshot. Each batch is one transaction, which also stores how far it got."""
+    source, has_more = store.usage.index_id(), True
+    while has_more:
+        with ledger.writing() as entries, masking(lambda: masks_for(store, None)):
+            has_more = _record_batch(store, entries, source, kept_folder)
+
+
+def _record_batch(store: Store, entries: Entries, source: str, kept_folder: KeptFolder) -> bool:
+    done, last = entries.cursor(source), Serials(*store.usage.last_serials())
+    if done == last:
+        return False
+    if done.request > last.request or done.session > last.session:
+        # The index has lost its last transactions, as after a power cut.
+        done = Serials()
+    until = Serials(min(last.request, done.request + BATCH_REQUESTS), min(last.session, done.session + BATCH_SESSIONS))
+    requests = store.usage.saved_between(done.request, until.request)
+    spenders = {row[0] for row in requests}
+    sessions = {
+        one.id: one
+        for one in store.sessions.saved_between(done.session, until.session, spenders)
+        if one.id in spenders or one.tokens != Tokens() or one.logged_costs
+    }
+    # An earlier version of a rewritten log adds its requests to the session. The current version describes it.
+    described = {_name_of(one): one for one in sorted(sessions.values(), key=lambda one: not one.version_of)}
+    places = [(_name_of(one), _place_of(one, kept_folder)) for one in sessions.values()]
+    ids = entries.save_sessions([_row_of(one) for one in described.values()], places)
+    rows = [
+        (_key_of(session, request), ids[_name_of(session)], at or _time_of(session), *rest)
+        for name, request, at, *rest in requests
+        if (session := sessions.get(name))
+    ]
+    entries.save_requests(rows, store.usage.holding_copies())
+    entries.set_cursor(source, until)
+    return until != last
+
+
+def _name_of(session: Session) -> str:
+    return session.version_of or session.id
+
+
+def _key_of(session: Session, request: str) -> str:
+    """A fork keeps its origin's request ids and its first message, so both logs give the same key."""
+    if _UNIQUE_CHARS <= len(request) <= _MAX_KEY_CHARS:
+        return request
+    return digest(session.agent, session.opening or session.native_id, request)
+
+
+def _time_of(session: Session) -> float:
+    time = session.started or session.written
+    return time.timestamp() if time else 0
+
+
+def _place_of(session: Session, kept_folder: KeptFolder) -> str:
+    """The path under which a viewer's roots find the log."""
+    return printable(os.path.join(session.mirror, "files")) if session.mirror else kept_folder.original_of(session.path)
+
+
+def _row_of(session: Session) -> SessionRow:
+    """The title is masked now, since the fingerprints that find a secret in it go with the log."""
+    location = session.location or Location("", False, "")
+    return SessionRow(
+        name=_name_of(session),
+        parent=session.parent,
+        agent=session.agent,
+        machine=session.machine,
+        title=masked(session.title),
+        folder=location.folder,
+        in_repository=location.in_repository,
+        remote=location.remote,
+        is_fork=bool(session.forked_from),
+        logged_costs=json.encode(session.logged_costs).decode() if session.logged_costs else None,
+    )
