@@ -106,3 +106,36 @@
 - COMMIT=3f786850e387550fdab836ed7e6dc881de23001b
 - "sha256: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 - '{"session_id": "123e4567-e89b-12d3-a456-426614174000", "key": "123e4567-e89b-12d3-a456-426614174000"}'
+- DBPASS=«Lemon4Tree»
+- ADMIN_PASSPHRASE=«correct horse battery staple»
+- DB_PASSWORD=«Maple.Syrup»
+- define( 'AUTH_KEY',  '«JDR6g4RImaBXZBMKST9OPE26»' );
+- "'password' => env('DB_PASSWORD', '«F4llback!1»'),"
+- storePassword «andr0idKey9»
+- keyPassword "«andr0idKey8»"
+- <property name="hibernate.connection.password">«H1bern8Now»</property>
+- requirepass «R3disConf99»
+- psk="«H0meWifi2020»"
+- "variable \"db_password\" {\n  type    = string\n  default = \"«T3rraPass!9»\"\n}"
+- echo 'ana:«ChP4sswd321»' | sudo chpasswd
+- htpasswd -cb .htpasswd ana «HtP4ss98765»
+- openssl pkcs12 -export -passout pass:«Op3nSsl1234» -out a.p12
+- ngrok config add-authtoken «Nuyug1S4JSTxp4gnstZrZNe58»
+- ConvertTo-SecureString "«S3cureStr!ng»" -AsPlainText -Force
+- net user ana «N3tUser!pw1» /add
+- const secret = process.env.JWT_SECRET || '«iWPxvXnjsH55SJfsh»';
+- requests.get(url, auth=("ana", "«B4sicAuth!1»"))
+- smtp.login("ana@a.example", "«SmtpL0gin!1»")
+- source.setPassword("«J4vaSetter1»");
+- sqlplus scott/«T1gerOracle9»@db:1521/shop
+- app:«G0Dsn!pass1»@tcp(db:3306)/shop
+- src/auth/token.ts:42:export function verify()
+- net user ana /delete
+- storePassword keystoreProperties['storePassword']
+- keyPassword System.getenv("KEY_PASSWORD")
+- requests.get(url, auth=(user, password))
+- Sprintf("%s:%s@tcp(%s)/shop", user, password, host)
+- const url = process.env.TOKEN_URL || 'https://a.example';
+- setPassword(''); form.setPasswordError("Too short");
+- "variable \"db_password\" {\n  sensitive = true\n}\nvariable \"region\" {\n  default = \"north-1\"\n}"
+- Set requirepass in the settings.

@@ -17,7 +17,11 @@ _QUOTED = re.compile(
 )
 # What may stand before a setting on its line: a line number, grep's file name, a diff's sign, a comment, a list's dash.
 _LINE_START = re.compile(r"\s*(?:[\w./-]+[:-])?(?:\d+[\t→:|-])?[+<>-]?\s*(?:# ?|- )?(?:export |ENV |set )?")
+# As in `auth/token.ts:42:`, from the name's last letter on.
+_FILE_AND_LINE = re.compile(r"[a-z]:\d{1,7}[:-]")
 _LONG_WORD = re.compile(r"""[^\s"&;]{300,}""")
+# It could be an attribute, but code does not write a whole line as `PASSWORD=Some.Words`.
+_DOTTED_WORDS = re.compile(r"[A-Z][a-z]+(?:\.[A-Z]?[a-z]+)+")
 _COMMENT = re.compile(r"\s(?:#|//|;) ")
 _PLAIN_WORDS = re.compile(r"(?: [\w!?@#%^*+,.'][\w!?@#%^*+,.'-]*)+")
 # After `NAME=value `, one of these starts a command. Other words are taken as the rest of the value.
@@ -35,7 +39,7 @@ def assigned(line: str, *, escaped: bool, alone: bool) -> Iterator[tuple[int, in
         at, name = match.end(), match["name"].lstrip("-.")
         is_variable = match["sign"] == "=" and name.isupper()
         kind = holds(name)
-        if kind is None and not is_variable:
+        if (kind is None and not is_variable) or _FILE_AND_LINE.match(line, match.end("name") - 1):
             continue
         for start, end in _values(match, kind or "key", escaped=escaped, alone=alone):
             if kind or _is_generated(name, line[start:end]):
@@ -67,10 +71,11 @@ def _values(match: re.Match[str], kind: Holds, *, escaped: bool, alone: bool) ->
     word = _word(line, start, stops) if starts_line else _inline(line, start, stops, before)
     rest = _COMMENT.split(line[start : start + VALUE_CHARS], 1)[0].rstrip() if starts_line and not escaped else word
     if is_setting:
-        if values.is_setting(word, kind):
+        if values.is_setting(word, kind) or (starts_line and kind == "password" and _DOTTED_WORDS.fullmatch(word)):
             yield start, start + len(word)
         more = rest[len(word) :]
-        if kind == "password" and word and not alone and _PLAIN_WORDS.fullmatch(more) and not _PROGRAMS.match(more):
+        may_have_spaces = kind == "password" and (not alone or name.lower().endswith("phrase"))
+        if may_have_spaces and word and _PLAIN_WORDS.fullmatch(more) and not _PROGRAMS.match(more):
             yield from [(start, start + len(rest))] if values.is_setting(rest, kind) else []
         return
     for value in dict.fromkeys((rest, word)):

@@ -55,8 +55,21 @@ _PASSWORD_OPTIONS = {
     "sqlcmd|bcp|zip|unzip|mosquitto_pub|mosquitto_sub": "-P ?",
     "ldapsearch|ldapadd|ldapmodify": "-w ",
 }
+# The same for passwords that are known by what stands before them in a command, a settings file or a call.
+_PASSWORD_PLACES = {
+    "htpasswd -": r"htpasswd -[a-zA-Z]{0,4}b[a-zA-Z]{0,4} (?:-\w{1,4} ){0,3}[^\s-]\S{0,200} [\w.@-]{1,64} ",
+    "net user ": r"net user [\w.@-]{1,64} (?!/)",
+    " pass:": r"-pass(?:in|out|word)? pass:",
+    "ConvertTo-SecureString ": r"ConvertTo-SecureString (?:-String )?(?=[\"'].{1,200} -AsPlainText)",
+    "add-authtoken ": r"add-authtoken ",
+    "(?:requirepass|masterauth) ": r"(?:requirepass|masterauth) (?=\S{1,200}$)",
+    "psk=": r"\bpsk=(?=\"|[0-9a-f]{64})",
+    "auth=[(H]": r"""auth=(?:HTTP\w{1,9}Auth)?\([^(),]{1,99}, ?(?=["'])""",
+    r"\.login\(": r"""\.login\([^(),]{1,99}, ?(?=["'][^"']{0,99}\d)""",
+}
 # One word of a command line, in or out of quotes.
 _WORD = r"""(?:"((?:[^"\\]|\\.){1,500})"|'([^']{1,500})'|([^\s"'`;|&)-][^\s"'`;|]{0,500}))"""
+_STRING = r"""(?:"([^"]{1,500})"|'([^']{1,500})')"""
 _SAME_COMMAND = r"[^|;&]{0,200}?"
 
 FORMATS = (
@@ -109,6 +122,16 @@ FORMATS = (
         )
         for programs, option in _PASSWORD_OPTIONS.items()
     ),
+    *(Format("password", trigger, f"{before}{_WORD}") for trigger, before in _PASSWORD_PLACES.items()),
+    Format(
+        "password of a user", "chpasswd", r"""\becho ["']?[\w.-]{1,64}:([^\s"']{1,200})["']? ?\| ?(?:sudo )?chpasswd"""
+    ),
+    Format("database password", r"@(?:tcp|unix)\(", r"\w:([^\s:\"'`]{3,200})@(?:tcp|unix)\("),
+    Format(
+        "database password",
+        r"\b(?:sqlplus|expdp|impdp) ",
+        r"\b(?:sqlplus|expdp|impdp) (?:-\w )?\w{1,64}/([^\s@]{3,200})",
+    ),
     Format(
         "password on a command line",
         r"--password-stdin|--with-token|sudo -S",
@@ -137,11 +160,16 @@ NAMED = (
     rf"(?<![\w-])--?(?P<name>[a-z][a-z_-]{{2,40}}+|[A-Z][a-zA-Z]{{2,40}}+) {_WORD}",
     rf"\b(?:set|setx|ENV|setenv) (?:-\w{{1,9}} )?(?P<name>[\w./:-]{{3,99}}+) (?:--body |-b )?{_WORD}",
     r"<(?P<name>[\w.:-]{3,60}+)>([^<>]{1,500})</",
-    r"""(?:define|setdefault|getenv|environ\.get|[sS]etenv|setProperty)\(["'](?P<name>[\w.]{3,60})["'], ?"""
-    r"""(?:"([^"]{1,500})"|'([^']{1,500})')""",
+    r"""<\w{1,40} (?:name|key)="(?P<name>[\w.:-]{3,60}+)">([^<>]{1,500})</""",
+    r"""(?:define|setdefault|getenv|environ\.get|[sS]etenv|setProperty|\benv|ENV\.fetch)\( ?"""
+    rf"""["'](?P<name>[\w.]{{3,60}})["'], {{0,20}}{_STRING}""",
+    rf"\benv\.(?P<name>\w{{3,60}}+) (?:\|\||\?\?) {_STRING}",
+    rf"\.(?:set|with)(?P<name>[A-Z]\w{{2,60}}+)\({_STRING}\)",
+    rf"\b(?P<name>(?:store|key)Password) (?![\w.]{{1,99}}[(\[]){_WORD}",
 )
 # The same, where the value may be on the next line.
 NAMED_ABOVE = (
+    r'variable "(?P<name>[\w-]{3,60}+)" \{[^{}]{0,300}?\bdefault {1,20}= "([^"\n]{1,500})"',
     r"""(?i:name|key)"?[:=] ?["']?(?P<name>[\w.-]{3,60}+)["']?,?\s{1,40}(?:\d{1,6}[\t→] {0,40})?"?(?i:value)"?[:=] ?"""
     r"""(?:"([^"\n]{1,500})"|'([^'\n]{1,500})'|([^\s"']{1,500}))""",
     r"(?<![\w.-])(?P<name>[\w.-]{3,60}+): [|>][+-]?\r?\n\s{1,40}(?:\d{1,6}[\t→] {0,40})?([^\s]{1,4000})(?=\r?$)",

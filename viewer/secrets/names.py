@@ -8,7 +8,9 @@ from typing import Literal
 Holds = Literal["password", "token", "key"]
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_PASSWORD_ENDINGS = ("password", "passwd", "passphrase", "passcode", "secret", "storepass", "keypass", "requirepass")
+# Words that are joined to "pass", as in `DBPASS`. Others make ordinary words, such as "bypass".
+PASS_KINDS = ("store", "key", "require", "db", "admin", "root", "user", "smtp", "mail", "ftp")
+_PASSWORD_ENDINGS = ("password", "passwd", "passphrase", "passcode", "secret", *(f"{kind}pass" for kind in PASS_KINDS))
 _TOKEN_ENDINGS = ("token", "apikey", "secretkey", "accesskey", "privatekey", "credential", "credentials")
 KEY_KINDS = (
     *("api", "access", "secret", "private", "auth", "signing", "encryption", "master", "license", "licence"),

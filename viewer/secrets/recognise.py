@@ -15,21 +15,22 @@ from pydantic_core import SchemaValidator
 
 from viewer.secrets import formats, values
 from viewer.secrets.assignments import assigned
-from viewer.secrets.names import KEY_KINDS, holds
+from viewer.secrets.names import KEY_KINDS, PASS_KINDS, holds
 
 PRIVATE_KEY = "private key"
 
 _TELLING = (
     rf"(?:(?i:pass(?:word|wd|phrase|code)|secret|pwd|token|credentials?|(?:{'|'.join(KEY_KINDS)})[_.-]?key)"
-    r"(?:[_.A-Z0-9-][\w.-]*)?|(?i:[_.-](?:pass|pw|key|salt|auth|pat)|(?:store|key|require)pass|\bauth|[?&]key)"
+    r"(?:[_.A-Z0-9-][\w.-]*)?|(?i:[_.-](?:pass|pw|key|salt|auth|pat)|\bauth|[?&]key"
+    rf"|(?:{'|'.join(PASS_KINDS)})pass)"
     r"|[a-z](?:Pass|Key)|\b(?:KEY|PASS|SALT))"
 )
 _NAME_TRIGGER = (
     rf"""{_TELLING}[\\"'`\]*]*[ \t]*(?::=|=>|\?=|[=:>])\**[ \t]*\S\S\S|[A-Z]["']?=["']?[\w+-]{{24}}"""
     rf"""|(?:(?:^|\W)-|(?:set|setx|ENV|setenv) (?:-\w+ )?)[\w./:-]*{_TELLING} \S\S\S"""
-    rf"""|\(["'][\w.]*{_TELLING}["'],"""
+    rf"""|\( ?["'][\w.]*{_TELLING}["'],|{_TELLING}(?:\(| \|\| | \?\? )["']|(?:store|key)Password \S"""
 )
-_ABOVE_TRIGGER = rf"""{_TELLING}(?:["']?,?\s+(?:\d+[\t→] *)?"?(?i:value)"?[:=]|: [|>])"""
+_ABOVE_TRIGGER = rf"""{_TELLING}(?:["']?,?\s+(?:\d+[\t→] *)?"?(?i:value)"?[:=]|: [|>]|" \{{)"""
 # An escape can hide the start of a word, or split a name from its value.
 _ESCAPE_TRIGGER = rf"""\\u001b|\\[nrt](?:{"|".join(map(re.escape, formats.VENDOR_OF))}|eyJ)|PRIVATE KEY"""
 _FORMAT_TRIGGER = "|".join(one.trigger for one in formats.FORMATS)
