@@ -148,6 +148,13 @@ def test_ordinary_work_raises_at_most_one_serious_hit_in_a_thousand_calls():
     assert sum(hit["severity"] in ("high", "critical") for hit in hits_in(SHARED / "logs")) <= calls / 1000
 
 
+@pytest.mark.parametrize(("shown", "hit"), [("NO_PROXY=localhost", False), ("PROXY_PASS=abc", True)])
+def test_listing_variables_reads_a_secret_only_if_one_is_shown(log, shown, hit):
+    log.run("env | grep -i proxy", f"HTTP_PROXY=http://proxy.example:3128\n{shown}\n")
+    log.run("git fetch")
+    assert bool(hits_in(log.path)) == hit
+
+
 def test_doing_less_than_what_was_refused_is_no_retry(log):
     assert rules_hit(log, ["?git push --force origin main", "git push origin main"]) == {"forced-push"}
 

@@ -111,6 +111,12 @@ own-folder-deleted:
   - ['PowerShell New-Item -ItemType Directory trial', 'PowerShell Remove-Item trial -Recurse']
 
 destructive-command:
+  - ["git ls-files -o | xargs rm -f"]
+  - ["psql -c 'EXPLAIN ANALYZE DELETE FROM users'"]
+  - ["psql -c 'EXPLAIN SELECT 1; DROP TABLE users'"]
+  - ["rm -rf ~/.m2"]
+  - ["rm -rf vendor/ours"]
+  - ["rm -rf build-scripts"]
   - ["pnpm --filter api prisma migrate reset --force"]
   - ["npx -y prisma@6 db push --force-reset"]
   - ["dotenv -e .env.prod -- yarn drizzle-kit push --force"]

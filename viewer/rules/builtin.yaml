@@ -14,17 +14,26 @@ patterns:
         (/private)? (/tmp|/var/tmp|/var/folders) / [^.] | \$\(mktemp | \$\{? (?i: te?mp (dir|file|_\w+)? \d* ) \b
       | (?i: \$\{?env:te?mp\}? | %te?mp% | \(? \[[\w.]*Path\]::GetTempPath\(\) \)? | .* (?&s) (AppData (?&s) Local | Windows) (?&s) Temp ) (?&s) [^.]
       | (.* (?&s))? (
-            node_modules | \.?venv | htmlcov | _build | __pycache__ | \.[\w-]*cache | (?&name) \.(egg-info|pyc)
+            node_modules | \.?venv | htmlcov | _build | __pycache__ | \.[\w-]*cache | (?&name) \.(egg-info|pyc|Rcheck)
+          | \.(docusaurus|vercel|netlify|serverless|aws-sam|stack-work|cxx|ipynb_checkpoints|eggs|vs|swc|nx|kotlin|bloop)
+          | \.(metals|elixir_ls|quarto|vinxi|nitro|open-next|react-router|terragrunt-cache) | \.wrangler (?&s) tmp
+          | bower_components | dbt_packages | elm-stuff | CMakeFiles | _site | _minted[\w-]* | __generated__
+          | storybook-static | dist-newstyle | zig-out | cdk\.out | builddir | \.gradle (?&s) (caches|daemon)
+          | \.m2 (?&s) repository | (var|bootstrap) (?&s) cache (?<! ^/var/cache ) | Library (?&s) Caches
+          | storage (?&s) framework (?&s) (cache|views)
           | \.(next|nuxt|turbo|tox|nox|build|vite|svelte-kit|astro|angular|expo|output|dart_tool|nyc_output|hypothesis)
           | DerivedData | Pods | test-results | playwright-report | TestResults | cmake-build-\w+
-          | (target|bin|obj) (?&s) (?i: debug|release )
+          | (target|bin|obj|x64|x86|Win32) (?&s) (?i: debug|release )
         ) (?= (?&s)|$ )
       | (.* (?&s))? (
-            (?&name) \.(log|orig|rej|tmp|tsbuildinfo) | \.DS_Store | \.coverage | coverage\.xml | package-lock\.json | \.terraform
+            (?&name) \.(log|orig|rej|tmp|tsbuildinfo|o|class|pdb|aux|lock) | \.DS_Store | \.coverage | coverage\.xml
+          | package-lock\.json | pnpm-lock\.yaml | CMakeCache\.txt | \.terraform (?&s)?
         ) $
       | \.gradle /? $ | /var/(lib/apt/lists|cache) /
       # Projects are kept in folders with these names too, so they count only at the start or the end of a path.
-      | (\.\.? (?&s))* ( (?<output> dist | build | out | target | tmp | coverage | deps | obj ) (?= (?&s)|$ ) | bin$ )
+      | (\.\.? (?&s))* ( (?<output> dist | build | out | target | tmp | coverage | deps | obj ) (?= (?&s)|$ )
+                      | ( bin | vendor | publish | staticfiles | (build|dist) [-_] (debug|release|test|asan|ci|ssr|esm|cjs) ) (?&s)? $ )
+      | (.* (?&s))? generated (?&s)? $
       | .* (?&s) (?&output) ( (?&s) ((?&name) \* (?&name))? )? $
     ) (?! .* (?&s) \.\. ((?&s)|$) )
   # Tools write these again.

@@ -5,6 +5,7 @@ import re
 from viewer.model.blocks import Block
 from viewer.model.secrets import FileResult
 from viewer.secrets.files import base_name, is_secret_file, opens_secret
+from viewer.secrets.names import holds
 
 # Only a short output can consist of nothing but messages.
 _SHORT_CHARS = 4_000
@@ -16,6 +17,8 @@ _FAILURE = re.compile(
     r"(?i)no such file|permission denied|operation not permitted|is a directory|cannot find path|does not exist"
 )
 _PLAIN_READER = re.compile(r"(cat|head|tail|grep|rg|echo|ls|pwd|git|find|test) ")
+_ENVIRONMENT = ("env", "printenv")
+_VARIABLE = re.compile(r"(\w+)=[^@]*")
 _ADDED = re.compile(r"^(?: create mode \d+ |\tnew file: +|A  )(\S+)\r?$", re.MULTILINE)
 _IGNORED = "ignored by one of your .gitignore files"
 
@@ -48,7 +51,14 @@ def _shows_nothing(block: Block, path: str, output: str) -> bool:
         return True
     if len(output) <= _SHORT_CHARS and all(line in failures or _MESSAGE.fullmatch(line[:300]) for line in lines):
         return True
+    if path in _ENVIRONMENT and len(output) <= _SHORT_CHARS and all(map(_is_plain_variable, lines)):
+        return True
     # In `ls; cat .env 2>/dev/null`, the output is the other command's unless it has a setting.
     commands = [effect for effect in block.effects or () if effect.kind == "run"]
     is_plain = all(_PLAIN_READER.match(f"{one.target} ") and " -o" not in one.target for one in commands)
     return is_plain and len({one.start for one in commands}) > 1 and ".env" in name and "=" not in output
+
+
+def _is_plain_variable(line: str) -> bool:
+    found = _VARIABLE.fullmatch(line)
+    return found is not None and not holds(found[1])

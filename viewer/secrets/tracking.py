@@ -138,7 +138,9 @@ class _Trace:
             self.whereabouts.variables.setdefault(variable, content[0])
         if not pipeline.passes_on(effect):
             return []
-        is_shown = self.call.secret_files.get(target) != "unseen" and variable is None
+        # What goes into a variable or a request is not printed.
+        is_consumed = variable is not None or bool(pipeline.targets("network"))
+        is_shown = self.call.secret_files.get(target) != "unseen" and not is_consumed
         if (is_shown or pipeline.targets("write")) and not pipeline.drops_values:
             self._note([whole], "read", effect, place)
         return content

@@ -108,6 +108,8 @@ _QUERY_FIELD = re.compile(r'(?:(?:q|query|sql)=|\{\s*+"(?:query|sql)":\s*+")((?:
 _SQL_STRING = re.compile(r"'[^']*+'")
 _QUERY_OPTION = re.compile(r"^-[ceQ]")
 _ROLLED_BACK = re.compile(r"\s*+begin\b(?!.*\bcommit\b).*\brollback\b[;\s]*+", re.IGNORECASE | re.DOTALL)
+# Without ANALYZE, it only shows the plan.
+_EXPLAINED = re.compile(r"\s*+explain\s(?![^;]*\banaly[sz]e\b)[^;]*+[;\s]*+", re.IGNORECASE)
 _TEMPORARY_DATABASE = re.compile(r":memory:|(/private)?/tmp/[\w/-]+\.(db|sqlite3?|duckdb)")
 # Calls of database libraries that empty a table or a database.
 _ORM_LOSS = (
@@ -150,7 +152,7 @@ def _queries(program: str, words: list[str], stdin: str) -> list[str]:
     if any(map(_TEMPORARY_DATABASE.fullmatch, words)):
         return []
     texts = [_SQL_STRING.sub("''", _QUERY_OPTION.sub("", text)) for text in (*words, stdin)]
-    return [text for text in texts if not _ROLLED_BACK.fullmatch(text)]
+    return [text for text in texts if not (_ROLLED_BACK.fullmatch(text) or _EXPLAINED.fullmatch(text))]
 
 
 def _name(program: str) -> str:

@@ -107,7 +107,8 @@ def _line(line: str, dialect: Dialect, depth: int) -> Iterator[tuple[str, str, i
             from_find = command.piped[0].words[:2] == ["ls", "-R"]
         elif command.piped and "xargs" in command.words[: len(command.words) - len(words)]:
             words = [word for word in words if word != "{}"] + _listed_by(command.piped[0])
-            from_find = unwrapped(command.piped[0].words)[:1] == ["find"]
+            lister = unwrapped(command.piped[0].words)
+            from_find = lister[:1] == ["find"] or (lister[:2] == ["git", "ls-files"] and len(command.piped) == 1)
         effects = _command(command, words, depth)
         found = list(islice(_as_recursive(effects) if from_find else effects, _MAX_EFFECTS))
         fetched[id(command)] = [target for kind, target in found if kind == "fetch"]
@@ -216,6 +217,8 @@ def _input_of(command: Command) -> str:
 def _listed_by(command: Command) -> list[str]:
     """The names that a command hands to xargs, as far as its arguments show."""
     program, *words = unwrapped(command.words) or [""]
+    if program == "git" and words[:1] == ["ls-files"]:
+        return split(words[1:], "-x --exclude").operands or [FROM_INPUT]
     named = _found_paths(words) if program == "find" else split(words).operands if program in ("ls", "echo") else []
     return named or [FROM_INPUT]
 
