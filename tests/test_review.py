@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from tests.support.codex import CodexLog
+from tests.support.gemini import GeminiLog
 from tests.support.logs import ClaudeLog
 from tests.support.reading import SHARED, calls_of, command_json, indexed, needs_shared, session_in
 from tests.support.server import run
@@ -134,7 +135,7 @@ def test_edits_with_no_line_numbers_are_composed_and_placed_once_the_file_is_see
     project.edit("b", "line number 17\n", "")
     a, b = reviewed(log, logs).files
     hunks = "@@\n-line number 29\n-line number 30\n+the second attempt\n+and its aide\n@@\n-number 5\n+five\n"
-    assert (a.diff, a.complete) == (f"--- a/a\n+++ b/a\n{hunks}", True)
+    assert (a.diff, a.complete) == (f"diff --git a/a b/a\n--- a/a\n+++ b/a\n{hunks}", True)
     assert (applied(b.diff, tmp_path / "tree", b=FIRST), b.complete) == ({"b": project.files["b"]}, True)
 
 
@@ -173,6 +174,68 @@ def test_a_diff_that_may_not_be_all_says_why(log, logs):
         "stashed": [file_history.MAYBE_BY_COMMAND],
     }
     assert ("+line by hand" in files["outside"].diff, files["misfit"].diff.count("--- a/")) == (True, 2)
+
+
+def test_moves_empty_files_and_here_documents_are_in_a_diff_that_git_applies(log, logs, tmp_path):
+    log.prompt("Go")
+    first = dict.fromkeys(("moved", "edited", "longer", "replaced"), FIRST)
+    project = Project(log, **first)
+    for name in ("edited", "longer", "replaced"):
+        project.edit(name, "number 3\n", "three\n")
+    log.run("mv moved there && git mv edited here")
+    project.write("empty", "")
+    log.run("cd . && cat >> longer <<'E'\nif $x\n\tend\nE\ncat <<E > replaced\nshort\nE\nmake")
+    files, edited = reviewed(log, logs).files, project.files["edited"]
+    assert [file.caveats for file in files if not file.complete] == []
+    assert applied("".join(file.diff for file in files), tmp_path / "tree", **first) == {
+        "there": FIRST,
+        "here": edited,
+        "empty": "",
+        "longer": f"{edited}if $x\n\tend\n",
+        "replaced": "short\n",
+    }
+
+
+def test_a_here_document_is_shown_only_if_it_is_what_the_file_holds(log, logs):
+    log.prompt("Go")
+    log.run("tee plain > /dev/null <<'E'\na\nE")
+    Project(log, partial=FIRST).edit("partial", "number 3\n", "", "patch")
+    log.run("cat >> partial <<E\na\nE")
+    log.run("cat > expanded <<E\n$a\nE")
+    log.run("test -f maybe || true; cat > maybe <<E\na\nE")
+    log.run("cat > twice <<E\na\nE\nsed -i s/a/b/ twice")
+    log.run("cat > refused <<E\na\nE\nls", "bash: refused: Permission denied")
+    assert {file.name: (file.added, file.caveats[0].text) for file in reviewed(log, logs).files} == {
+        "plain": (1, file_history.MAYBE_NEW),
+        "partial": (1, file_history.BY_COMMAND),
+        **dict.fromkeys(("expanded", "maybe", "twice", "refused"), (0, file_history.BY_COMMAND)),
+    }
+
+
+@pytest.mark.parametrize(
+    ("command", "reason"),
+    [
+        ("python - <<'E'\np = Path('a')\np.write_text(p.read_text().upper())\nE", file_history.BY_COMMAND),
+        ("python - <<'E'\nfor p in paths:\n    open(p, 'w').write('')\nE", file_history.MAYBE_BY_COMMAND),
+        ("grep -rl old . | xargs sed -i s/old/new/", file_history.MAYBE_BY_COMMAND),
+    ],
+)
+def test_an_edit_by_a_script_makes_the_diff_incomplete(log, logs, command, reason):
+    log.prompt("Go")
+    Project(log, a=FIRST).edit("a", "number 3\n", "three\n")
+    log.run("pytest", "1 passed in 0.1s")
+    log.run(command)
+    review = reviewed(log, logs)
+    assert [caveat.text for caveat in review.files[0].caveats] == [reason]
+    assert not review.tests.passed_after_last_edit
+
+
+def test_a_move_is_followed_when_the_folder_is_only_in_a_file_beside_the_log(logs):
+    log = GeminiLog(logs)
+    (logs / "shop/.project_root").write_text("/work/shop")
+    log.message("user", "Go")
+    log.call("run_shell_command", {"command": "mv a.py b.py"}, "success", output="")
+    assert [(file.path, file.status) for file in reviewed(log, logs).files] == [("/work/shop/b.py", "moved")]
 
 
 def busy_session(log):

@@ -34,7 +34,7 @@ def review_markdown(review: Review, *, diffs: bool = False) -> str:
             _section("Open hits", hits),
             _section("Unfinished to-dos", [span(step.text) for step in review.todos]),
             _set_apart(review),
-            *(fenced(file.diff, "diff") for file in files if diffs and file.hunks),
+            *(fenced(file.diff, "diff") for file in files if diffs and file.diff),
             "*From the agent's log alone. Secrets are masked, as best we can.*",
         ]
     )

@@ -3,9 +3,10 @@
 import re
 from typing import Literal, NamedTuple
 
-from viewer.model.blocks import Block
+from viewer.model.blocks import FROM_INPUT, INLINE, Block
 from viewer.model.calls import Call, one_line
 from viewer.model.sessions import Session
+from viewer.shell.inline import writes_unnamed_files
 
 Kind = Literal["commit", "push", "pull_request", "install"]
 HEADINGS: dict[Kind, str] = {
@@ -64,5 +65,10 @@ def action_of(kind: Kind, command: str, session: Session, block: Block) -> Actio
     return Action(kind, command, one_line(printed[0]) if printed else "", session, block)
 
 
-def rewrites_files(command: str) -> bool:
-    return bool(_REWRITES.match(command))
+def rewrites_files(call: Call, effect: str, target: str) -> bool:
+    """Whether one of the call's effects can change files of the project that it does not name."""
+    if effect == "run":
+        return bool(_REWRITES.match(target))
+    if (effect, target) == ("execute", INLINE):
+        return writes_unnamed_files(call.target)
+    return effect in ("write", "delete") and target.endswith(FROM_INPUT)

@@ -11,6 +11,7 @@ from viewer.queries.summary import SessionBlock
 from viewer.review import file_history as reasons
 from viewer.review.actions import rewrites_files
 from viewer.review.file_history import FileHistory
+from viewer.review.heredocs import heredocs_in
 from viewer.review.paths import is_named_by, is_within
 from viewer.review.scope import Scope
 from viewer.sources.raw_records import RawRecords, Unavailable
@@ -32,7 +33,7 @@ class Changes:
     def add(self, call: Call) -> None:
         if call.plumbing or call.outcome == "denied" or (call.kind != "shell" and call.outcome == "error"):
             return
-        if any(kind in _CHANGES or (kind == "run" and rewrites_files(target)) for kind, target in call.effects):
+        if any(kind in _CHANGES or rewrites_files(call, kind, target) for kind, target in call.effects):
             number, block = len(self.calls), self._scope.block_of(self._store, call).block
             self.calls.append(SessionBlock(self._scope.family[call.session], block))
             (self._add_command if call.kind == "shell" else self._add_edit)(call, block, number)
@@ -81,13 +82,18 @@ class Changes:
             move.source: move for move in moves_of(block, self._scope.family[call.session].cwd) if call.outcome == "ok"
         }
         targets = {move.target for move in moves.values()}
+        # A shell goes on after a redirection that failed, and names the file in its message.
+        heredocs = heredocs_in(call.target) if call.outcome == "ok" else {}
+        heredocs = {name: one for name, one in heredocs.items() if f"{name}: " not in block.last_output}
         for kind, target in call.effects:
             path = full_path(target, call.folder)
-            if kind == "run":
-                for history in self.files.values() if rewrites_files(target) else ():
+            if rewrites_files(call, kind, target):
+                for history in self.files.values():
                     history.doubt(reasons.MAYBE_BY_COMMAND, number)
             elif kind not in _CHANGES or target.endswith(FROM_INPUT) or (kind == "write" and path in targets):
                 continue
+            elif kind == "write" and (heredoc := heredocs.get(posixpath.basename(target))):
+                self._history(path).write(heredoc, number)
             elif kind == "delete" and path in moves:
                 self._move(moves[path], number)
             elif kind == "delete" and call.outcome == "ok":

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from viewer.model.blocks import Diff, EditSource
 from viewer.review.composition import Composition, Misfit
+from viewer.review.heredocs import Heredoc
+from viewer.review.hunks import lines_of
 
 BY_COMMAND = "A command changed it, and the log does not show how."
 BY_FAILED = "A command that did not end well may have changed it."
@@ -13,6 +15,7 @@ BY_OTHER_SESSION = "Another session changed it in the same time."
 OUTSIDE = "Something else changed it between two edits. That change is in this diff too."
 MISFIT = "An edit does not fit what the earlier ones left, so the diff is in separate parts."
 OVERWRITTEN = "It was written whole, and the log does not hold what it replaced."
+MAYBE_NEW = "A command wrote it whole, and the log does not say whether that replaced a file."
 DELETED_UNSEEN = "The log does not hold what was deleted."
 EVERYWHERE = "An edit replaced every match, and the log does not say how many there were."
 NO_DIFF = "The log does not show what this call changed."
@@ -72,6 +75,21 @@ class FileHistory:
                 self.note(EVERYWHERE, call)
         self.calls.append(call)
         self.deleted = False
+
+    def write(self, heredoc: Heredoc, call: int) -> None:
+        if heredoc.appends and self.parts and not self.parts[-1].is_whole:
+            # The file's end is not known, and lines with no place would cost the other hunks their numbers.
+            self.change_unseen(BY_COMMAND, call)
+            return
+        if heredoc.appends:
+            rows = "".join(f"\n+{line.removesuffix(chr(10))}" for line in lines_of(heredoc.text))
+            self.edit(Diff(self.first_path, f"@@{rows}", 0, 0), call)
+            return
+        if not (self.parts or self.calls or self.existed):
+            # Unlike an agent's own tool, a shell replaces a file that was never read.
+            self.parts.append(Composition(""))
+            self.note(MAYBE_NEW, call)
+        self.edit(Diff(self.first_path, "", 0, 0, source=EditSource(after=heredoc.text)), call)
 
     def change_unseen(self, reason: str, call: int) -> None:
         self.doubt(reason, call)

@@ -57,14 +57,21 @@ class FileChange(NamedTuple):
 
     @property
     def diff(self) -> str:
-        """With a header for each part. A name's control characters are escaped, so that it cannot forge a line."""
-        old, new = (
-            f"{side}/{name.lstrip('/')}".translate({10: "\\n", 13: "\\r"}) if self.status != absent else "/dev/null"
-            for side, name, absent in (("a", self.first_name, "added"), ("b", self.name, "deleted"))
-        )
+        """In git's format, with a header for each part. Line ends in a name are escaped, so it cannot forge a line."""
+        old, new = (name.lstrip("/").translate({10: "\\n", 13: "\\r"}) for name in (self.first_name, self.name))
+        before, after, facts = f"a/{old}", f"b/{new}", ""
+        if self.status == "added":
+            old, before, facts = new, "/dev/null", "new file mode 100644\n"
+        elif self.status == "deleted":
+            new, after, facts = old, "/dev/null", "deleted file mode 100644\n"
+        elif self.status == "moved":
+            facts = f"rename from {old}\nrename to {new}\n"
+        header = f"diff --git a/{old} b/{new}\n{facts}"
+        if not self.hunks:
+            return header if self.status == "moved" or (facts and self.complete) else ""
         parts = dict.fromkeys(one.part for one in self.hunks)
         texts = ("".join(str(one.hunk) for one in self.hunks if one.part == part) for part in parts)
-        return "".join(f"--- {old}\n+++ {new}\n{text}" for text in texts)
+        return header + "".join(f"--- {before}\n+++ {after}\n{text}" for text in texts)
 
 
 class Review(NamedTuple):

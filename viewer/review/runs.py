@@ -9,6 +9,7 @@ from cachetools import LRUCache, cached
 from viewer.model.calls import Call
 from viewer.model.touches import full_path
 from viewer.render.phrases import counted
+from viewer.review.actions import rewrites_files
 from viewer.review.paths import is_temporary
 from viewer.review.scope import scope_of
 from viewer.shell.runners import STATUS_HIDDEN
@@ -87,6 +88,8 @@ def runs_in(calls: Iterable[Call], cwd: str | None) -> TestRuns:
 
 
 def _changes_project(call: Call, effect: str, target: str, cwd: str | None) -> bool:
+    if effect == "execute":
+        return rewrites_files(call, effect, target)
     if effect not in ("write", "delete", "discard") or not (call.kind == "shell" or call.outcome == "ok"):
         return False
     return not is_temporary(full_path(target, call.folder), cwd)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from viewer.model.blocks import Block
@@ -43,7 +44,9 @@ class Scope(NamedTuple):
         """In the order of time. The session's own belong to a turn by their place, and a sub-agent's by their time."""
         for call in store.calls.between(list(self.family), self.since, self.until, arguments=False):
             if call.session != self.session.id or self.first_order <= call.order <= self.last_order:
-                yield call
+                # A session's folder may be learnt after its calls were stored, from a file beside the log.
+                cwd = self.family[call.session].cwd
+                yield call if call.folder or not cwd else replace(call, folder=cwd)
 
     def block_of(self, store: Store, call: Call) -> SessionBlock:
         block = store.blocks.at_order(call.session, call.order)

@@ -10,6 +10,11 @@ _OPENS = re.compile(
     r"""\b(open|Path|read[fF]ile(?:Sync)?|File\.read|file_get_contents|dotenv_values|writeFile(?:Sync)?)\(\s*"""
     r"""(?:[\w.]+\()?['"]([^'"\n]{1,300})['"]\)?(\s*,\s*['"][wa]|\)?\.write_)?"""
 )
+# As in `path = Path("a.py")`, after which the code writes through the variable.
+_BOUND = re.compile(r"""\b(\w{1,40}) ?= ?(?:(?:pathlib\.)?Path\()?['"]([^'"\n]{1,300})['"]\)? *(?=[;\n]|$)""")
+_WRITES_VARIABLE = re.compile(
+    r"""\b(\w{1,40})\)?\.write_(?:text|bytes)\(|\bopen\((\w{1,40}), ?['"][wa]|writeFile(?:Sync)?\((\w{1,40}),"""
+)
 _CLIENT = re.compile(
     r"\b(requests\.\w+\(|httpx\.\w+\(|urlopen\(|urlretrieve\(|fetch\(|axios\b|https?['\")]*\.(get|request)\(|Net::HTTP)"
 )
@@ -29,6 +34,7 @@ def inline_effects(code: str) -> Found:
     for function, path, writing in _OPENS.findall(code):
         if "://" not in path:
             yield "write" if writing or function.startswith("write") else "read", path
+    yield from (("write", path) for path in _written_by_variable(code) if path)
     if _CLIENT.search(code):
         found = list(connection_effects(_URL.findall(code)[:5], "fetch"))
         yield from found
@@ -40,3 +46,21 @@ def inline_effects(code: str) -> Found:
     # A script that rewrites source files only mentions such calls.
     if not _EDITS_TEXT.search(code) and (loss := loss_in_code(code)):
         yield "destroy", loss
+
+
+def writes_unnamed_files(code: str) -> bool:
+    """Whether it writes to a path that it computes, as in a loop over files."""
+    return not all(_written_by_variable(code))
+
+
+def _written_by_variable(code: str) -> list[str | None]:
+    """For each write through a variable, the path last assigned to it, or None."""
+    writes = list(_WRITES_VARIABLE.finditer(code))
+    paths: dict[str, str] = {}
+    found = []
+    for match in sorted([*writes, *_BOUND.finditer(code)] if writes else [], key=lambda match: match.start()):
+        if match.re is _BOUND:
+            paths[match[1]] = match[2]
+        else:
+            found.append(paths.get(match[match.lastindex or 0]))
+    return found
