@@ -25,6 +25,7 @@ bench: .venv/dev.done
 	$(BIN)/python -m benchmark.pages
 	$(BIN)/python -m benchmark.usage
 	$(BIN)/python -m benchmark.stress
+	$(BIN)/python -m benchmark.remote
 	$(BIN)/python -m benchmark.opencode
 
 lint: .venv/dev.done

@@ -33,7 +33,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def serving(scratch: Path, *more: Path) -> Iterator[Server]:
+def serving(scratch: Path, *more: Path | str) -> Iterator[Server]:
     server = Server([scratch / "logs", *more, "--state-dir", scratch / "state"], scratch / "errors.txt")
     try:
         yield server
