@@ -13,8 +13,8 @@ import zstandard
 from tests.support.codex import CodexLog
 from tests.support.database import Writer
 from tests.support.logs import ClaudeLog, eventful
-from tests.support.mirroring import changes_from, files_under, folder_for, mirror_once, read_comparably
-from tests.support.reading import indexed, read_whole
+from tests.support.mirroring import changes_from, comparable, files_under, folder_for, mirror_once, read_comparably
+from tests.support.reading import contents, indexed, read_whole
 from viewer.api import add_to_scratchpad
 from viewer.remote.file_changes import CHUNK_BYTES
 from viewer.remote.inventory import record
@@ -52,6 +52,9 @@ def test_a_mirror_gives_the_same_sessions_and_holds_only_what_a_viewer_opens(log
 
     assert copies(folder, logs) == wanted
     assert read_comparably(folder.path) == read_comparably(logs)
+    with indexed(folder.path, budget=1000) as store:
+        assert comparable(contents(store)) == read_comparably(logs)
+        assert not any(session.rewrite for session in store.sessions.latest())
     assert {one["session"]["machine"] for one in read_whole(folder.path).values()} == {"box"}
     assert "memory/other.md" not in copies(folder, tmp_path / "shop/.scratchpad")
     shutil.rmtree(tmp_path / "shop")

@@ -68,7 +68,7 @@ def test_a_session_over_ssh_is_whole_and_outlasts_its_connection(box, logs, serv
     assert "host key" in until(lambda: machine_on(server, "unknown", connected=False)["problem"])
 
     there.say("A live line")
-    server.session(there.id, block_count=shown["block_count"] + 1)
+    assert server.session(there.id, block_count=shown["block_count"] + 1)["rewrite"] is None
     page = f"/sessions/{there.id}"
     for route, text in [("/scratchpad", "The remote plan"), ("/raw", "zeppelin")]:
         until(lambda route=route, text=text: text in server.http.get(page + route).text)

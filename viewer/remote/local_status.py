@@ -15,7 +15,7 @@ from viewer.sources.catalog import Source
 from viewer.status.presence import PresenceMonitor
 
 # Small, to keep the sender's memory low and its live lines prompt.
-_BATCH_BYTES = 128 * 1024
+_BATCH_BYTES, _CACHE_KB = 64 * 1024, 256
 _LISTED_ENDINGS = 200
 
 
@@ -24,6 +24,7 @@ class LocalStatus:
 
     def __init__(self, pipeline: Pipeline, roots: list[str]) -> None:
         self._pipeline, self._monitor, self._due = pipeline, PresenceMonitor(roots), Interval(ACTIVE_EVERY_S)
+        pipeline.store.db.execute(f"PRAGMA cache_size = -{_CACHE_KB}")
         self._monitor.begin(pipeline.catalog.sources, pipeline.store)
         self.present = _for_sending(self._monitor.present)
 

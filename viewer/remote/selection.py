@@ -16,7 +16,7 @@ from viewer.sources.batch import Task, read
 from viewer.sources.catalog import Catalog, Source
 
 # A log names its working directory in one of its first records. These are the sizes of the attempts to find it.
-_OPENING_BYTES = (1, 16 * 1024, 1024 * 1024)
+_OPENING_BYTES = (1, 16 * 1024, 256 * 1024)
 # The scratchpads of the latest sessions are looked at every second, and the others rarely.
 _RECENT_SCRATCHPADS, _ALL_SCRATCHPADS_EVERY_S = 20, 30.0
 

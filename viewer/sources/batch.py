@@ -44,7 +44,7 @@ class Checkpoint:
     copy: str | None = None
 
     def to_json(self) -> Any:
-        return [self.agent, self.claim, self.cursors, self.state, self.has_notes, self.ahead, self.copy, self.mirror]
+        return [self.agent, self.claim, self.cursors, self.state, self.has_notes, self.ahead, self.mirror, self.copy]
 
     @classmethod
     def of(cls, store: Store, source: str) -> "Checkpoint | None":
