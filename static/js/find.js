@@ -6,6 +6,7 @@ import { swap } from "./requests.js";
 import { go } from "./selection.js";
 import { list } from "./transcript.js";
 import { toRange } from "./viewport.js";
+import { urlOf } from "./urls.js";
 
 const MOST_MARKS = 2000;
 // What repeats a part of an open block, belongs to another block, or is not from the log. The server counts none of it.
@@ -119,7 +120,7 @@ async function step(by) {
   const { session, block: id } = matches[at];
   const query = { find: q.value, in: top, ...(by < 0 && { back: "" }) };
   if (session !== list.dataset.session) {
-    return location.assign(`/sessions/${session}?${new URLSearchParams({ block: id, ...query })}`);
+    return location.assign(urlOf(`/sessions/${session}?${new URLSearchParams({ block: id, ...query })}`));
   }
   const block = await go(id, { step: true, focus: false, query });
   if (block) await enter(block, by);

@@ -30,7 +30,7 @@ def test_the_queue_follows_the_agent(serve, logs, agent, context):
     agent.says("waiting", waitingFor="permission prompt")
     expect(page.locator("#needing .cause")).to_contain_text("permission")
     expect(page).to_have_title("(1) Session Viewer")
-    expect(page.locator("link[rel=icon]")).to_have_attribute("href", f"{server.url}/icon.svg?count=1")
+    expect(page.locator("link[rel=icon]")).to_have_attribute("href", f"{page.url}icon.svg?count=1")
     agent.process.kill()
     expect(page.locator("#recent")).to_contain_text("ended")
     expect(page).to_have_title("Session Viewer")
