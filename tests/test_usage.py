@@ -165,6 +165,7 @@ def test_the_command_groups_filters_and_records_nothing(tmp_path, logs, state, c
     assert usage("--zone", "UTC", "--since", "2026-03-02T18:30:30") == {"2026-03-02": 0.6}
     assert usage("--by", "project") == {"shop": 0.9, "blog": None}
     assert usage("--by", "machine", "--project", "SHOP", "--machine", "local") == {None: 0.9}
+    assert usage("--by", "model", "--session", blog.id[:8]) == {"home-made": None}
     assert not Ledger(state).path.exists()
     main(["usage", str(logs), "--state-dir", str(state), "--by", "session", "--csv"])
     assert list(csv.reader(io.StringIO(capsys.readouterr().out)))[1][:3] == [shop.id, "'=HYPERLINK(1), ••••••", "2"]
@@ -178,6 +179,22 @@ def test_the_command_groups_filters_and_records_nothing(tmp_path, logs, state, c
     assert "Forgot 2 requests" in capsys.readouterr().out
     assert usage("--by", "session") == {blog.id: None}
     assert b"HYPERLINK" not in Ledger(state).path.read_bytes()
+
+
+def test_what_is_forgotten_comes_back_only_from_a_log(tmp_path, logs, log, state):
+    spend(log, output=1)
+    spend(other := ClaudeLog(logs), output=2)
+    with tailing(logs, tmp_path / "index", None) as tail:
+        tail.look()
+        log.path.unlink()
+        tail.look()
+        recording.record(tail.store, Ledger(state), KeptFolder(state))
+        assert outputs(state) == {log.id: 1, other.id: 2}
+        main(["usage", "--state-dir", str(state), "--forget"])
+        assert outputs(state) == {}
+        recording.record(tail.store, Ledger(state), KeptFolder(state))
+    assert outputs(state) == {other.id: 2}
+    assert log.id.encode() not in Ledger(state).path.read_bytes()
 
 
 def test_turns_and_waste(logs, log):

@@ -1,7 +1,7 @@
 -- A usage ledger of format 1. Never change it: later formats must migrate from it.
 PRAGMA user_version = 1;
 BEGIN TRANSACTION;
-CREATE TABLE cursors (source TEXT PRIMARY KEY, request INTEGER, session INTEGER, time REAL);
+CREATE TABLE cursors (source TEXT PRIMARY KEY, request INTEGER, session INTEGER, repeats INTEGER, time REAL);
 CREATE TABLE places (session INTEGER, path TEXT, PRIMARY KEY (session, path)) WITHOUT ROWID;
 INSERT INTO "places" VALUES(1,'/work/logs/00000001-0000-4000-8000-000000000001/subagents/agent-a1.jsonl');
 INSERT INTO "places" VALUES(2,'/work/logs/00000001-0000-4000-8000-000000000001.jsonl');

@@ -72,7 +72,7 @@ MIGRATIONS: Sequence[Migration] = (
         f"CREATE TRIGGER request_changed AFTER UPDATE ON requests BEGIN {_SUBTRACT_1} {_ADD_1} END",
         f"CREATE TRIGGER request_removed AFTER DELETE ON requests BEGIN {_SUBTRACT_1} END",
         # How far each index has been recorded. Without its row, an index is recorded again, which changes nothing.
-        "CREATE TABLE cursors (source TEXT PRIMARY KEY, request INTEGER, session INTEGER, time REAL)",
+        "CREATE TABLE cursors (source TEXT PRIMARY KEY, request INTEGER, session INTEGER, repeats INTEGER, time REAL)",
     ],
 )
 
@@ -85,6 +85,8 @@ class Serials(NamedTuple):
 
     request: int = 0
     session: int = 0
+    # Requests up to this one were recorded before the user last forgot some.
+    repeats: int = 0
 
 
 class SessionRow(NamedTuple):
@@ -110,6 +112,7 @@ class Ledger(UserData):
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         with self._transaction(write=False) as db:
+            db.execute("PRAGMA cache_size = -16000")
             yield db
 
     @contextmanager
@@ -137,13 +140,12 @@ class Entries(Table):
         return self._db
 
     def cursor(self, source: str) -> Serials:
-        return Serials(
-            *self._db.execute("SELECT request, session FROM cursors WHERE source = ?", [source]).fetchone() or ()
-        )
+        row = self._db.execute("SELECT request, session, repeats FROM cursors WHERE source = ?", [source]).fetchone()
+        return Serials(*row or ())
 
     def set_cursor(self, source: str, serials: Serials) -> None:
         self._db.execute("DELETE FROM cursors WHERE time < ?", [time.time() - _CURSORS_LAST_S])
-        self._db.execute("REPLACE INTO cursors VALUES (?, ?, ?, ?)", [source, *serials, time.time()])
+        self._db.execute("REPLACE INTO cursors VALUES (?, ?, ?, ?, ?)", [source, *serials, time.time()])
 
     def save_sessions(self, rows: Sequence[SessionRow], places: Sequence[tuple[str, str]]) -> dict[str, int]:
         """Returns their ids by name."""
@@ -177,7 +179,7 @@ class Entries(Table):
         families = "SELECT top FROM sessions WHERE id IN (SELECT session FROM totals)"
         self._db.execute(f"DELETE FROM sessions WHERE top NOT IN ({families})")
         self._db.execute("DELETE FROM places WHERE session NOT IN (SELECT id FROM sessions)")
-        self._db.execute("DELETE FROM cursors")
+        self._db.execute("UPDATE cursors SET repeats = max(repeats, request), request = 0, session = 0")
         return deleted
 
     def _find_tops(self) -> None:

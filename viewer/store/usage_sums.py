@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import sqlite3
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -26,9 +27,9 @@ _LOGGED = f"""iif(input_rate IS NULL, coalesce(
 ), NULL)"""
 _SUMS = f"sum(requests), {', '.join(f'total({name})' for name in _TOKENS)}"
 _SUMS += ", sum(coalesce(listed, logged)), total(iif(logged IS NULL, unlisted, 0)), total(logged)"
-_UNDER_ROOTS = f"""EXISTS (
-    SELECT 1 FROM places CROSS JOIN json_each(?) root
-    WHERE session = own.id AND instr(places.path || '{os.sep}', rtrim(root.value, '{os.sep}') || '{os.sep}') = 1
+# Its parameter lists the roots, each with a separator at its end.
+_UNDER_ROOTS = f"""own.id IN (
+    SELECT session FROM json_each(?) root CROSS JOIN places WHERE instr(places.path || '{os.sep}', root.value) = 1
 )"""
 _LOCATION = "json_array(folder, in_repository, remote, machine)"
 _KEYS = {
@@ -90,6 +91,10 @@ class Recorded(NamedTuple):
 
 class Sums(Table):
     """Call `select`, then `price`, then `by`. Their temporary tables end with the connection."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        super().__init__(db)
+        db.execute("PRAGMA temp.cache_size = -16000")
 
     def select(self, selection: Selection, *, each_request: bool = False) -> list[PriceKey]:
         self._choose_sessions(selection)
@@ -161,12 +166,17 @@ class Sums(Table):
         locations, agents, machines = ({row[column] for row in rows} - {None} for column in range(3))
         return Recorded(locations, sorted(agents), sorted(machines))
 
+    def sessions_named(self, start: str) -> list[str]:
+        """The session with this id, or else those whose ids start so. Only top-level ones count for the latter."""
+        exact = self._column("SELECT name FROM sessions WHERE name = ?", start)
+        return exact or self._column("SELECT name FROM sessions WHERE top = id AND instr(name, lower(?)) = 1", start)
+
     def titles(self, sessions: list[str]) -> dict[str, str]:
         return dict(self._all(f"SELECT name, title FROM sessions WHERE name {IN_LIST}", 2, [listed(sessions)]))
 
     def _choose_sessions(self, selection: Selection) -> None:
         lists = {
-            _UNDER_ROOTS: selection.roots,
+            _UNDER_ROOTS: selection.roots and [os.path.join(root, "") for root in selection.roots],
             f"own.top IN (SELECT top FROM sessions WHERE name {IN_LIST})": selection.sessions,
             f"(SELECT {_LOCATION} FROM sessions WHERE id = own.top) {IN_LIST}": selection.locations,
         }

@@ -1,13 +1,16 @@
 """Causes under Needs you for budgets that have just been passed."""
 
 import json
+from bisect import bisect_right
 from datetime import UTC, date, datetime, timedelta
+from itertools import accumulate
 from typing import NamedTuple
 
 from viewer.config import Settings
 from viewer.queries.cost import total_of
 from viewer.render.phrases import dollars
 from viewer.status.causes import Cause
+from viewer.store.usage_ledger import QUARTER_S
 from viewer.store.usage_sums import Selection, Sums
 from viewer.usage.report import Report, start_of
 
@@ -21,6 +24,11 @@ class BudgetCheck(NamedTuple):
     unpriced_tokens: int = 0
 
 
+def today_in(served: Selection) -> Selection:
+    """What the daily budget covers. Its day is this machine's."""
+    return served._replace(since=start_of(date.today(), None), until=start_of(date.today() + timedelta(days=1), None))
+
+
 class Budgets:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -29,10 +37,11 @@ class Budgets:
 
     def check(self, sums: Sums, served: Selection) -> BudgetCheck:
         settings, passed = self._settings, {}
-        an_hour_ago = (datetime.now(UTC) - PASSED_IS_RECENT).timestamp()
+        # Rounded, so that the ledger's totals are read and not each request.
+        an_hour_ago = (datetime.now(UTC) - PASSED_IS_RECENT).timestamp() // QUARTER_S * QUARTER_S
         active = Report(sums, served._replace(since=an_hour_ago), settings.prices).sums.by("session")
         if budget := settings.daily_budget:
-            today = served._replace(since=start_of(date.today(), None))
+            today = today_in(served)
             if (Report(sums, today, settings.prices).total().dollars or 0) > budget:
                 passed[f"budget {date.today()} {budget}"] = today, budget, "Today's budget"
         if budget := settings.session_budget:
@@ -49,10 +58,8 @@ class Budgets:
     def _cause(self, sums: Sums, key: str, selection: Selection, budget: float, name: str) -> Cause:
         """It belongs to the session and the time of the request that passed the budget, which a restart finds again."""
         costs = Report(sums, selection, self._settings.prices, each_request=True).sums.by("time")
-        spent, at, session = 0.0, 0.0, ""
-        for (at, session), amount in sorted((json.loads(when), cost.dollars or 0) for when, cost in costs.items()):  # noqa: B007
-            if (spent := spent + amount) > budget:
-                break
-        return Cause(
-            key, "budget", f"{name} of {dollars(budget)} is passed", session, None, datetime.fromtimestamp(at, UTC)
-        )
+        requests = sorted((json.loads(when), cost.dollars or 0) for when, cost in costs.items())
+        running = list(accumulate(amount for _, amount in requests))
+        (at, session), _ = requests[min(bisect_right(running, budget), len(requests) - 1)]
+        text = f"{name} of {dollars(budget)} is passed"
+        return Cause(key, "budget", text, session, None, datetime.fromtimestamp(at, UTC))

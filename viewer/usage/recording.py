@@ -26,20 +26,27 @@ def record(store: Store, ledger: Ledger, kept_folder: KeptFolder) -> None:
 
 
 def _record_batch(store: Store, entries: Entries, source: str, kept_folder: KeptFolder) -> bool:
-    done, last = entries.cursor(source), Serials(*store.usage.last_serials())
-    if done == last:
+    done, (last_request, last_session) = entries.cursor(source), store.usage.last_serials()
+    if (done.request, done.session) == (last_request, last_session):
         return False
-    if done.request > last.request or done.session > last.session:
+    if max(done.request, done.repeats) > last_request or done.session > last_session:
         # The index has lost its last transactions, as after a power cut.
         done = Serials()
-    until = Serials(min(last.request, done.request + BATCH_REQUESTS), min(last.session, done.session + BATCH_SESSIONS))
+    is_repeat = done.request < done.repeats
+    until = done._replace(
+        request=min(done.repeats if is_repeat else last_request, done.request + BATCH_REQUESTS),
+        session=min(last_session, done.session + BATCH_SESSIONS),
+    )
     requests = store.usage.saved_between(done.request, until.request)
-    spenders = {row[0] for row in requests}
-    sessions = {
-        one.id: one
-        for one in store.sessions.saved_between(done.session, until.session, spenders)
-        if one.id in spenders or one.tokens != Tokens() or one.logged_costs
-    }
+    spenders, sessions = {row[0] for row in requests}, {}
+    for one in store.sessions.saved_between(done.session, until.session, spenders):
+        if one.missing:
+            # A running viewer's index still has a deleted log. What the user forgot of it must not come back.
+            is_wanted = one.id in spenders and not is_repeat
+        else:
+            is_wanted = one.id in spenders or one.tokens != Tokens() or bool(one.logged_costs)
+        if is_wanted:
+            sessions[one.id] = one
     # An earlier version of a rewritten log adds its requests to the session. The current version describes it.
     described = {_name_of(one): one for one in sorted(sessions.values(), key=lambda one: not one.version_of)}
     places = [(_name_of(one), _place_of(one, kept_folder)) for one in sessions.values()]
@@ -51,7 +58,7 @@ def _record_batch(store: Store, entries: Entries, source: str, kept_folder: Kept
     ]
     entries.save_requests(rows, store.usage.holding_copies())
     entries.set_cursor(source, until)
-    return until != last
+    return (until.request, until.session) != (last_request, last_session)
 
 
 def _name_of(session: Session) -> str:

@@ -44,8 +44,10 @@ class UsageService:
                 yield Sums(db)
 
     def causes(self) -> list[Cause]:
-        recent = datetime.now(UTC) - PASSED_IS_RECENT
-        return [cause for cause in self.budget_check.causes if cause.since and cause.since > recent]
+        now = datetime.now(UTC)
+        return [
+            cause for cause in self.budget_check.causes if cause.since and abs(now - cause.since) < PASSED_IS_RECENT
+        ]
 
     def close(self) -> None:
         """Records what is left, since its logs may be gone by the next start."""

@@ -9,9 +9,10 @@ from viewer.model.sessions import Session
 from viewer.queries.cost import cost_of, total_of
 from viewer.store.usage_sums import Selection, Sums
 from viewer.usage.breakdown import Breakdown, ranked
+from viewer.usage.budgets import today_in
 from viewer.usage.chart import chart_of
 from viewer.usage.quotas import latest_quotas
-from viewer.usage.report import Report, Row, recorded_projects, start_of
+from viewer.usage.report import Report, Row, recorded_projects
 from viewer.usage.tables import as_csv
 from viewer.web.context import Context, fragment
 from viewer.web.endpoint import Endpoint
@@ -119,8 +120,7 @@ def _rows(context: Context, params: UsageParams) -> list[Row]:
 
 
 def _spent_today(context: Context, sums: Sums) -> float:
-    """The budget's day is this machine's, and no filter applies."""
-    today = context.services.usage.served._replace(since=start_of(datetime.now().date(), None))
+    today = today_in(context.services.usage.served)
     return Report(sums, today, context.services.settings.prices).total().dollars or 0
 
 

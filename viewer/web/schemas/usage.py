@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AliasPath, Field
 
+from viewer.errors import InputError
 from viewer.limits import USAGE_KEYS
 from viewer.model.machines import LOCAL
 from viewer.projects.paths import comparable
@@ -38,13 +39,16 @@ class UsageParams(SessionFilters):
             # A project's own value selects it alone, although a folder of another may have that name.
             named = {one for one in named if wanted == comparable(one.value)} or named
             locations = [location for location, project in projects.items() if project in named]
+        sessions = sums.sessions_named(self.session) if self.session else None
+        if sessions and len(sessions) > 1:
+            raise InputError(f"session must name one session, and {len(sessions):,} start with that.")
         return within._replace(
             since=since,
             until=until,
             agent=self.agent,
             model=self.model,
             machine="" if (self.machine or "").lower() == LOCAL else self.machine,
-            sessions=[self.session] if self.session else None,
+            sessions=sessions,
             locations=locations,
         )
 
