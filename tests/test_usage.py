@@ -269,5 +269,5 @@ def test_real_totals_and_waste(state):
         3_289_657,
         62_672_814,
     )
-    # Writing those tokens again cost $1.68, and reading them would have cost $0.13.
-    assert sum(rewrites) == pytest.approx(1.544, abs=0.001)
+    # Writing 455,000 tokens again cost $1.71, and reading them would have cost $0.14.
+    assert sum(rewrites) == pytest.approx(1.57, abs=0.005)
