@@ -19,6 +19,7 @@ test: .venv/dev.done
 bench: .venv/dev.done
 	sh scripts/get-browser $(BIN)/python
 	$(BIN)/python -m benchmark.scale $(ARGS)
+	$(BIN)/python -m benchmark.search $(ARGS)
 	$(BIN)/python -m benchmark.growth
 	$(BIN)/python -m benchmark.rules
 	$(BIN)/python -m benchmark.hooks

@@ -173,8 +173,8 @@ def test_find_keeps_its_place_outside_the_filter_and_in_a_sub_agent(serve, logs,
         assert page.evaluate(AFTER_MARK) == after
     page.goto(f"{server.url}/search?q=not")
     page.locator(".found").click()
-    page.wait_for_function(f"() => ({AFTER_MARK})() === ' '")
-    page.wait_for_function(MARK_IN_VIEW)
+    marked(page, "not")
+    assert page.evaluate(AFTER_MARK) == " "
 
 
 def test_the_timeline_jumps_and_keeps_up_and_moves_nothing(serve, logs, log, open_session):

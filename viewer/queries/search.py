@@ -94,6 +94,7 @@ class _Matcher:
         self._whole = [phrase.as_whole for phrase in query.phrases]
         self._whole_patterns = [phrase.pattern for phrase in self._whole]
         self._patterns = [[phrase.pattern for phrase in phrases] for phrases in query.alternatives]
+        self._best = query.joined.as_whole.pattern if query.phrases else None
         self._deadline, self.cut_short = time.monotonic() + SEARCH_SECONDS, False
         self._cursors = ExitStack()
         self.close = self._cursors.close
@@ -111,8 +112,12 @@ class _Matcher:
 
     def load(self, doc: int) -> _Match:
         session, block = self._store.search.block(doc)
-        texts = texts_of(self._store.omitted.whole(session, block))
+        texts = texts_of(block)
         folded = fold(texts.text)
+        # What the block omits is long, and is not needed if the rest has the best match that there can be.
+        if block.is_shortened and self._best and not self._best.search(folded):
+            texts = texts_of(self._store.omitted.whole(session, block))
+            folded = fold(texts.text)
         return _Match(session, block, texts, folded, all(pattern.search(folded) for pattern in self._whole_patterns))
 
     def _matches(self, match: _Match) -> bool:

@@ -56,14 +56,18 @@ def _chunks(paths: Iterable[str], overlap: int) -> Iterator[bytes]:
 
 
 def _decoded(chunk: bytes, words: set[bytes]) -> bytes:
-    """The chunk as the index would fold it, or nothing if that could not bring out one of the words."""
-    escaped = "".join(map(_characters, set(_ESCAPES.findall(chunk))))
-    unusual = set(chunk.translate(None, _ASCII).decode(errors="ignore") + escaped)
+    """Those of the chunk's lines in which decoding and folding may bring out one of the words, decoded and folded."""
     letters = set(b"".join(words).decode())
-    # An accent folds to nothing, and so can stand inside a word, as a colour can.
-    if "\x1b" not in unusual and all((one := fold(char)) and letters.isdisjoint(one.decode()) for char in unusual):
-        return b""
-    pieces = _ESCAPES.split(chunk)
+
+    def matters(char: str) -> bool:
+        # An accent folds to nothing, and so can stand inside a word, as a colour can.
+        return char == "\x1b" or not (folded := fold(char)) or not letters.isdisjoint(folded.decode())
+
+    signs = [char.encode() for char in set(chunk.translate(None, _ASCII).decode(errors="ignore")) if matters(char)]
+    if any(map(matters, set("".join(map(_characters, set(_ESCAPES.findall(chunk))))))):
+        signs.append(b"\\u")
+    lines = [line for line in chunk.split(b"\n") if any(map(line.__contains__, signs))] if signs else []
+    pieces = _ESCAPES.split(b"\n".join(lines))
     pieces[:-1:2] = [piece.rstrip(b"\\") for piece in pieces[:-1:2]]
     pieces[1::2] = [_characters(codes).encode() for codes in pieces[1::2]]
     return fold(COLOUR.sub("", b"".join(pieces).decode(errors="replace")))

@@ -87,7 +87,7 @@ def open_reader(path: Path) -> sqlite3.Connection:
 def open_writer(path: Path) -> Store:
     """It has no search index attached, because its transactions would then lock that file too."""
     # Each WAL checkpoint waits for the disk, so few large ones cost less than many small ones.
-    return Store(connect(path, f"PRAGMA cache_size = -6000; PRAGMA wal_autocheckpoint = 6000; {_TRIGGER_ON_REPLACE}"))
+    return Store(connect(path, f"PRAGMA cache_size = -6000; PRAGMA wal_autocheckpoint = 3000; {_TRIGGER_ON_REPLACE}"))
 
 
 def temporary_store() -> Store:

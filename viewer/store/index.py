@@ -102,9 +102,9 @@ class Index(Readers):
         for path, schema in schemas.items():
             # SQLite gives its -wal and -shm files the mode of this one.
             path.touch(0o600)
-            # Small pages, because a new line changes a dozen of them and each is written whole.
+            # Smaller pages leave a sixth of the file empty. Larger ones cost each new line, which rewrites a dozen.
             # An empty index is not worth waiting for the disk: if a crash damages it, it is made again.
-            pragmas = "PRAGMA page_size = 4096; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;"
+            pragmas = "PRAGMA page_size = 8192; PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;"
             with closing(connect(path, pragmas)) as db:
                 db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;")
 

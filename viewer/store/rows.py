@@ -16,7 +16,21 @@ from viewer.model.changes import Changes
 from viewer.model.touches import touches_of
 from viewer.secrets.sightings import in_input, names_secret_file
 
-_COMPRESS_FROM_BYTES = 400
+_COMPRESS_FROM_BYTES = 300
+# What most blocks have in common, which each would otherwise spell out again. A change here needs a new `FORMAT`.
+_DICTIONARY = zstandard.ZstdCompressionDict(
+    b'{"command":"","description":"","file_path":"/","old_string":"","new_string":"","content":"","cmd":"","workdir":"'
+    b'","yield_time_ms":1000,"max_output_tokens":000}["Bash","allow","shell","","ok",[["run","'
+    b'",true,"unknown",null,null,null,"",false,[0,0],"main","/Users/",[],{}]'
+    b'"type":"assistant","type":"thinking","type":"system","label":"","text":"","state":"compacted","parent":"b-call_'
+    b'","diffs":[{"path":"","text":"@@ -","added":1,"removed":0}],"kind":"write","kind":"other","plumbing":true,'
+    b'{"id":"b-toolu_01","type":"tool_call","order":1,"time":"2026-01-01T00:00:00.000000Z","seconds":0.0,"call_id":"'
+    b'","tool":"Read","kind":"read","tool":"exec_command","tool":"Bash","kind":"shell","target":"","effects":[{"kind":'
+    b'"run","target":""},{"kind":"read","target":"","start":1}],"outcome":"ok","branch":"main","exit_code":0,"output":"'
+    b'","records":[[0,1]],"request":"msg_01","appeared":1,"completed":1,"added":1,"changed":1,"revisions":[['
+    b'000Z",["seconds","outcome","exit_code","output","records","completed"],'
+    b'{"id":"","type":"tool_call","outcome":"unfinished","records":[[0,1]]}]]}'
+)
 _BLOCKS, _ANYTHING = json.Decoder(Block), json.Decoder()
 _EFFECT_BITS = {kind: 1 << number for number, kind in enumerate(EFFECTS)}
 
@@ -61,8 +75,8 @@ class _Codecs(threading.local):
     """One for each thread, because zstandard's objects are not thread-safe."""
 
     def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
-        self.decompress = zstandard.ZstdDecompressor().decompress
+        self.compress = zstandard.ZstdCompressor(level=3, dict_data=_DICTIONARY, write_checksum=True).compress
+        self.decompress = zstandard.ZstdDecompressor(dict_data=_DICTIONARY).decompress
 
 
 _codecs = _Codecs()
@@ -96,7 +110,9 @@ def rows_of(changes: Changes) -> Rows:
             facts = json.encode((block.tool, verdict_of(block), *facts_of(session, block, changes.session.logged_cwd)))
             args = _compressed(json.encode(block.args))
             has_target = bool(block.target)
-            rows.calls.append((session, block.order, at, own, block.tool, has_target, block.plumbing, facts, args))
+            rows.calls.append(
+                (session, block.order, at, own, block.tool, has_target, block.plumbing, _compressed(facts), args)
+            )
             if block.added <= changes.stored_to:
                 rows.changed_calls.append(block.order)
             if own and block.effects:
