@@ -63,6 +63,15 @@ def test_a_mirror_gives_the_same_sessions_and_holds_only_what_a_viewer_opens(log
     assert list(list(changes_from([logs]))[-1].unread) == [str(project / "link.jsonl")]
 
 
+def test_a_scratchpad_behind_a_link_is_reported_and_not_sent(logs, tmp_path):
+    add_to_scratchpad("Another project's", tmp_path / "other")
+    (tmp_path / ".scratchpad").symlink_to(tmp_path / "other")
+    (log := ClaudeLog(logs, cwd=tmp_path)).prompt("Plan")
+    changes = list(changes_from([logs]))
+    assert [change.path for change in changes if isinstance(change, Append)] == [str(log.path)]
+    assert set(changes[-1].unread.values()) == {"it lies behind a symbolic link"}
+
+
 def test_only_what_is_missing_is_sent_and_the_newest_log_first(logs, folder):
     old, live = ClaudeLog(logs), ClaudeLog(logs)
     old.say("x" * 3 * CHUNK_BYTES)

@@ -24,6 +24,7 @@ from viewer.follow.mirrors import MirrorFolder
 from viewer.hooks.protocols.registry import PROTOCOLS
 from viewer.hooks.setups import Setups
 from viewer.model.machines import Remote
+from viewer.remote.failures import failure_of_exit
 from viewer.remote.pipe_protocol import GREETING
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "24"))
@@ -143,6 +144,15 @@ def test_after_any_mishaps_the_mirror_equals_the_source(box, logs, serve, tmp_pa
 def _files_or_none(folder):
     with suppress(FileNotFoundError):
         return files_under(folder)
+
+
+def test_each_kind_of_ending_is_explained():
+    def explained(status, errors):
+        return " ".join(failure_of_exit(Remote.parse("box"), status, errors)[:2])
+
+    assert "too old" in explained(2, "session-viewer: send: no such file or folder")
+    assert "'box=ssh box .local/bin/session-viewer send'" in explained(127, "zsh:1: command not found: session-viewer")
+    assert "“ssh: No route to host”" in explained(255, "A banner\nssh: No route to host")
 
 
 def test_a_wrong_clock_bends_no_status(logs, serve, tmp_path):

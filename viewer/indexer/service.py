@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import closing
@@ -15,7 +16,7 @@ from viewer.follow.tail import OutOfFiles
 from viewer.hits.evaluate import Evaluator
 from viewer.indexer.messages import HEARTBEAT_S, IndexerState, Options
 from viewer.indexer.pipeline import Pipeline
-from viewer.indexer.polling import ACTIVE_EVERY_S, RECENT_EVERY_S, VIEWED_EVERY_S, Interval, Poller
+from viewer.indexer.polling import ACTIVE_EVERY_S, ACTIVE_S, RECENT_EVERY_S, VIEWED_EVERY_S, Interval, Poller
 from viewer.indexer.scans import MOST_SCANS, Words
 from viewer.indexer.scheduler import Scheduler
 from viewer.indexer.user_data_copy import COPY_WAIT_S, UserDataCopy
@@ -180,7 +181,8 @@ class IndexerService:
         stamps = self._poller.poll(pipeline.catalog, viewed)
         changed = pipeline.notice(stamps)
         self._keeper.look_at_files(stamps)
-        live, wanted, self._wanted = self._poller.mark_live(changed), self._wanted, []
+        old = {key for key in changed if _is_old_copy(pipeline.catalog.sources.get(key))}
+        live, wanted, self._wanted = self._poller.mark_live(changed - old), self._wanted, []
         scheduler.prioritise([*live, *viewed, *wanted])
         scheduler.enqueue(changed - live)
         scheduler.scans.notice(changed)
@@ -232,6 +234,11 @@ class IndexerService:
         if self._heartbeat.has_passed() or state != self._state:
             self._state = state
             self._send(state)
+
+
+def _is_old_copy(source: Source | None) -> bool:
+    """Another machine's old logs arrive one by one, so each would look like a live one."""
+    return bool(source and source.mirror and time.time() - source.modified_ns / 1e9 > ACTIVE_S)
 
 
 def _source_of(session_id: str, pipeline: Pipeline) -> str:

@@ -18,7 +18,7 @@ class Failure(NamedTuple):
 def failure_of_exit(remote: Remote, status: int | None, errors: str) -> Failure:
     """For a command that has ended, with the last lines of its standard error."""
     by_hand = f"`ssh {remote.host}`" if remote.host else "the command"
-    said = f" It said: {errors.splitlines()[-1].strip()}" if errors else ""
+    said = f" It said “{errors.splitlines()[-1].strip().rstrip('.')}”." if errors else ""
     if re.search(r"Permission denied \(|Too many authentication failures", errors):
         advice = f"Add your key with `ssh-add`, or install it with `ssh-copy-id`, until {by_hand} asks for no password."
         return Failure(f"SSH refused the login.{said}", advice, lasting=True)
@@ -28,8 +28,8 @@ def failure_of_exit(remote: Remote, status: int | None, errors: str) -> Failure:
     if re.search(r"session-viewer: send: no such file", errors):
         return Failure("Its session-viewer is too old to have `send`.", _UPGRADE)
     if status == 127 or re.search(r"session-viewer.{0,30}(not found|No such file|not recognized)", errors):
-        example = f"{remote.name}=ssh {remote.host or 'HOST'} .local/bin/session-viewer send"
-        advice = f"Install it there. If it is not on the PATH of a command that SSH runs, use `--remote '{example}'`."
+        example = f", as in `--remote '{remote.name}=ssh {remote.host} .local/bin/session-viewer send'`"
+        advice = f"Install it there, or give its whole path{example if remote.host else ''}."
         return Failure(f"The command session-viewer was not found there.{said}", advice)
     ending = f"The command ended with status {status}." if status and status > 0 else "The connection was closed."
     return Failure(f"{ending}{said}")

@@ -36,6 +36,8 @@ class Selection:
         # By a scratchpad's folder: the time of its latest session.
         self._scratchpads: dict[Path, float] = {}
         self._scratchpad_files: dict[str, Stamp] = {}
+        # Scratchpad files that are not sent, each with the reason.
+        self.refused: dict[str, str] = {}
         self._recent_due, self._all_due = Interval(RECENT_EVERY_S), Interval(_ALL_SCRATCHPADS_EVERY_S)
 
     def stamp_of(self, path: str) -> Stamp | None:
@@ -98,7 +100,12 @@ class Selection:
         is_linked = any(stamps) and (memory.path.is_symlink() or folder.is_symlink())
         for name, stamp in zip((BLOCKS, MARKDOWN, JOURNAL), stamps, strict=True):
             path, before = str(memory.path / name), self._scratchpad_files.pop(str(memory.path / name), None)
-            if stamp and not is_linked and (name == JOURNAL or stamp.size <= SCRATCHPAD_FILE_BYTES):
+            self.refused.pop(path, None)
+            if stamp and is_linked:
+                self.refused[path] = "it lies behind a symbolic link"
+            elif stamp and name != JOURNAL and stamp.size > SCRATCHPAD_FILE_BYTES:
+                self.refused[path] = f"it is larger than the limit of {SCRATCHPAD_FILE_BYTES // 2**20} MB"
+            elif stamp:
                 self._scratchpad_files[path] = stamp
             if self._scratchpad_files.get(path) != before:
                 yield path

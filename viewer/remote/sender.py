@@ -191,7 +191,7 @@ class Sender:
     def _current_status(self) -> Status:
         passed_over = self._poller.watcher.listing.passed_over | self._catalog.passed_over
         # Nothing says which project such a file is in, and even its name is not to be shared.
-        unread = ({} if self._selection.projects else passed_over) | self._failures
+        unread = ({} if self._selection.projects else passed_over) | self._selection.refused | self._failures
         present = {session: one for session, one in self._local.present.items() if self._selection.includes(session)}
         listed = {printable(path): reason for path, reason in islice(unread.items(), _LISTED_UNREAD)}
         return Status.model_construct(presence=present, unread=listed, behind=not self._has_caught_up)

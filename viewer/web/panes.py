@@ -160,7 +160,7 @@ def home_pane(services: Services, store: Store, before: tuple[float, str] | None
         passed_over=services.indexer.state.passed_over | services.machines.unread(),
     )
     callers = store.sessions.by_id({call.session for call in calls})
-    feed = _pane("feed", calls=calls, sessions=callers)
+    feed = _pane("feed", calls=calls, sessions=callers, machine=machine)
     return {"approvals": approvals_pane(services, store), "home": html, "feed": feed}
 
 
