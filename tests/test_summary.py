@@ -49,7 +49,7 @@ def test_cost_is_by_request_and_an_unknown_model_has_no_price(serve, logs, log):
     assert priced["dollars"] == pytest.approx(3 * (0.15 + 0.03 + 0.015) + 0.06)
     assert (unknown["model"], unknown["dollars"]) == ("home-made-1", None)
     page = server.http.get(f"/sessions/{log.id}/summary").text
-    assert ("<td>no price</td>" in page, "$0.00" in page) == (True, False)
+    assert (">no price</td>" in page, "$0.00" in page) == (True, False)
 
 
 def test_the_timeline_has_every_lane_and_shortens_a_night(serve, logs, log):

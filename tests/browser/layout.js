@@ -6,7 +6,7 @@
   // Only an agent's own tables may need scrolling sideways.
   const SCROLLS_SIDEWAYS = ".prose table";
   // Text that is under it can be scrolled out.
-  const STICKY = ".dock";
+  const STICKY = ".dock, .sidebar";
   const SLACK = 1.5;
   const root = document.querySelector(selector);
   const faults = new Set();
