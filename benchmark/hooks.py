@@ -14,6 +14,7 @@ from benchmark.rules import appending, spread, wait_for_index
 from tests.support.hooks import HookedAgent, Running
 from tests.support.load import busy_logs
 from tests.support.logs import ClaudeLog
+from tests.support.processes import cpu_seconds
 from tests.support.server import Server, until
 
 BACKLOG_MB, HISTORY_CALLS, CALLS, HELD, APPENDS = 200, 100, 200, 50, 100
@@ -55,7 +56,9 @@ def measure(server: Server, live: ClaudeLog, state: Path) -> dict[str, object]:
     figures: dict[str, object] = {"added_during_first_indexing_ms": added(agent, is_indexing)}
     wait_for_index(server)
     until(lambda: len(set(server.get("/api/health")["indexing"].values())) == 1)
+    began = cpu_seconds(server)
     figures["added_ms"] = added(agent, lambda count: count < CALLS)
+    figures["viewer_cpu_ms_for_both_hooks_of_a_call"] = round((cpu_seconds(server) - began) / CALLS * 1000, 1)
     figures["line_ms"] = lines(server, live)
     waiting = busy_logs(live.path.parent, HELD)
     held = [HookedAgent("claude", state, server.session(log.id)["id"]).prompt("make") for log in waiting]
