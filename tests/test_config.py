@@ -117,7 +117,7 @@ def test_a_named_file_replaces_the_default_one_and_must_exist(config_file, tmp_p
     ("content", "message"),
     [
         ("state_dir = 'x'", "unknown key 'state_dir'; did you mean 'state-dir'?"),
-        ("[serve]\nport = 1", "unknown key 'serve'; expected one of budget, database"),
+        ("[serve]\nport = 1", "unknown key 'serve'; expected one of budget"),
         ("port = 70000", "port: 70000 is not a whole number from 0 to 65535"),
         ("replay-events = true", "replay-events: True is not a whole number"),
         ("poll = 'perhaps'", "poll: expected true or false"),
