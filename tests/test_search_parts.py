@@ -70,7 +70,7 @@ def shown_pieces(store, session, block, logs):
     return [text for text in texts if sum(map(str.isalnum, text)) >= 3]
 
 
-@pytest.mark.parametrize(("seed", "most_alternatives"), [(1, 500), (2, 4)])
+@pytest.mark.parametrize(("seed", "most_alternatives"), [(1, match_expressions.MOST_ALTERNATIVES), (2, 4)])
 def test_any_three_letters_that_a_page_shows_are_found(logs, log, tmp_path, monkeypatch, seed, most_alternatives):
     for module in (match_expressions, stored_search):
         monkeypatch.setattr(module, "MOST_ALTERNATIVES", most_alternatives)
@@ -114,11 +114,20 @@ def test_a_span_of_folded_text_maps_back_to_the_text():
         assert [fold(text[start:end]).strip() for start, end in spans] == [word[0] for word in words]
 
 
-def test_what_cannot_be_searched_is_counted(logs, log, tmp_path):
+def test_saved_output_is_counted_as_unsearchable_until_its_file_appears(logs, log, tmp_path):
     saved_call(log, "gone.txt", "quokka")
-    (log.path.with_suffix("") / "tool-results" / "gone.txt").unlink()
+    (file := log.path.with_suffix("") / "tool-results" / "gone.txt").unlink()
     with searchable(logs, tmp_path / "state") as store:
         assert not_indexed(store).startswith("part of 1 long output")
+    file.write_text("quokka")
+    with tailing(logs, tmp_path / "state") as tail, closing(Scheduler(tail.pipeline, tail.index)) as scheduler:
+        for word in ("quokka", "tapir"):
+            file.write_text(word)
+            if word == "tapir":
+                tail.notice()
+            scheduler.run_to_end()
+            with tail.index.snapshot() as store:
+                assert (len(search(store, word, Scope(), 9).results), "part of" in not_indexed(store)) == (1, False)
 
 
 def test_a_search_has_the_logs_that_may_match_read_first(logs, tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """The one way from files to the store. It knows which sources have unread data, and commits them in transactions."""
 
+import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -8,8 +9,9 @@ from typing import Literal, NamedTuple
 from viewer.agents.adapter import Rewritten
 from viewer.agents.registry import ADAPTERS
 from viewer.events.update import Update
-from viewer.follow.files import Stamp, stamp_of
+from viewer.follow.files import Stamp, printable, stamp_of
 from viewer.hits.evaluate import Evaluator
+from viewer.indexer import saved_outputs
 from viewer.indexer.commit import Commit
 from viewer.indexer.messages import Progress
 from viewer.limits import REPLAY_EVENTS
@@ -96,10 +98,15 @@ class Pipeline:
         with self.transaction(backlog=True) as commit:
             for key in signatures:
                 commit.forget(key)
+        self._read_saved_outputs(set(self.store.omitted.unread_files()).intersection(map(os.path.basename, files)))
 
     def notice(self, stamps: Mapping[str, Stamp | None], *, afresh: bool = False) -> set[str]:
         """Take in files' current stamps. Returns the keys of the sources that changed, which are now pending."""
+        changed = [path for path, stamp in stamps.items() if stamp and stamp != self.catalog.stamp_of(path)]
         keys = self.catalog.update(stamps, afresh=afresh)
+        entries = self.catalog.entries
+        others = [path for path in changed if path in entries and not entries[path].finding.claim]
+        self._read_saved_outputs({printable(os.path.basename(path)) for path in others})
         for key in keys:
             self.pending.setdefault(key)
         return keys
@@ -185,6 +192,10 @@ class Pipeline:
         del self.unchecked[session]
         found = self.store.sessions.get(session)
         self._check(commit, session, found.source if found else session)
+
+    def _read_saved_outputs(self, names: set[str]) -> None:
+        if names:
+            saved_outputs.read_again(self.store, names, self.catalog.sources, self._places)
 
     def _task(self, key: str, budget: int) -> Task | None:
         if (source := self.catalog.sources.get(key)) is None:

@@ -4,14 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from viewer.indexer.pipeline import Job, Pipeline
 from viewer.indexer.pool import WorkerLost, WorkerPool
 from viewer.indexer.scans import Scans
 from viewer.sources.batch import Batch
 from viewer.store.connections import Readers
-from viewer.store.search_index import index_next_blocks
+from viewer.store.search_index import index_next_blocks, merge_segments
 
 T = TypeVar("T")
 
@@ -41,6 +41,8 @@ class Scheduler:
         # The search index has the blocks up to this `doc`.
         self._searchable_to, self._search_due = 0, 0.0
         self._search_job: Future[int] | None = None
+        # The search index is merged once a large backlog is in it, when there is nothing else to do.
+        self._merge: Literal["due", "begun"] | None = None
         if index:
             with index.snapshot() as store:
                 self._searchable_to = store.search.last_indexed_doc()
@@ -72,7 +74,7 @@ class Scheduler:
         ]
         if self._pool and not (self._pipeline.pending or self._search_job):
             self._pool.close()
-        return any(worked)
+        return any(worked) or self._merge_search_index()
 
     def run_to_end(self, on_step: Callable[[], None] = lambda: None) -> None:
         """For the commands, which follow no files."""
@@ -170,7 +172,7 @@ class Scheduler:
         if self._search_job or not (self._index and self._pool and (behind := self._unsearchable())):
             return False
         if behind > POOL_FROM_BLOCKS and self._pool.is_available:
-            self._search_job = self._pool.index_blocks(WORKER_SEARCH_CHARS)
+            self._search_job, self._merge = self._pool.index_blocks(WORKER_SEARCH_CHARS), "due"
             return False
         is_awaited = self.scans.last_doc > self._searchable_to
         if (self._pool.is_running and self._pipeline.pending and not is_awaited) or time.monotonic() < self._search_due:
@@ -178,6 +180,13 @@ class Scheduler:
         with self._index.connection() as store:
             self._searchable_to = index_next_blocks(store.db, SEARCH_CHARS)
         self._search_due = 0 if self._unsearchable() else time.monotonic() + SEARCH_EVERY_S
+        return True
+
+    def _merge_search_index(self) -> bool:
+        if not (self._merge and self._index) or self._pipeline.pending or self._unsearchable():
+            return False
+        with self._index.connection() as store:
+            self._merge = "begun" if merge_segments(store.db, begin=self._merge == "due") else None
         return True
 
     def _unsearchable(self) -> int:

@@ -16,6 +16,8 @@ class Omitted(NamedTuple):
     text: str
     # False if the text is over the limit, or its file could not be read.
     complete: bool
+    # For saved output, the name of its file.
+    file: str | None = None
 
     @classmethod
     def of(cls, text: str) -> "Omitted":

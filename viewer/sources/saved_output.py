@@ -34,9 +34,10 @@ class SavedOutputs(NamedTuple):
     def for_search(self, name: str) -> Omitted:
         try:
             with self.open(name) as file:
-                return Omitted((file.read(SEARCHED_CHARS) or b"").decode(errors="replace"), not file.read(1))
+                text = (file.read(SEARCHED_CHARS) or b"").decode(errors="replace")
+                return Omitted(text, not file.read(1), name)
         except Unavailable:
-            return Omitted("", complete=False)
+            return Omitted("", complete=False, file=name)
 
     def _path(self, name: str) -> Path:
         """Only the file's name comes from the log's text. The folder follows from the log's own path."""

@@ -7,7 +7,7 @@ from viewer.model.search import Phrase
 from viewer.store.vocabulary import Vocabulary
 
 # FTS5 holds a page of the index for each alternative, and compares them all at each step.
-MOST_ALTERNATIVES = 500
+MOST_ALTERNATIVES = 2_000
 
 # Expressions of which one must match.
 AnyOf = list[str]

@@ -117,8 +117,8 @@ def rows_of(changes: Changes) -> Rows:
                 rows.changed_calls.append(block.order)
             if own and block.effects:
                 rows.touches.extend([(session, block.order, *touch, at, machine) for touch in touches_of(block, cwd)])
-    for (order, part), (text, complete) in changes.omitted.items():
-        rows.omitted.append((session, order, part, complete, _compressed(json.encode(text))))
+    for (order, part), (text, complete, file) in changes.omitted.items():
+        rows.omitted.append((session, order, part, complete, file, _compressed(json.encode(text))))
     return rows
 
 

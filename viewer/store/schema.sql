@@ -71,8 +71,9 @@ CREATE INDEX blocks_noted ON blocks (session, note, ord) WHERE note IS NOT NULL;
 CREATE INDEX blocks_by_change ON blocks (session, changed);
 
 -- What blocks leave out of long outputs and diffs, for searching. It outlasts the versions of its block.
-CREATE TABLE omitted (session TEXT, ord INTEGER, part INTEGER, complete INTEGER NOT NULL, text BLOB NOT NULL);
+CREATE TABLE omitted (session TEXT, ord INTEGER, part INTEGER, complete INTEGER NOT NULL, file TEXT, text BLOB NOT NULL);
 CREATE UNIQUE INDEX omitted_by_block ON omitted (session, ord, part);
+CREATE INDEX omitted_by_file ON omitted (file) WHERE file IS NOT NULL;
 CREATE INDEX omitted_incomplete ON omitted (session, ord) WHERE NOT complete;
 
 -- The part of a call that the history and the rules read. Its arguments are stored only here.
@@ -91,7 +92,8 @@ CREATE TABLE touches (
     done INTEGER NOT NULL, added INTEGER, removed INTEGER, at REAL, machine TEXT,
     PRIMARY KEY (session, ord, path, how)
 ) WITHOUT ROWID;
-CREATE INDEX touches_by_path ON touches (path);
+-- It has every column, so that a file's totals are read from one place.
+CREATE INDEX touches_by_path ON touches (path, machine, done, at, pattern, inferred, added, removed);
 CREATE INDEX touches_by_pattern ON touches (path) WHERE pattern;
 CREATE INDEX touches_changing ON touches (at, inferred) WHERE how != 'read' AND done AND NOT pattern;
 

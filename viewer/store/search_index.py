@@ -23,6 +23,7 @@ INSERT INTO progress VALUES (0, 0);
 """
 DOC_BITS = 32
 _BATCH_ROWS = 8_000
+_MERGE_PAGES = 100
 _NEXT_BLOCKS = """
     SELECT doc, blocks.at, session, body, args FROM blocks NOT INDEXED CROSS JOIN bodies USING (doc)
     LEFT JOIN calls USING (session, ord) WHERE doc > ? ORDER BY doc"""
@@ -54,6 +55,14 @@ def index_next_blocks(db: sqlite3.Connection, most_chars: int) -> int:
         vocabulary.Vocabulary(db).add(words)
         db.execute("UPDATE progress SET last_doc = ?, entries = entries + ?", [last_doc, len(entries)])
     return int(last_doc)
+
+
+def merge_segments(db: sqlite3.Connection, *, begin: bool) -> bool:
+    """Do a little of merging the index into one segment, as each word is looked up in each. Returns if more is left."""
+    before = db.total_changes
+    # A negative number starts a merge of everything, and a positive one goes on with it.
+    db.execute("INSERT INTO words (words, rank) VALUES ('merge', ?)", [-_MERGE_PAGES if begin else _MERGE_PAGES])
+    return db.total_changes - before > 1
 
 
 def start_over_if_stale(db: sqlite3.Connection) -> None:

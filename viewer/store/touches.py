@@ -162,7 +162,10 @@ class Touches(Table):
         return [(row["called_at"], row["session"], row["ord"]) for row in rows]
 
     def _patterns(self) -> list[str]:
-        return self._column("SELECT DISTINCT path FROM touches INDEXED BY touches_by_pattern WHERE pattern")
+        """It steps from each to the next, because DISTINCT would visit every use of each."""
+        after = "SELECT min(path) FROM touches INDEXED BY touches_by_pattern WHERE pattern AND path > last"
+        steps = f"WITH RECURSIVE steps (last) AS (SELECT '' UNION ALL SELECT ({after}) FROM steps WHERE last NOT NULL)"
+        return self._column(f"{steps} SELECT last FROM steps WHERE last != ''")
 
     def _with_wider_deletions(self, use: FileUse, patterns: list[str]) -> FileUse:
         """Count it as deleted if a folder above it, or a pattern, was deleted after the last call that named it."""
