@@ -1,6 +1,7 @@
 """Copies new requests from an index into the ledger."""
 
 import os
+from typing import Any, NamedTuple
 
 from msgspec import json
 
@@ -17,18 +18,31 @@ BATCH_REQUESTS, BATCH_SESSIONS = 20_000, 2_000
 _UNIQUE_CHARS, _MAX_KEY_CHARS = 16, 100
 
 
+class _Batch(NamedTuple):
+    until: Serials
+    sessions: dict[str, Session]
+    described: list[SessionRow]
+    requests: list[list[Any]]
+    forks: list[str]
+
+
 def record(store: Store, ledger: Ledger, kept_folder: KeptFolder) -> None:
-    """`store` must be a snapshot. Each batch is one transaction, which also stores how far it got."""
-    source, has_more = store.usage.index_id(), True
-    while has_more:
-        with ledger.writing() as entries, masking(lambda: masks_for(store, None)):
-            has_more = _record_batch(store, entries, source, kept_folder)
+    """`store` must be a snapshot. It is read outside the ledger's transactions, which would claim its errors."""
+    source, last = store.usage.index_id(), store.usage.last_serials()
+    while True:
+        with ledger.reading() as db:
+            done = Entries(db).cursor(source)
+        if [done.request, done.session] == last:
+            return
+        batch = _read_batch(store, done, *last)
+        with ledger.writing() as entries:
+            # The user may have forgotten some requests meanwhile, which moves the cursor.
+            if entries.cursor(source) == done:
+                _save(entries, batch, kept_folder)
+                entries.set_cursor(source, batch.until)
 
 
-def _record_batch(store: Store, entries: Entries, source: str, kept_folder: KeptFolder) -> bool:
-    done, (last_request, last_session) = entries.cursor(source), store.usage.last_serials()
-    if (done.request, done.session) == (last_request, last_session):
-        return False
+def _read_batch(store: Store, done: Serials, last_request: int, last_session: int) -> _Batch:
     if max(done.request, done.repeats) > last_request or done.session > last_session:
         # The index has lost its last transactions, as after a power cut.
         done = Serials()
@@ -48,17 +62,21 @@ def _record_batch(store: Store, entries: Entries, source: str, kept_folder: Kept
         if is_wanted:
             sessions[one.id] = one
     # An earlier version of a rewritten log adds its requests to the session. The current version describes it.
-    described = {_name_of(one): one for one in sorted(sessions.values(), key=lambda one: not one.version_of)}
-    places = [(_name_of(one), _place_of(one, kept_folder)) for one in sessions.values()]
-    ids = entries.save_sessions([_row_of(one) for one in described.values()], places)
+    current = {_name_of(one): one for one in sorted(sessions.values(), key=lambda one: not one.version_of)}
+    with masking(lambda: masks_for(store, None)):
+        described = [_row_of(one) for one in current.values()]
+    return _Batch(until, sessions, described, requests, store.usage.holding_copies())
+
+
+def _save(entries: Entries, batch: _Batch, kept_folder: KeptFolder) -> None:
+    places = [(_name_of(one), _place_of(one, kept_folder)) for one in batch.sessions.values()]
+    ids = entries.save_sessions(batch.described, places)
     rows = [
         (_key_of(session, request), ids[_name_of(session)], at or _time_of(session), *rest)
-        for name, request, at, *rest in requests
-        if (session := sessions.get(name))
+        for name, request, at, *rest in batch.requests
+        if (session := batch.sessions.get(name))
     ]
-    entries.save_requests(rows, store.usage.holding_copies())
-    entries.set_cursor(source, until)
-    return (until.request, until.session) != (last_request, last_session)
+    entries.save_requests(rows, batch.forks)
 
 
 def _name_of(session: Session) -> str:
