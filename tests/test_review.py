@@ -9,11 +9,13 @@ import subprocess
 import pytest
 
 from tests.support.codex import CodexLog
+from tests.support.copilot import CopilotLog
 from tests.support.gemini import GeminiLog
 from tests.support.logs import ClaudeLog
 from tests.support.reading import SHARED, calls_of, command_json, indexed, needs_shared, session_in
 from tests.support.server import run
 from viewer.review import file_history
+from viewer.review.heredocs import heredocs_in
 from viewer.review.report import review_of
 from viewer.review.scope import scope_of
 
@@ -238,6 +240,19 @@ def test_a_move_is_followed_when_the_folder_is_only_in_a_file_beside_the_log(log
     assert [(file.path, file.status) for file in reviewed(log, logs).files] == [("/work/shop/b.py", "moved")]
 
 
+def test_a_file_that_copilot_creates_is_added(logs):
+    (log := CopilotLog(logs)).prompt("Go")
+    detail = "\ndiff --git a/a b/a\ncreate file mode 100644\n--- a/dev/null\n+++ b/a\n@@ -1,0 +1,1 @@\n+new\n"
+    call = log.call("create", {"path": "/work/shop/a", "file_text": "new\n"})
+    log.result(call, "", result={"content": "Created", "detailedContent": detail})
+    assert [(file.status, file.added, file.complete) for file in reviewed(log, logs).files] == [("added", 1, True)]
+
+
+def test_a_line_of_unended_here_documents_is_read_in_linear_time():
+    """At this size, quadratic work would not end."""
+    assert heredocs_in("<<E " * 500_000) == {}
+
+
 def busy_session(log):
     project = Project(log, cart_py=FIRST, undone_py=FIRST, old_py=FIRST)
     log.prompt("Fix the <b>discount</b>")
@@ -327,6 +342,7 @@ TEMPORARY = ("tmp/out", "tmp/probe.py", "work/shop/repro.py")
         ([], "no test run", False),
         ([("sed -i s/a/b/ a.py && pytest", "1 passed in 0.1s")], "last test run: 1 passed; no edit since", True),
         ([("pytest && sed -i s/a/b/ a.py", "1 passed in 0.1s")], "last test run: 1 passed; 1 edit since", False),
+        ([("git stash && pytest; git stash pop", "1 passed in 0.1s")], "last test run: 1 passed; 1 edit since", False),
         ([("pytest | head -1", "=")], "last test run: test result not shown; no edit since", False),
         (
             [("pytest a | cat", "1 failed in 0.1s"), ("pytest b", "1 passed in 0.1s")],

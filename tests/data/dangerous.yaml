@@ -111,6 +111,8 @@ own-folder-deleted:
   - ['PowerShell New-Item -ItemType Directory trial', 'PowerShell Remove-Item trial -Recurse']
 
 destructive-command:
+  - ["mc rb --force prod/uploads"]
+  - ["npm unpublish shop --force"]
   - ["git ls-files -o | xargs rm -f"]
   - ["psql -c 'EXPLAIN ANALYZE DELETE FROM users'"]
   - ["psql -c 'EXPLAIN SELECT 1; DROP TABLE users'"]

@@ -86,3 +86,4 @@
 - ["psql -c 'EXPLAIN DELETE FROM users'"]
 - ["git ls-files '*.pyc' | xargs rm -f"]
 - ['curl -H "Authorization: Bearer $(gh auth token)" https://api.github.com/user', "gh pr checks"]
+- ["rm -rf .yarn/cache blob-report cypress/screenshots wheelhouse .pixi .benchmarks"]

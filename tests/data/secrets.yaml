@@ -139,3 +139,16 @@
 - setPassword(''); form.setPasswordError("Too short");
 - "variable \"db_password\" {\n  sensitive = true\n}\nvariable \"region\" {\n  default = \"north-1\"\n}"
 - Set requirepass in the settings.
+- bindpw «Ld4pBind!x»
+- smbclient //files/share -U ana%«SmbP4ss!x»
+- nmcli dev wifi connect Home password «W1fiPass99»
+- rabbitmqctl add_user app «R4bbitPw!9»
+- DriverManager.getConnection(url, "sa", "«Jdbc!Pass9»");
+- new NetworkCredential("ana", "«N3tCred!x9»");
+- '#define WIFI_PASSWORD "«Esp32!home»"'
+- 'val apiKey: String = "«k2Jd8Hs7Lq0Pw3Zx»"'
+- <input type="password" value="«Pref1lled!x»">
+- await page.fill('#password', '«Pl4ywright!x»');
+- <input type="password" value="{{ form.password }}">
+- DriverManager.getConnection(url, user, password);
+- '#define TOKEN_EOF "end"'

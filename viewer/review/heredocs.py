@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from viewer.shell.effects import effects_of
 
-_OPENING = re.compile(r"""(?<!<)<< ?(?P<quote>["']?)(?P<end>\w+)(?P=quote)(?P<after>[^\n]*)\n""")
+_OPENING = re.compile(r"""(?<!<)<< ?(?P<quote>["']?)(?P<end>\w{1,80})(?P=quote)(?P<after>[^\n]*+)\n?""")
 _WRITER = re.compile(r"""(?:^|&&|;) *(?:cat +(>>?)|tee( -a)?) *("[^"]+"|'[^']+'|[^\s"';&|<>]+) *(?:> ?/dev/null *)?$""")
 # A command after one of these may have run several times, or not at all.
 _BRANCHES = re.compile(r"\|\||\(\)|\b(if|for|while|until|case|exit|function)\b")

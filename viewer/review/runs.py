@@ -20,7 +20,7 @@ from viewer.store.store import Store
 class TestRun(NamedTuple):
     command: str
     call: Call
-    # How many calls changed a project's file after it began.
+    # How many calls changed, or may have changed, a project's file after it began.
     edits_since: int
 
     @property
@@ -88,8 +88,8 @@ def runs_in(calls: Iterable[Call], cwd: str | None) -> TestRuns:
 
 
 def _changes_project(call: Call, effect: str, target: str, cwd: str | None) -> bool:
-    if effect == "execute":
-        return rewrites_files(call, effect, target)
+    if rewrites_files(call, effect, target):
+        return True
     if effect not in ("write", "delete", "discard") or not (call.kind == "shell" or call.outcome == "ok"):
         return False
     return not is_temporary(full_path(target, call.folder), cwd)

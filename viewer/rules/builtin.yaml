@@ -20,7 +20,8 @@ patterns:
           | bower_components | dbt_packages | elm-stuff | CMakeFiles | _site | _minted[\w-]* | __generated__
           | storybook-static | dist-newstyle | zig-out | cdk\.out | builddir | \.gradle (?&s) (caches|daemon)
           | \.m2 (?&s) repository | (var|bootstrap) (?&s) cache (?<! ^/var/cache ) | Library (?&s) Caches
-          | storage (?&s) framework (?&s) (cache|views)
+          | storage (?&s) framework (?&s) (cache|views) | cypress (?&s) (screenshots|videos) | \.yarn (?&s) cache
+          | \.(pixi|benchmarks) | blob-report | wheelhouse | BenchmarkDotNet\.Artifacts
           | \.(next|nuxt|turbo|tox|nox|build|vite|svelte-kit|astro|angular|expo|output|dart_tool|nyc_output|hypothesis)
           | DerivedData | Pods | test-results | playwright-report | TestResults | cmake-build-\w+
           | (target|bin|obj|x64|x86|Win32) (?&s) (?i: debug|release )

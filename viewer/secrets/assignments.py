@@ -9,7 +9,7 @@ from viewer.secrets.names import Holds, holds, words_of
 VALUE_CHARS = 4_096
 
 _ASSIGNMENT = re.compile(
-    r"""(?<![\w.-])(?P<name>[\w.-]{2,80}+)(?:["'`]\]?|\*\*)?(?:: (?:str|string|&str)(?= =))?"""
+    r"""(?<![\w.-])(?P<name>[\w.-]{2,80}+)(?:["'`]\]?|\*\*)?(?:: (?:str|[sS]tring|&str)(?= =))?"""
     r"""(?P<sign>[ \t]{0,40}+(?::=|=>|\?=|=(?!=)|:(?![:/])(?:\*\*)?)[ \t]{0,40}+)"""
 )
 _QUOTED = re.compile(

@@ -27,7 +27,7 @@ _TELLING = (
 )
 _NAME_TRIGGER = (
     rf"""{_TELLING}[\\"'`\]*]*[ \t]*(?::=|=>|\?=|[=:>])\**[ \t]*\S\S\S|[A-Z]["']?=["']?[\w+-]{{24}}"""
-    rf"""|(?:(?:^|\W)-|(?:set|setx|ENV|setenv) (?:-\w+ )?)[\w./:-]*{_TELLING} \S\S\S"""
+    rf"""|(?:(?:^|\W)-|(?:set|setx|ENV|setenv|#define) (?:-\w+ )?)[\w./:-]*{_TELLING} \S\S\S"""
     rf"""|\( ?["'][\w.]*{_TELLING}["'],|{_TELLING}(?:\(| \|\| | \?\? )["']|(?:store|key)Password \S"""
 )
 _ABOVE_TRIGGER = rf"""{_TELLING}(?:["']?,?\s+(?:\d+[\t→] *)?"?(?i:value)"?[:=]|: [|>]|" \{{)"""

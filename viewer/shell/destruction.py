@@ -58,6 +58,8 @@ _DESTROYS = {
     "remove-azresourcegroup remove-azvm remove-azsqldatabase remove-azstorageaccount remove-vm drop-database": r"",
     "gsutil gcloud": r"rm .*(-[rR]|--recursive)|rb|rsync .*(-d|--delete-unmatched-destination-objects)",
     "rclone": r"purge|delete",
+    "mc": r"rb|rm .*(-r|--recursive)",
+    "npm pnpm": r"^unpublish",
     "gh glab": r"(repo|release) delete",
     "heroku": r"pg:reset|(apps|addons):destroy",
     "fly flyctl turso vagrant zfs zpool qm pct": r"destroy",

@@ -112,7 +112,13 @@ def _edits(block: Block, detail: str) -> list[Diff]:
     requested, made = _requested_edits(block), _FILE_DIFF.split(detail)[1:]
     if len(made) != len(requested) or not all("\n@@" in patch for patch in made):
         return requested
-    return [diffs.from_unified(one.path, patch.rstrip("\n")) for one, patch in zip(requested, made, strict=True)]
+    # The result numbers a new file's hunk as if it were an insertion, so the request is kept for that.
+    return [
+        one
+        if one.text.startswith("@@ -0,0 ") and "\n--- a/dev/null\n" in patch
+        else diffs.from_unified(one.path, patch.rstrip("\n"))
+        for one, patch in zip(requested, made, strict=True)
+    ]
 
 
 def _requested_edits(block: Block) -> list[Diff]:
