@@ -273,6 +273,7 @@ def test_a_viewer_follows_its_slice_and_a_sender_that_lies_harms_no_other(team, 
     assert PASSWORD not in page + server.errors.read_text()
     assert not list(tmp_path.rglob("x.jsonl"))
 
+    until(lambda: "ci-1 sent this once" in server.http.get(f"/sessions/{new.id}").text)
     old.say("It goes on")
     assert send_once(team, source, machine="ci-1") == 0
     server.session(old.id, title="Old", block_count=2)

@@ -5,8 +5,8 @@ import { filled } from "./folds.js";
 import { swap } from "./requests.js";
 import { go } from "./selection.js";
 import { list } from "./transcript.js";
-import { toRange } from "./viewport.js";
 import { urlOf } from "./urls.js";
+import { toRange } from "./viewport.js";
 
 const MOST_MARKS = 2000;
 // What repeats a part of an open block, belongs to another block, or is not from the log. The server counts none of it.

@@ -28,6 +28,8 @@ class Contact(Struct, frozen=True):
     connected: bool = False
     # When it was last heard from, if it is not connected.
     lost: datetime | None = None
+    # It sent its logs once, and was never meant to stay connected.
+    finished: bool = False
 
 
 class Remote(NamedTuple):

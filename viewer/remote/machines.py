@@ -41,6 +41,10 @@ class Machine:
     # It sent its logs once, as a CI job does, and is not expected to be connected.
     finished: bool = False
 
+    @property
+    def contact(self) -> Contact:
+        return Contact(self.connected, None if self.connected else self.last_seen, self.finished)
+
 
 class Machines:
     """Any thread may use it, but only one may report on each machine."""
@@ -56,6 +60,9 @@ class Machines:
     def all(self) -> list[Machine]:
         with self._lock:
             return sorted(self._machines.values(), key=lambda machine: machine.name.lower())
+
+    def is_connected(self, name: str) -> bool:
+        return name in self._machines and self._machines[name].connected
 
     def unread(self) -> dict[str, str]:
         """The files that look like logs and were not sent, each with the reason."""
@@ -117,7 +124,7 @@ class Machines:
         with self._lock:
             old = self._machines.get(name)
             new = self._machines[name] = replace(old or Machine(name), **fields)
-        if old is None or old.connected != new.connected:
+        if old is None or old.contact != new.contact:
             self._tell_indexer(new)
         # No page shows when a connected machine was last heard from.
         if old is None or replace(old, last_seen=new.last_seen) != new:
@@ -125,11 +132,10 @@ class Machines:
         return new
 
     def _tell_indexer(self, machine: Machine) -> None:
-        contact = Contact(machine.connected, None if machine.connected else machine.last_seen)
         known = self._presence.get(machine.name, {})
         if not machine.connected:
             known = self._presence[machine.name] = {session: one for session, one in known.items() if not one.alive}
-        self._indexer.set_machine(machine.name, contact, known)
+        self._indexer.set_machine(machine.name, machine.contact, known)
 
 
 def _by_our_clock(presence: Presence, ahead: int) -> Presence:

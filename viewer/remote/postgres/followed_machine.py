@@ -1,5 +1,6 @@
 """One machine of the database: keeps its mirror current, and reports its contact and status."""
 
+import logging
 import socket
 import sqlite3
 import time
@@ -7,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
+
+import psycopg
 
 from viewer.follow.mirrors import MirrorFolder, portable
 from viewer.follow.tail import cause_of
@@ -20,6 +23,8 @@ _RETRY_S = 10.0
 # With a slice of the last days, files grow too old without any change. All are compared this often.
 _COMPARE_ALL_EVERY_S = 3600.0
 _ADVICE = "Its sessions are current again once `session-viewer send --database` runs there."
+
+log = logging.getLogger(__name__)
 
 
 class FollowedMachine:
@@ -45,8 +50,9 @@ class FollowedMachine:
             return
         before, self._row, self._database_ahead = self._row, row, database_ahead
         is_due = time.monotonic() - self._compared_all_at > _COMPARE_ALL_EVERY_S
+        is_changed = before is None or before._replace(now=row.now) != row
         with self._reporting_failures():
-            if self._copy is None and (row.is_connected or is_due or before is None or before[:-1] != row[:-1]):
+            if self._copy is None and (is_due or is_changed):
                 mirror, before = Mirror(self.folder), None
                 self._copy = MachineCopy(row.id, mirror, self._reader, self._machines, self._is_wanted)
             if self._copy:
@@ -86,16 +92,15 @@ class FollowedMachine:
         row, name, is_behind = self._row, self.folder.machine, self._copy.newest_behind is not None
         seen = datetime.fromtimestamp(min(time.time(), row.seen.timestamp() - self._database_ahead), UTC)
         if row.is_connected:
+            # Its status was forgotten if it was lost meanwhile.
+            reported = self._reported if self._machines.is_connected(name) else None
             self._machines.heard(name, seen)
             # Copying a live line takes a moment too, but that does not count as being behind.
-            still_behind = is_behind and (self._reported is None or self._reported.behind)
-            if (
-                status := self._status.model_copy(update={"behind": self._status.behind or still_behind})
-            ) != self._reported:
-                self._reported = status
-                self._machines.apply(self._copy.mirror, status)
+            still_behind = is_behind and (reported is None or reported.behind)
+            self._reported = self._status.model_copy(update={"behind": self._status.behind or still_behind})
+            if self._reported != reported:
+                self._machines.apply(self._copy.mirror, self._reported)
             return
-        self._reported = None
         self._machines.add(name, seen)
         if row.state == "finished":
             self._machines.finished(name, behind=is_behind)
@@ -117,8 +122,16 @@ class FollowedMachine:
     def _reporting_failures(self) -> Iterator[None]:
         try:
             yield
+        except psycopg.Error:
+            raise
         except (OSError, sqlite3.Error) as error:
-            self.close()
-            self._row, self._retry_at = None, time.monotonic() + _RETRY_S
-            problem = f"Its logs cannot be copied to {self.folder.path}: {cause_of(error)}."
-            self._machines.lost(self.folder.machine, problem)
+            self._pause(f"Its logs cannot be copied to {self.folder.path}: {cause_of(error)}.")
+        except Exception as error:
+            # Whatever one machine has sent, the others are still followed.
+            log.exception("Following %s failed", self.folder.machine)
+            self._pause(f"The viewer failed while following it ({type(error).__name__}).")
+
+    def _pause(self, problem: str) -> None:
+        self.close()
+        self._row, self._retry_at = None, time.monotonic() + _RETRY_S
+        self._machines.lost(self.folder.machine, problem)

@@ -38,6 +38,7 @@ class Follower:
         self._followed: dict[UUID, FollowedMachine] = {}
         self._left_out: set[str] = set()
         self._pause_s = RETRY_S
+        self._reader: Reader | None = None
         self._folder = Path(group_folder(settings.state_dir, self._address.group))
         for private in (*reversed(self._folder.parents[:2]), self._folder):
             private.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -45,6 +46,7 @@ class Follower:
             machines.add(folder.machine, None)
         machines.set_database_problem(None)
         threading.Thread(target=self._run, name="database", daemon=True).start()
+        threading.Thread(target=self._watch, name="database-watchdog", daemon=True).start()
 
     def close(self) -> None:
         self._stopped.set()
@@ -53,7 +55,8 @@ class Follower:
         while not self._stopped.is_set():
             try:
                 with self._address.connect() as db:
-                    self._follow(Reader(db, self._slice.days))
+                    self._reader = Reader(db, self._slice.days)
+                    self._follow(self._reader)
             except DatabaseFailure as failure:
                 self._lose_all(failure.cause)
             except Exception as error:
@@ -65,6 +68,12 @@ class Follower:
                     self._followed.popitem()[1].close()
             self._stopped.wait(self._pause_s)
             self._pause_s = min(LONGEST_RETRY_S, 2 * self._pause_s)
+
+    def _watch(self) -> None:
+        """A frozen server keeps its connections open. The query is left to go on, since it may only be slow."""
+        while not self._stopped.wait(_POLL_S):
+            if self._reader and self._reader.is_stalled:
+                self._lose_all("it has stopped answering")
 
     def _follow(self, reader: Reader) -> None:
         if not reader.sees_other_roles():
@@ -114,7 +123,7 @@ class Follower:
         self._machines.set_database_problem(cause)
         followed = {folder.machine for folder in self._mirrors() if self._is_in_slice(folder.machine)}
         for machine in self._machines.all():
-            if machine.name in followed and not machine.finished:
+            if machine.name in followed and not (machine.finished or machine.problem):
                 self._machines.lost(machine.name, "The database cannot be used.")
 
     def _mirrors(self) -> list[MirrorFolder]:

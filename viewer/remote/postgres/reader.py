@@ -1,9 +1,12 @@
 """A viewer's queries. It needs only the right to read."""
 
+import time
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
+
+from psycopg.abc import Params
 
 from viewer.remote.postgres.schema import CHANNEL, SILENCE_S, Connection
 
@@ -16,7 +19,7 @@ _MACHINES = f"""
     FROM machines WHERE {_IS_RECENT.format("seen")}
 """
 _FILES = f"""
-    SELECT id, head, path, generation, size, checksum, stamp, modified, deleted
+    SELECT id, head, path, generation, size, checksum, stamp, least(modified, now()), deleted
     FROM files WHERE machine = %(machine)s AND head > %(after)s AND {_IS_RECENT.format("modified")}
 """
 _CHANGES = f"""
@@ -65,10 +68,16 @@ class Reader:
     def __init__(self, db: Connection, days: int | None) -> None:
         """With `days`, it leaves out the machines and files that have not been written for that long."""
         self._db, self._days = db, days
+        self._asked_at: float | None = None
         db.execute(f"LISTEN {CHANNEL}")
 
+    @property
+    def is_stalled(self) -> bool:
+        """Whether a query has had no answer for long. Any thread may ask."""
+        return (asked_at := self._asked_at) is not None and time.monotonic() - asked_at > SILENCE_S
+
     def sees_other_roles(self) -> bool:
-        return bool(self._db.execute(_SEES_OTHERS).fetchall()[0][0])
+        return bool(self._rows(_SEES_OTHERS)[0][0])
 
     def notified(self, timeout: float) -> set[str]:
         """The ids of machines that have changed, as text. It waits for the first, and any role can have sent them."""
@@ -76,21 +85,25 @@ class Reader:
 
     def machines(self, only: Collection[UUID] | None = None) -> list[MachineRow]:
         query = _MACHINES if only is None else f"{_MACHINES} AND id = ANY(%(ids)s)"
-        return [MachineRow(*row) for row in self._db.execute(query, {"days": self._days, "ids": list(only or ())})]
+        return [MachineRow(*row) for row in self._rows(query, {"days": self._days, "ids": list(only or ())})]
 
     def files(self, machine: UUID, after: int) -> list[FileRow]:
         """Those with a change whose number is higher."""
-        rows = self._db.execute(_FILES, {"machine": machine, "after": after, "days": self._days})
-        return [FileRow(*row) for row in rows]
+        return [FileRow(*row) for row in self._rows(_FILES, {"machine": machine, "after": after, "days": self._days})]
 
     def changes(self, machine: UUID, file: int, after: int) -> Sequence[tuple[int, bytes]]:
         """The numbers and messages of the next few."""
-        return self._db.execute(_CHANGES, [machine, file, after], binary=True).fetchall()
+        return self._rows(_CHANGES, [machine, file, after])
 
     def number_at(self, machine: UUID, file: int, position: int) -> int | None:
-        row = self._db.execute(_POSITION, [machine, file, position]).fetchone()
-        return row[0] if row else None
+        return next((number for (number,) in self._rows(_POSITION, [machine, file, position])), None)
 
     def status(self, machine: UUID) -> bytes | None:
-        row = self._db.execute("SELECT status FROM machines WHERE id = %s", [machine], binary=True).fetchone()
-        return row[0] if row else None
+        return next((status for (status,) in self._rows("SELECT status FROM machines WHERE id = %s", [machine])), None)
+
+    def _rows(self, query: str, values: Params | None = None) -> list[tuple[Any, ...]]:
+        self._asked_at = time.monotonic()
+        try:
+            return self._db.execute(query, values, binary=True).fetchall()
+        finally:
+            self._asked_at = None
