@@ -27,6 +27,7 @@ bench: .venv/dev.done
 	$(BIN)/python -m benchmark.usage
 	$(BIN)/python -m benchmark.stress
 	$(BIN)/python -m benchmark.remote
+	$(BIN)/python -m benchmark.team
 	$(BIN)/python -m benchmark.opencode
 
 lint: .venv/dev.done

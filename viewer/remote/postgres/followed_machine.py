@@ -16,7 +16,7 @@ from viewer.follow.tail import cause_of
 from viewer.remote.machines import Machines
 from viewer.remote.messages import CHANGES, BadMessage, Status, decode, plain_path
 from viewer.remote.mirror import Mirror
-from viewer.remote.postgres.machine_copy import MachineCopy
+from viewer.remote.postgres.machine_copy import MachineCopy, Priority
 from viewer.remote.postgres.reader import FileRow, MachineRow, Reader
 
 _RETRY_S = 10.0
@@ -42,8 +42,8 @@ class FollowedMachine:
         self._reported: Status | None = None
 
     @property
-    def newest_behind(self) -> float | None:
-        return self._copy.newest_behind if self._copy else None
+    def priority(self) -> Priority | None:
+        return self._copy.priority if self._copy else None
 
     def update(self, row: MachineRow, database_ahead: float) -> None:
         if time.monotonic() < self._retry_at:
@@ -89,7 +89,7 @@ class FollowedMachine:
 
     def _report(self) -> None:
         assert self._row and self._copy
-        row, name, is_behind = self._row, self.folder.machine, self._copy.newest_behind is not None
+        row, name, is_behind = self._row, self.folder.machine, self._copy.priority is not None
         seen = datetime.fromtimestamp(min(time.time(), row.seen.timestamp() - self._database_ahead), UTC)
         if row.is_connected:
             # Its status was forgotten if it was lost meanwhile.

@@ -26,7 +26,7 @@ from viewer.remote.postgres.reader import MachineRow, Reader
 # Signs of life come with no notification, so all machines are read this often.
 _POLL_S = 2.0
 # Files are copied for this long between two looks for notifications.
-_COPY_S = 0.02
+_COPY_S = 0.05
 
 log = logging.getLogger(__name__)
 
@@ -91,9 +91,7 @@ class Follower:
                 self._pause_s = RETRY_S
             elif known := [ids[text] for text in notified if text in ids]:
                 behind |= self._update(reader, reader.machines(known))
-            end = time.monotonic() + _COPY_S
-            while (behind := {one for one in behind if one.newest_behind is not None}) and time.monotonic() < end:
-                max(behind, key=lambda one: one.newest_behind or 0).copy_next()
+            behind = _copy_for_a_moment(behind)
             notified = reader.notified(timeout=0 if behind else _POLL_S / 4)
 
     def _update(self, reader: Reader, rows: list[MachineRow]) -> set[FollowedMachine]:
@@ -142,3 +140,14 @@ class Follower:
 
     def _is_remote(self, name: str) -> bool:
         return any(remote.name.lower() == name.lower() for remote in self._settings.remotes)
+
+
+def _copy_for_a_moment(machines: set[FollowedMachine]) -> set[FollowedMachine]:
+    """Returns those that are still behind."""
+    waiting, end = {one: priority for one in machines if (priority := one.priority)}, time.monotonic() + _COPY_S
+    while waiting and time.monotonic() < end:
+        del waiting[first := min(waiting, key=waiting.__getitem__)]
+        first.copy_next()
+        if priority := first.priority:
+            waiting[first] = priority
+    return set(waiting)

@@ -4,7 +4,9 @@ No cursor is stored. What the mirror holds of a file says where to go on, so the
 """
 
 import heapq
+import time
 from collections.abc import Callable
+from typing import NamedTuple
 from uuid import UUID
 
 from viewer.remote.databases import database_at
@@ -14,6 +16,20 @@ from viewer.remote.messages import CHANGES, BadMessage, Delete, Status, decode, 
 from viewer.remote.mirror import Mirror, OutOfStep
 from viewer.remote.postgres.reader import FileRow, Reader
 from viewer.remote.postgres.schema import position_of
+
+# A file that was written this recently is live.
+_LIVE_S = 60
+
+
+class Priority(NamedTuple):
+    """The lowest is copied first. Live files take turns, so that none waits long. The others follow, newest first."""
+
+    is_old: bool
+    order: float
+
+    @classmethod
+    def of(cls, file: FileRow) -> "Priority":
+        return cls(True, file.age_s - time.monotonic()) if file.age_s > _LIVE_S else cls(False, time.monotonic())
 
 
 class MachineCopy:
@@ -26,19 +42,19 @@ class MachineCopy:
         self.mirror, self._inventory = mirror, mirror.inventory()
         # By path: the number of the last change that was applied. One before the file's id was to an earlier file.
         self._applied: dict[str, int] = {}
-        # The files that are behind, by id, and a heap of their ids with the most recently written first.
+        # The files that are behind, by id, and a heap of their ids.
         self._behind: dict[int, FileRow] = {}
-        self._queue: list[tuple[float, int]] = []
+        self._queue: list[tuple[Priority, int]] = []
         # Paths to delete. They wait for the queue, so that a log that was moved is never missing.
         self._unwanted: set[str] = set()
         self._restarted: set[tuple[int, int]] = set()
 
     @property
-    def newest_behind(self) -> float | None:
-        """When the next file to copy was written, as a timestamp. None if the mirror is up to date."""
+    def priority(self) -> Priority | None:
+        """That of the next file to copy. None if the mirror is up to date."""
         while self._queue and self._queue[0][1] not in self._behind:
             heapq.heappop(self._queue)
-        return -self._queue[0][0] if self._queue else None
+        return self._queue[0][0] if self._queue else None
 
     def compare_all(self) -> None:
         self._behind, self._queue, self._unwanted = {}, [], set(self._inventory)
@@ -51,14 +67,14 @@ class MachineCopy:
                 self._unwanted.discard(file.path)
                 if not self._has(file):
                     self._behind[file.id] = file
-                    heapq.heappush(self._queue, (-file.modified.timestamp(), file.id))
+                    heapq.heappush(self._queue, (Priority.of(file), file.id))
         self._delete_unwanted()
 
     def copy_next(self) -> None:
-        """Copy a part of the most recently written file that is behind."""
-        if self.newest_behind is None:
+        """Copy a part of the first file that is behind."""
+        if self.priority is None:
             return
-        file = self._behind[self._queue[0][1]]
+        file = self._behind[heapq.heappop(self._queue)[1]]
         try:
             is_done = self._copy_part(file)
         except OutOfStep as error:
@@ -70,6 +86,8 @@ class MachineCopy:
         if is_done:
             del self._behind[file.id]
             self._delete_unwanted()
+        else:
+            heapq.heappush(self._queue, (Priority.of(file), file.id))
 
     def _has(self, file: FileRow) -> bool:
         if file.path in self._applied:

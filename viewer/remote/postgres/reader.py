@@ -19,7 +19,7 @@ _MACHINES = f"""
     FROM machines WHERE {_IS_RECENT.format("seen")}
 """
 _FILES = f"""
-    SELECT id, head, path, generation, size, checksum, stamp, least(modified, now()), deleted
+    SELECT id, head, path, generation, size, checksum, stamp, extract(epoch FROM now() - modified)::float8, deleted
     FROM files WHERE machine = %(machine)s AND head > %(after)s AND {_IS_RECENT.format("modified")}
 """
 _CHANGES = f"""
@@ -60,7 +60,8 @@ class FileRow(NamedTuple):
     size: int
     checksum: int
     stamp: str
-    modified: datetime
+    # How long ago it was written.
+    age_s: float
     deleted: bool
 
 
