@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import sqlite3
+import threading
 from contextlib import closing
 
 import msgspec
@@ -16,11 +17,13 @@ from tests.support.logs import ClaudeLog, eventful
 from tests.support.mirroring import changes_from, comparable, files_under, folder_for, mirror_once, read_comparably
 from tests.support.reading import contents, indexed, read_whole
 from viewer.api import add_to_scratchpad
+from viewer.indexer.polling import Poller
 from viewer.remote.file_changes import CHUNK_BYTES
 from viewer.remote.inventory import record
 from viewer.remote.messages import CHANGES, Append, BadMessage, Rows, Status, decode
 from viewer.remote.mirror import Mirror, OutOfStep
 from viewer.scratchpad.view import memory_of
+from viewer.sources.catalog import Catalog
 
 
 @pytest.fixture
@@ -204,3 +207,16 @@ def test_no_machine_takes_over_or_joins_another_machines_session(tmp_path, logs)
 
     shutil.copy(honest.path, state)
     assert read_whole(state)[honest.id]["session"]["machine"] is None
+
+
+def test_a_log_that_is_moved_while_another_is_deleted_is_never_there_twice(logs):
+    moved, deleted = ClaudeLog(logs), ClaudeLog(logs)
+    for log in (moved, deleted):
+        log.prompt("Hello")
+    poller, catalog = Poller([str(logs)], [], threading.Event()), Catalog({})
+    catalog.update(poller.watcher.listing.files)
+    deleted.path.unlink()
+    new = moved.path.rename(logs / "elsewhere.jsonl")
+    poller.report([str(deleted.path)])
+    found = {path: bool(stamp) for path, stamp in poller.poll(catalog, ()).items()}
+    assert found == {str(deleted.path): False, str(moved.path): False, str(new): True}

@@ -65,7 +65,9 @@ class Poller:
         stamps: dict[str, Stamp | None] = {path: stamp_of(path) for path in paths}
         if catalog.any_moved(stamps):
             # Scan now, or a log that was archived would seem deleted until the next scan.
-            stamps |= scan(self._places).files
+            found = scan(self._places).files
+            # The scan also finds the new name of any other log that was moved, which would seem to be there twice.
+            stamps |= {path: stamp_of(path) for path in self.watcher.listing.files.keys() - found.keys()} | found
         return {path: stamp for path, stamp in stamps.items() if stamp != catalog.stamp_of(path)}
 
     def mark_live(self, changed: set[str]) -> set[str]:

@@ -1,5 +1,6 @@
 """Where a database is, and connecting to it. No text that leaves this module holds a password."""
 
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -31,6 +32,9 @@ _MALFORMED = (
     "--database: expected a URL such as postgresql://USER@HOST/NAME. "
     "In a password, write @ as %40, / as %2F and % as %25, or put it in ~/.pgpass"
 )
+
+# When a connection is lost, psycopg also warns of each thing that it then cannot clean up.
+logging.getLogger("psycopg").setLevel(logging.ERROR)
 
 
 class DatabaseFailure(InputError):
