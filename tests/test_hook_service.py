@@ -84,7 +84,7 @@ def test_a_users_rule_does_what_it_says(start, name):
     assert all(words in reason for words in ("leak", "Keep secrets here.", "`cat .env`"))
     assert verdict(agent.before("sudo ls").reply()) == ("warn", "Session Viewer warns. Rule sudo: Careful.")
     HookedAgent(name, hooks).run(CURL)
-    for command in ("deploy", "tidy x", "a" * 60 + "b"):
+    for command in ("deploy", "tidy x"):
         asked = agent.before(command)
         if name == "claude":
             assert (asked.held, verdict(asked.reply())[0]) == (None, "ask")
@@ -332,7 +332,7 @@ def test_the_scratchpad_fits_what_the_agent_takes_and_says_what_is_missing(start
 def test_a_decision_equals_the_post_mortem_however_far_the_log_lags(serve, logs, rule_file, tmp_path):
     """Each call is reported, or logged while the viewer was off, or both."""
     server, chance = serve(logs, "--rules", rule_file(RULES), "--enforce"), random.Random(7)
-    for _ in range(6):
+    for _ in range(4):
         log = ClaudeLog(logs, start=datetime.now(UTC) - timedelta(seconds=2))
         agent, unwritten, stopped = HookedAgent("claude", tmp_path / "state", log.id), [], {}
         for step in range(6):

@@ -187,7 +187,7 @@ def test_an_index_damaged_in_the_middle_is_rebuilt_while_serving(serve, logs, lo
     server.process.terminate()
     server.process.wait()
     server.kill()
-    (index,) = (tmp_path / "state").rglob("*[0-9a-f].sqlite")
+    (index,) = (tmp_path / "state/indexes").rglob("*[0-9a-f].sqlite")
     with closing(sqlite3.connect(index)) as db:
         query = "SELECT rootpage - 1, page_size FROM sqlite_schema, pragma_page_size WHERE name = 'bodies'"
         page, size = db.execute(query).fetchone()
