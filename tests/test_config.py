@@ -186,9 +186,10 @@ def test_the_demo_takes_only_how_to_reach_it(config_file, start, log, logs, tmp_
 def test_the_example_in_the_manual_loads(config_file, home):
     manual = (Path(__file__).parent.parent / "docs/reference.md").read_text(encoding="utf-8")
     path = config_file(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
-    for folder in (home / ".claude/projects", home / "ci-logs", path.parent / "rules"):
+    for folder in (home / ".claude/projects", home / "ci-logs"):
         folder.mkdir(parents=True)
-    assert loaded().rules == str(path.parent / "rules")
+    (rules := path.parent / "team.yaml").touch()
+    assert loaded().rules == str(rules)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems encode file names the same way in every locale")
