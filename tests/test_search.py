@@ -179,6 +179,15 @@ def test_the_page_puts_whole_words_first_and_prefers_the_phrase(serve, logs, log
     assert kinds("read", sort="whole") == [("assistant", True), ("tool_call", False)]
 
 
+def test_an_answer_is_complete_only_with_every_match(serve, logs):
+    for number in range(60):
+        ClaudeLog(logs).say("a quokka" if number % 20 == 0 else "a tapir")
+    server = serve(logs)
+    answer = until(lambda: (answer := server.get("/api/search", q="uokk"))["complete"] and answer)
+    assert len(answer["results"]) == 3
+    assert "Still looking" not in server.searchable(60).http.get("/search?q=uokk").text
+
+
 def followed(server, path, link):
     """The page that a link on another leads to."""
     address = re.search(f'href="([^"]*)">{link}', server.http.get(path).text)[1]

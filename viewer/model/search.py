@@ -81,28 +81,26 @@ class Texts(NamedTuple):
 def texts_of(block: Block) -> Texts:
     parts = [block.label if block.type == "system" else None, block.text, block.target != block.text and block.target]
     names = [block.label if block.type != "system" else None]
+    # A plug-in's name tells its calls from others, as a built-in tool's does not.
+    (parts if block.kind == "other" else names).insert(0, block.tool)
+    if block.kind == "search":
+        parts += [effect.target for effect in block.effects or ()]
+    for question in block.questions or ():
+        parts += [question.text not in parts and question.text, *question.options, question.answer]
+    parts += [step.text for step in block.plan or ()]
+    parts += [block.output, block.later_output]
+    for diff in block.diffs or ():
+        parts += [diff.path != block.target and diff.path, diff.text]
     if block.is_call:
-        # A plug-in's name tells its calls from others, as a built-in tool's does not.
-        (parts if block.kind == "other" else names).insert(0, block.tool)
-        if block.kind == "search":
-            parts += [effect.target for effect in block.effects or ()]
-        for question in block.questions or ():
-            parts += [question.text not in parts and question.text, *question.options, question.answer]
-        parts += [step.text for step in block.plan or ()]
-        parts += [block.output, block.later_output]
-        for diff in block.diffs or ():
-            parts += [diff.path != block.target and diff.path, diff.text]
-        keys, values = _leaves(block.shown_args)
-        repeated = {part for part in parts if part and len(part) < 20_000} if values else ()
+        keys, values = leaves_of(block.shown_args)
+        repeated = set(parts) if values else ()
         parts += [value for value in values if value not in repeated]
         names += [*keys, block.shown_result, block.verdict, block.logged_rule]
-    else:
-        parts.append(block.output)
     text = "\n".join([part for part in parts if part])
     return Texts(COLOUR.sub("", text) if "\x1b" in text else text, "\n".join([name for name in names if name]))
 
 
-def _leaves(arguments: object) -> tuple[list[str], list[str]]:
+def leaves_of(arguments: object) -> tuple[list[str], list[str]]:
     """The keys and the values in a JSON value, at any depth."""
     keys, values, waiting = list[str](), [], [arguments]
     for value in waiting:

@@ -18,14 +18,18 @@ _NO_LETTER = re.compile(r"\W")
 _FOLD_ASCII = bytes(
     code if code > 127 else ord(chr(code).lower()) if chr(code).isalnum() else 32 for code in range(256)
 )
-# With its first byte written apart, the pattern skips ASCII three times as fast. A run is short enough to be cached.
-_BEYOND_ASCII = re.compile(rb"[\xc2-\xf4][\x80-\xf4]{0,600}[\x80-\xbf]*")
+# With its first byte written apart, the pattern can skip ASCII in a tight loop. A run is short enough to be cached.
+_BEYOND_ASCII = re.compile(rb"([\xc2-\xf4][\x80-\xf4]{0,600}[\x80-\xbf]*)")
 
 
 def fold(text: str) -> bytes:
     """The text's words in UTF-8, with one or more spaces between them."""
     data = text.encode(errors="replace").translate(_FOLD_ASCII)
-    return data if text.isascii() else _BEYOND_ASCII.sub(lambda run: _fold_run(run[0]), data)
+    if text.isascii():
+        return data
+    pieces = _BEYOND_ASCII.split(data)
+    pieces[1::2] = map(_fold_run, pieces[1::2])
+    return b"".join(pieces)
 
 
 def unfolded(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from viewer.limits import SEARCH_SECONDS, SHOWN_ARGUMENT_CHARS, SHOWN_TEXT_CHARS
 from viewer.model.blocks import Block
-from viewer.model.search import Phrase, texts_of
+from viewer.model.search import Phrase, leaves_of, texts_of
 from viewer.model.sessions import Session
 from viewer.model.words import fold
 from viewer.queries.moment import Moment
@@ -62,6 +62,9 @@ def find(
         count = _folded(text).count(wanted)
         is_cut = block.is_shortened or len(text) > SHOWN_ARGUMENT_CHARS
         shown = _folded("\n".join(texts_of(_as_shown(block)))).count(wanted) if is_cut else count
+        if not (count or shown) and block.diffs:
+            # Several lines of an argument do not stand together in the diff that shows it.
+            count = shown = _folded("\n".join(leaves_of(block.args or {})[1])).count(wanted)
         if count or shown:
             found.matches.append(Match(session, block.id, block.order, max(count, shown), whole=count > shown))
     rank = {session: number for number, session in enumerate(by_id)}

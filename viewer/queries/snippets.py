@@ -33,7 +33,9 @@ class Snippets:
 
         self._terms = [forms(phrase) for phrase in query.phrases]
         self._joined = forms(query.joined) if query.phrases[1:] else []
-        self._by_rank = [*([one] for one in self._joined), *map(list, zip(*self._terms, strict=True))]
+        # The longest term is likely to be the one that tells most.
+        longest_first = [forms(one) for one in sorted(query.phrases, key=lambda one: -len(b"".join(one.words)))]
+        self._by_rank = [*self._joined, *(both[number] for number in (0, 1) for both in longest_first)]
 
     def excerpt(self, text: str, folded: bytes) -> tuple[str, bool, bool] | None:
         """The whole lines around the best match, and whether there is text before and after them."""
@@ -58,10 +60,8 @@ class Snippets:
         return Snippet(pieces, _collapsed(text[first:last])[:_AFTER], is_whole)
 
     def _best(self, text: str, folded: bytes) -> Span | None:
-        for patterns in self._by_rank:
-            if found := _first(patterns, folded):
-                return next(unfolded(text, [found]))
-        return None
+        found = next(filter(None, (pattern.search(folded) for pattern in self._by_rank)), None)
+        return next(unfolded(text, [found.span()])) if found else None
 
     def _marks(self, folded: bytes) -> list[Span]:
         """A term is marked inside longer words only where it does not stand whole."""
@@ -71,10 +71,6 @@ class Snippets:
             if not marks or start >= marks[-1][1]:
                 marks.append((start, end))
         return marks
-
-
-def _first(patterns: list[re.Pattern[bytes]], folded: bytes) -> Span | None:
-    return min((match.span() for pattern in patterns if (match := pattern.search(folded))), default=None)
 
 
 def _all(forms: list[re.Pattern[bytes]], folded: bytes) -> list[Span]:

@@ -28,7 +28,8 @@ FILES_BESIDE_RESULTS, FILES = 5, 200
 
 
 def search_page(context: Context, params: SearchParams) -> Response:
-    store, scope, complete = context.store, params.scope(context.store), _is_complete(context, params)
+    store, complete = context.store, _is_complete(context, params)
+    scope = params.scope(store)
     with_files = params.q.strip() and not any(scope) and not params.start
     files = files_named(store, params.q, FILES_BESIDE_RESULTS + 1) if with_files else []
     return context.page(
@@ -56,7 +57,10 @@ def search_blocks(context: Context, params: SearchParams) -> SearchJson:
 
 
 def _is_complete(context: Context, params: SearchParams) -> bool:
-    """Whether every log has been looked at for the query. If not, the indexer is asked to do that first."""
+    """Whether every log has been looked at for the query. If not, the indexer is asked to do that first.
+
+    Call it before reading the store, so that the snapshot of the blocks is no older than that of the search index.
+    """
     progress, words = context.progress, Query.parse(params.q).words
     if progress.begun and progress.searchable(context.store) == progress.total:
         return True
