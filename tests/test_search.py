@@ -1,5 +1,6 @@
 """Searching all sessions, finding text in one, and the history."""
 
+import hashlib
 import html
 import json
 import re
@@ -155,7 +156,12 @@ def test_a_search_between_two_servings_leaves_the_viewers_hits_right(serve, logs
 
 def test_the_page_masks_a_secret_that_a_snippet_would_cut(serve, logs, log):
     log.run("cat keys", f"ghp_{'Z9' * 40} needle")
+    key = "\n".join(
+        ["-----BEGIN PRIVATE KEY-----", *(f"Z9Z9{hashlib.sha256(bytes([n])).hexdigest()}" for n in range(40))]
+    )
+    log.run("make", "start\n" * 2000 + f"{key}\n-----END PRIVATE KEY-----\nneedle ghp_{'Z9' * 18}\n" + "end\n" * 3000)
     page = serve(logs).searchable(1).http.get("/search?q=needle").text
+    assert page.count("<mark>needle</mark>") == 2 and hashlib.sha256(bytes([39])).hexdigest()[-12:] not in page
     assert ("<mark>needle</mark>" in page, "Z9Z9" in page, "bookkeeping records" in page) == (True, False, True)
 
 

@@ -30,19 +30,20 @@ class Scans:
         self._scans: dict[Words, _Scan] = {}
         # The pending sources that may hold a match for any of the searches.
         self.wanted: set[str] = set()
+        self._is_waiting = False
 
     @property
     def finished(self) -> dict[Words, int]:
         """For each search that no pending source can match, the last `doc` that may."""
         return {words: scan.last_doc for words, scan in self._scans.items() if scan.last_doc is not None}
 
-    @property
-    def last_doc(self) -> int:
-        return max(self.finished.values(), default=0)
-
     def allows(self, key: str) -> bool:
         """Whether to read a source now. While a search waits, those that cannot answer it are left alone."""
-        return key in self.wanted or all(scan.last_doc is not None for scan in self._scans.values())
+        return key in self.wanted or not self._is_waiting
+
+    def awaits_indexing(self, searchable_to: int) -> bool:
+        """Whether a search lacks only the words of blocks that are stored already."""
+        return any(last_doc > searchable_to for last_doc in self.finished.values())
 
     def begin(self, words: Words) -> None:
         if words not in self._scans:
@@ -57,7 +58,7 @@ class Scans:
             scan.unscanned |= dict.fromkeys(changed)
             scan.last_doc = None
 
-    def step(self, seconds: float, live: Collection[str]) -> bool:
+    def step(self, seconds: float, live: Collection[str], searchable_to: int) -> bool:
         """Scan for this long, for the latest search first. Returns whether there was anything to scan."""
         pending, until, worked = self._pipeline.pending, time.monotonic() + seconds, False
         for words, scan in reversed(self._scans.items()):
@@ -70,6 +71,7 @@ class Scans:
         self.wanted = {key for scan in self._scans.values() for key in scan.matching}
         if not pending:
             self._scans.clear()
+        self._is_waiting = len(self.finished) < len(self._scans) or self.awaits_indexing(searchable_to)
         return worked
 
     def _advance(self, words: Words, scan: _Scan, live: Collection[str]) -> None:

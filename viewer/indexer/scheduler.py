@@ -117,7 +117,7 @@ class Scheduler:
 
     def _scan(self) -> bool:
         """Look through unread logs for the words of a search."""
-        worked = self.scans.step(SCAN_S, self._live)
+        worked = self.scans.step(SCAN_S, self._live, self._searchable_to)
         if wanted := self.scans.wanted:
             others = [key for key in self._backlog if key not in wanted]
             self._backlog = others + sorted(filter(self._is_waiting, wanted), key=self._pipeline.modified_ns)
@@ -174,7 +174,7 @@ class Scheduler:
         if behind > POOL_FROM_BLOCKS and self._pool.is_available:
             self._search_job, self._merge = self._pool.index_blocks(WORKER_SEARCH_CHARS), "due"
             return False
-        is_awaited = self.scans.last_doc > self._searchable_to
+        is_awaited = self.scans.awaits_indexing(self._searchable_to)
         if (self._pool.is_running and self._pipeline.pending and not is_awaited) or time.monotonic() < self._search_due:
             return False
         with self._index.connection() as store:
