@@ -153,6 +153,8 @@ def test_a_search_has_the_logs_that_may_match_read_first(logs, tmp_path, monkeyp
         last_doc = scheduler.scans.finished[words]
         scheduler.scans.notice([others[0].id])
         assert not scheduler.scans.finished
+        scheduler.step()
+        assert scheduler.scans.finished == {words: last_doc}
         scheduler.run_to_end()
         with tail.index.snapshot() as store:
             found = search(store, "Quokka", Scope(), 50).results
