@@ -123,7 +123,8 @@ def idle_cost(sender: psutil.Process) -> dict[str, float]:
     before = sum(sender.cpu_times()[:2])
     time.sleep(IDLE_S)
     percent = 100 * (sum(sender.cpu_times()[:2]) - before) / IDLE_S
-    return {"sender_idle_percent_of_a_core": percent, "sender_mb": sender.memory_info().rss / 1e6}
+    memory = sender.memory_full_info()
+    return {"sender_idle_percent": percent, "sender_mb": memory.rss / 1e6, "sender_private_mb": memory.uss / 1e6}
 
 
 def fleet(count: int) -> dict[str, object]:

@@ -15,7 +15,7 @@ from tests.support.codex import CodexLog
 from tests.support.database import Writer
 from tests.support.logs import ClaudeLog, eventful
 from tests.support.mirroring import changes_from, comparable, files_under, folder_for, mirror_once, read_comparably
-from tests.support.reading import contents, indexed, read_whole
+from tests.support.reading import SHARED, contents, indexed, needs_shared, read_whole
 from viewer.api import add_to_scratchpad
 from viewer.indexer.polling import Poller
 from viewer.remote.file_changes import CHUNK_BYTES
@@ -33,6 +33,10 @@ def folder(tmp_path):
 
 def copies(folder, original):
     return files_under(type(original)(folder.copy_of(str(original))))
+
+
+def last_status(logs):
+    return [change for change in changes_from([logs]) if isinstance(change, Status)][-1]
 
 
 def test_a_mirror_gives_the_same_sessions_and_holds_only_what_a_viewer_opens(logs, folder, tmp_path):
@@ -63,7 +67,20 @@ def test_a_mirror_gives_the_same_sessions_and_holds_only_what_a_viewer_opens(log
     shutil.rmtree(tmp_path / "shop")
     with indexed(folder.path) as store:
         assert "The plan" in memory_of(store.sessions.matching(["plan"], 1)[0]).read().text
-    assert list(list(changes_from([logs]))[-1].unread) == [str(project / "link.jsonl")]
+    assert list(last_status(logs).unread) == [str(project / "link.jsonl")]
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["ouroboros", "policyshield"])
+def test_real_folders_of_many_sessions_are_mirrored_whole(name, folder):
+    """Their ids come from their paths, and so differ."""
+
+    def totals(root):
+        with indexed(root, None) as store:
+            return sorted((one.path, one.native_id, one.block_count) for one in store.sessions.latest())
+
+    mirror_once(SHARED / name, folder)
+    assert totals(folder.path) == totals(SHARED / name)
 
 
 def test_a_scratchpad_behind_a_link_is_reported_and_not_sent(logs, tmp_path):
@@ -72,7 +89,7 @@ def test_a_scratchpad_behind_a_link_is_reported_and_not_sent(logs, tmp_path):
     (log := ClaudeLog(logs, cwd=tmp_path)).prompt("Plan")
     changes = list(changes_from([logs]))
     assert [change.path for change in changes if isinstance(change, Append)] == [str(log.path)]
-    assert set(changes[-1].unread.values()) == {"it lies behind a symbolic link"}
+    assert set(last_status(logs).unread.values()) == {"it lies behind a symbolic link"}
 
 
 def test_only_what_is_missing_is_sent_and_the_newest_log_first(logs, folder):
@@ -116,29 +133,34 @@ def test_a_stream_may_be_repeated_from_any_point(logs, folder):
 def test_a_database_goes_as_rows_with_updates_and_deletions(logs, folder):
     def rows(path):
         with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as db:
-            return db.execute("SELECT rowid, * FROM dialogue WHERE stream != 'private' ORDER BY rowid").fetchall()
+            return db.execute("SELECT * FROM dialogue WHERE stream != 'private' ORDER BY stream, seq").fetchall()
 
     with closing(Writer(logs)) as writer:
         copy = folder.copy_of(str(writer.path))
+        writer.sql("DROP TABLE dialogue")
+        writer.sql("CREATE TABLE dialogue (stream, seq, body, PRIMARY KEY (stream, seq)) WITHOUT ROWID")
         writer.sql("CREATE TABLE account (key); INSERT INTO account VALUES ('s3cret')")
         writer.say("s3cret", stream="private")
         writer.say(*(f"message {number}" for number in range(200)))
         mirror_once(logs, folder, most=2)
         assert not os.path.exists(copy)
-        assert [change.group for change in mirror_once(logs, folder) if isinstance(change, Rows)] == [2, 3]
+        assert min(change.group for change in mirror_once(logs, folder) if isinstance(change, Rows)) == 2
         assert rows(copy) == rows(writer.path)
         assert not any(b"s3cret" in data for data in files_under(type(logs)(folder.path)).values())
         assert [one["session"]["block_count"] for one in read_whole(folder.path).values()] == [200]
 
         before = rows(copy)
-        writer.sql("UPDATE dialogue SET body = x'00ff' WHERE rowid = 5; DELETE FROM dialogue WHERE rowid > 120")
+        writer.sql("UPDATE dialogue SET body = x'00ff' WHERE seq = 45; DELETE FROM dialogue WHERE seq > 999")
         mirror_once(logs, folder, most=1)
         assert rows(copy) == before, "a part of a snapshot must not be read"
         mirror_once(logs, folder)
         assert rows(copy) == rows(writer.path)
+        writer.sql("INSERT INTO dialogue VALUES ('progress', 45, '{}')")
         writer.sql("ALTER TABLE dialogue ADD COLUMN more DEFAULT 1.5")
         mirror_once(logs, folder)
         assert rows(copy) == rows(writer.path)
+        writer.sql("INSERT INTO dialogue (stream, seq) VALUES ('chat', 'last')")
+        assert "not a usable whole number" in last_status(logs).unread[str(writer.path)]
     shutil.rmtree(logs / "state")
     mirror_once(logs, folder)
     assert not os.path.exists(copy)

@@ -25,13 +25,9 @@ def main_file(path: str) -> str:
     return next(filter(database_at, shortened), path)
 
 
-def conditions_of(database: Database) -> dict[str, str]:
-    """For each table that its adapter reads, the SQL condition for the rows that it reads."""
-    tables = {stream.table for stream in database.streams}
-    return {
-        table: " OR ".join(f"({stream.where})" for stream in database.streams if stream.table == table)
-        for table in sorted(tables)
-    }
+def tables_of(database: Database) -> list[str]:
+    """Those that its adapter reads."""
+    return sorted({stream.table for stream in database.streams})
 
 
 def keys_of(database: Database, table: str) -> set[str]:

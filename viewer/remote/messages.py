@@ -117,7 +117,7 @@ class Rows(Message):
     generation: Count
     table: SqlName
     columns: Annotated[list[SqlName], Field(min_length=1, max_length=500)]
-    # The rows' rowid, divided by `GROUP_ROWS` and rounded down.
+    # The rows' rowid in the copy, divided by `GROUP_ROWS` and rounded down.
     group: Annotated[int, Field(ge=-(2**63) // GROUP_ROWS, lt=2**63 // GROUP_ROWS)]
     # The rowids that the group has now. Any other has been deleted.
     present: Annotated[list[Integer], Field(max_length=GROUP_ROWS)]

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from viewer.agents.adapter import Database
 from viewer.follow.database import file_lock
-from viewer.remote.databases import conditions_of, keys_of
+from viewer.remote.databases import keys_of, tables_of
 from viewer.remote.messages import GROUP_ROWS, BadMessage, Rows, Snapshot
 
 _ROWID_NAMES = {"rowid", "oid", "_rowid_"}
@@ -14,7 +14,7 @@ _ROWID_NAMES = {"rowid", "oid", "_rowid_"}
 
 def check(database: Database, change: Rows | Snapshot) -> None:
     tables = change.tables if isinstance(change, Snapshot) else {change.table: change.columns}
-    if not tables.keys() <= conditions_of(database).keys():
+    if not tables.keys() <= set(tables_of(database)):
         raise BadMessage("a table that the viewer does not read")
     for columns in tables.values():
         if len({column.lower() for column in columns} - _ROWID_NAMES) != len(columns):

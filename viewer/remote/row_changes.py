@@ -18,7 +18,7 @@ from viewer.agents.adapter import Database
 from viewer.follow.database import WAL_SUFFIX, contents_of, query, wait_until_visible
 from viewer.follow.files import Stamp, stamp_of
 from viewer.limits import MESSAGE_BYTES
-from viewer.remote.databases import conditions_of
+from viewer.remote.databases import tables_of
 from viewer.remote.file_changes import CHUNK_BYTES, modified_ns_of
 from viewer.remote.frames import read_message, write_message
 from viewer.remote.inventory import Held
@@ -26,15 +26,16 @@ from viewer.remote.messages import CHANGES, GROUP_ROWS, Rows, Snapshot, wire_pat
 
 ROW_BYTES = MESSAGE_BYTES - 2 * CHUNK_BYTES
 _REMEMBERED_GROUPS = 256
+_KEYS_PER_STREAM = 2**56
 
 
 class RowChanges:
     """The changes of one database."""
 
     def __init__(self, path: str, database: Database) -> None:
-        self._path, self._conditions = path, conditions_of(database)
-        # Whether a row was left out because of its size.
-        self.has_huge_row = False
+        self._path, self._streams, self._tables = path, database.streams, tables_of(database)
+        # Whether a row was left out because of its size, or of its key.
+        self.has_huge_row = self.has_bad_key = False
         # By a group's checksum, those of its rows, so that only the rows that differ are sent again.
         self._row_checksums: LRUCache[tuple[str, int, int | None], dict[int, int]] = LRUCache(_REMEMBERED_GROUPS)
 
@@ -48,7 +49,7 @@ class RowChanges:
             return
         wait_until_visible(self._path, stamp, wal)
         with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as spool:
-            tables = query(self._path, dict.fromkeys(self._conditions), partial(self._compare, held, spool))
+            tables = query(self._path, dict.fromkeys(self._tables), partial(self._compare, held, spool))
             spool.seek(0)
             while isinstance(rows := read_message(spool, CHANGES), Rows):
                 yield rows
@@ -60,19 +61,28 @@ class RowChanges:
         spool.seek(0)
         spool.truncate()
         db.text_factory, tables, self.has_huge_row = partial(bytes.decode, errors="replace"), {}, False
-        for table, condition in self._conditions.items():
-            found = db.execute(f"SELECT rowid, * FROM {table} WHERE {condition} ORDER BY rowid")
-            columns = tables[table] = [column[0] for column in found.description[1:]]
+        self.has_bad_key = False
+        for table in self._tables:
+            columns = tables[table] = [column[0] for column in db.execute(f"SELECT * FROM {table} LIMIT 0").description]
             known = dict(held.groups.get(table, {}))
             message = partial(
                 Rows, path=wire_path(self._path), generation=held.generation, table=table, columns=columns
             )
-            for group, rows in groupby(found, lambda row: row[0] // GROUP_ROWS):
+            for group, rows in groupby(self._numbered_rows(db, table), lambda row: row[0] // GROUP_ROWS):
                 for fields in self._differences(table, columns, group, list(rows), known.pop(group, None)):
                     write_message(spool, message(group=group, **fields))
             for group in known:
                 write_message(spool, message(group=group, present=[], rows={}, checksum=0))
         return tables
+
+    def _numbered_rows(self, db: sqlite3.Connection, table: str) -> Iterator[tuple[Any, ...]]:
+        """Each row starts with the rowid for its copy, made of its stream and key. The original may have no rowid."""
+        for number, stream in enumerate(one for one in self._streams if one.table == table):
+            for key, *values in db.execute(f"SELECT {stream.key}, * FROM {table} WHERE {stream.where} ORDER BY 1"):
+                if isinstance(key, int) and 0 <= key < _KEYS_PER_STREAM:
+                    yield number * _KEYS_PER_STREAM + key, *values
+                else:
+                    self.has_bad_key = True
 
     def _differences(
         self, table: str, columns: list[str], group: int, rows: list[tuple[Any, ...]], known: int | None

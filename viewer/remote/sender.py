@@ -30,6 +30,7 @@ _CLOCK_TICK_NS = 20_000_000
 # A database is left alone for this many times the processor time that comparing it took.
 _DATABASE_PAUSE_FACTOR = 4
 _LISTED_UNREAD = 1_000
+_BAD_KEY = "a row in it has a key that is not a usable whole number, and is left out"
 _HUGE_ROW = f"a row in it is over the limit of {ROW_BYTES // 2**20} MB, and is left out"
 
 
@@ -179,8 +180,8 @@ class Sender:
             for change in rows.all(stamp_of(path) or stamp, held):
                 yield change
                 self._later[path] = time.monotonic() + (time.thread_time() - began) * _DATABASE_PAUSE_FACTOR
-            if rows.has_huge_row:
-                self._failures[path] = _HUGE_ROW
+            if rows.has_huge_row or rows.has_bad_key:
+                self._failures[path] = _HUGE_ROW if rows.has_huge_row else _BAD_KEY
         elif append := self._files.next(path, held):
             if not append.stamp:
                 heapq.heappush(self._queue, (priority, path))
