@@ -81,6 +81,7 @@ def test_an_exit_status_that_is_an_answer_is_no_failure(logs, log):
         ("grep -q x f && make", ""),
         ("make && grep x f", ""),
         ("cd nowhere && grep x f", "bash: line 1: cd: nowhere: No such file or directory"),
+        ("cat gone | grep x", "cat: gone: No such file or directory"),
         ("rg x *.go", "zsh:1: no matches found: *.go"),
         ("grep x f || exit 1", ""),
         ("test -f a || { echo no; exit 1; }; grep x a", "no"),

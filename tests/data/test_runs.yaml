@@ -29,6 +29,8 @@ go:
   - ["go test ./... | head -1", "ok  \tshop/cart\t0.21s\n", 0, unknown, test result not shown]
   - ["go test ./... | head -40", "ok  \tshop/cart\t0.21s\n", 0, passed, tests passed]
   - ["go test -run Nothing ./cart", "ok  \tshop/cart\t0.21s [no tests to run]\n", 0, unknown, no tests ran]
+  - ["go test -run Nothing ./cart | tail", "ok  \tshop/cart\t0.21s [no tests to run]\n", 0, unknown, test result not shown]
+  - ["go test -json ./... | tail -1", '{"Time":"2026-01-01T00:00:00Z","Action":"fail","Package":"shop"}', 0, failed, tests failed]
 cargo:
   - ["cargo test", "test result: ok. 4 passed; 0 failed; 1 ignored\n\ntest result: ok. 2 passed; 0 failed; 0 ignored\n", 0, passed, 6 passed]
   - ["cargo test 2>&1 | tail -2", "test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured\n", 0, passed, tests passed]
@@ -65,7 +67,21 @@ exit status:
   - ["pytest && ruff check", "4 passed in 0.1s\nFound 1 error.", 1, passed, "4 passed · exit 1"]
   - ["ruff check && pytest", "Found 1 error.", 1, unknown, exit 1]
   - ["pytest -s", "1 failed in 0.01s\n.\n3 passed in 0.50s", 0, passed, 3 passed]
+  - ["cd gone && pytest", "bash: line 1: cd: gone: No such file or directory", 1, unknown, exit 1]
+several runs:
+  - ["pytest a | tail -1; pytest b | head -1", "3 passed in 0.1s\n..F. [ 50%]", 0, unknown, not every test result is shown]
+  - ["pytest a | tail -1; pytest b | tail -1", "3 passed in 0.1s\n2 passed in 0.1s", 0, passed, 5 passed]
+  - ["pytest a && pytest b >log", "3 passed in 0.1s", 0, passed, 3 passed]
+  - ["pytest a && pytest b >log", "3 passed in 0.1s", 1, unknown, "not every test result is shown · exit 1"]
+  - ["pytest | tail -1; npx jest | head -1", "3 passed in 0.1s\nFAIL src/cart.test.js", 0, failed, tests failed]
+wrappers:
+  - ["python -W error -X dev -m pytest | tail -1", "1 failed in 0.1s", 0, failed, 1 failed]
+  - ["python -u -m http.server", "", 0, null, ""]
+  - ["ssh box 'cd app && pytest' | tail -1", "1 failed in 0.1s", 0, failed, 1 failed]
+  - ["ssh box 'pytest >log' | cat", "", 0, unknown, test result not shown]
 tasks:
+  - ["make test 2>&1 | tail", "5 passed in 0.1s\nSegmentation fault\nmake: *** [Makefile:3: test] Error 139", 0, unknown, a step of the task failed]
+  - ["npm test 2>&1 | tail", "Tests:  2 passed, 2 total\nnpm error Lifecycle script `test` failed with error:", 0, unknown, a step of the task failed]
   - ["mise run ci", "[unit] ok  \tshop/cart\t0.21s\n[unit] FAIL\tshop/tax\t0.02s\n", 1, failed, tests failed]
   - ["./scripts/run_tests.sh", "3 passed in 0.50s", 0, passed, 3 passed]
   - ["make build", "done", 0, null, ""]

@@ -13,6 +13,13 @@ _SETUP = re.compile(r"(source|\.|export|set|echo|(ba|z)?sh -l?c) ")
 _HEAD = re.compile(r"head(?: -n ?| -)?(\d{1,9})?\b")
 # A search that may drop the lines about failures.
 _NARROWING = re.compile(r"(e?grep|rg) (?!-\w*v|.*(?i:fail|test result))")
+# How a task runner says that a step failed, which shows its exit status although a pipe hides it.
+_TASK_FAILED = re.compile(
+    r"^(g?make(\[\d+\])?: \*\*\* |npm (error|ERR!) (Lifecycle|Test failed|code ELIFECYCLE)|\s?ELIFECYCLE\s"
+    r"|error Command failed with exit code|error: (Recipe|script) .* (failed|exited)|task: Failed to run)",
+    re.MULTILINE,
+)
+_NO_FOLDER = re.compile(r"\bcd:.*(?i:no such file or directory|can't cd to)")
 # The exit statuses of a program that timed out, could not be started or was killed.
 _NO_VERDICT = range(124, 144)
 
@@ -46,6 +53,12 @@ def _test_result(
         return "failed", _counts(summaries, "failed")
     if not ended:
         return "unknown", None
+    if not has_status and block.outcome == "ok" and _TASK_FAILED.search(output):
+        return "unknown", "a step of the task failed"
+    if not succeeded and 0 < len(summaries) < len(runs):
+        return "unknown", "not every test result is shown"
+    if not summaries and block.outcome == "error" and _NO_FOLDER.search(output):
+        return "unknown", None
     # Without an exit status, the lines about some parts of a run may be all that a pipe let through.
     whole = has_status or all(one.scope == "run" for one in summaries)
     if summaries and whole and not any(one.passed for one in summaries):
@@ -54,7 +67,9 @@ def _test_result(
         return ("unknown", None) if block.exit_code in _NO_VERDICT else ("failed", None)
     if succeeded or (summaries and whole):
         return "passed", _counts(summaries, "passed")
-    if summaries and not block.output_file and not any(_may_drop_failures(one, output) for one in commands):
+    # Cargo's last summary is that of the doc tests, often none, and it only gets there if all others have passed.
+    ran = any(one.passed for one in summaries) or "test result: ok" in output
+    if ran and not block.output_file and not any(_may_drop_failures(one, output) for one in commands):
         return "passed", "tests passed"
     return "unknown", "test result not shown" if block.outcome == "ok" or not has_status else None
 

@@ -26,7 +26,7 @@ _PLAIN_VARIABLE = re.compile(
 )
 _ROOTED = re.compile(r"[/\\~$%]|[A-Za-z]:")
 # Of a command that runs elsewhere, only these are kept: its paths name no file of this machine.
-_REMOTE_EFFECTS = ("run", "destroy", "discard", "execute_download", "push", "force_push", "unread")
+_REMOTE_EFFECTS = ("run", "test", "destroy", "discard", "execute_download", "push", "force_push", "unread")
 # These are listed for each pipeline that has them, which tells what data goes where. Others are listed once.
 _DATA_EFFECTS = ("read", "credentials", "network", "stage")
 _UNREAD = ("unread", "the rest of the command")
@@ -185,7 +185,9 @@ def _command(command: Command, words: list[str], depth: int) -> Found:
     for one in code_run_by(program, arguments, command, _input_of(command)):
         yield from _nested(one, depth) if isinstance(one, Code) else [one]
     if program in remote.PROGRAMS:
-        yield from _remote(program, arguments, command, depth)
+        # A launcher of tests is already one test run.
+        counted = {kind for kind, _ in on_project} & {"test"}
+        yield from (one for one in _remote(program, arguments, command, depth) if one[0] not in counted)
     if program == "find":
         yield from _find(arguments, depth)
 

@@ -29,7 +29,8 @@ def meaning_of_exit_1(line: str, output: str) -> str | None:
     }
     if not answers or None in answers:
         return None
-    programs = {re.escape(command.words[0]) for command in commands if not command.masked}
+    feeding = [source for command in commands if not command.masked for source in (*command.piped, command)]
+    programs = {re.escape(command.words[0]) for command in feeding if command.words}
     if re.search(rf"^({'|'.join([*_OTHER_ERRORS, *programs])}):", output, re.MULTILINE):
         return None
     return " or ".join(sorted(filter(None, answers), reverse=True))

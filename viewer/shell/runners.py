@@ -40,6 +40,7 @@ _LAUNCHERS = {
     r"(nix develop|nix shell)( \S+){0,8}? (-c|--command)": ("", 0),
     r"(conda|mamba|micromamba|pixi|rye|devbox|coverage) run": ("-n --name -p --prefix -e --source --rcfile", 0),
     r"(npm|yarn|asdf|rbenv|pyenv|mise|composer) exec|(pnpm|yarn) dlx|xvfb-run|cross-env|c8|nyc": ("", 0),
+    r"python( -[^m\s]\S*( [^-\s]\S*)??){1,6} -m": ("", 0),
     r"direnv exec": ("", 1),
     r"pnpm|yarn|bun( x| run)?": ("--filter -F -C --dir --cwd", 0),
 }
