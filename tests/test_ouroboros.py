@@ -14,11 +14,13 @@ from tests.support.reading import (
     calls_of,
     hits_in,
     needs_shared,
+    read_a_batch,
     read_whole,
     sessions_in,
     tailing,
 )
 from viewer.agents import recognition
+from viewer.follow.files import scan
 from viewer.scratchpad.writer import append_block
 
 
@@ -166,6 +168,19 @@ def test_rotation_loses_and_repeats_nothing(run, logs, tmp_path, while_down):
         assert [block["target"] for block in tail.contents()[session]["blocks"]] == list("012345")
         assert tail.contents() == read_whole(logs)
         assert tail.store.session(session).epoch == epoch
+
+
+@pytest.mark.parametrize("with_old_stamp", [False, True])
+def test_an_archive_may_be_noticed_before_the_new_live_file(run, logs, tmp_path, with_old_stamp):
+    run.tool("one", 0, "read_file", {"path": "0"})
+    with tailing(logs, tmp_path / "state") as tail:
+        (session,) = tail.contents()
+        before = scan([str(logs)]).files if with_old_stamp else {}
+        run.rotate("tools", 1)
+        tail.pipeline.notice(before | scan([str(logs / "archive")]).files)
+        read_a_batch(tail.pipeline, *tail.pipeline.pending)
+        assert tail.contents() == read_whole(logs)
+        assert tail.store.session(session).rewrite is None
 
 
 def test_the_default_folder_is_followed_live_with_its_database_and_scratchpad(serve, home):

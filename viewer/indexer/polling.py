@@ -63,8 +63,11 @@ class Poller:
             keys += [key for key, changed_at in self._recent.items() if changed_at > since]
         paths.update(path for key in keys for path in catalog.polled(key))
         stamps: dict[str, Stamp | None] = {path: stamp_of(path) for path in paths}
-        if catalog.any_moved(stamps):
-            # Scan now, or a log that was archived would seem deleted until the next scan.
+        looked_for: set[str] = set()
+        # Scan now, or a log that was archived would seem deleted until the next scan. Scan again for a log that moved
+        # during the scan, since its new folder may already have been listed.
+        while moved := set(catalog.moved(stamps)) - looked_for:
+            looked_for |= moved
             found = scan(self._places).files
             # The scan also finds the new name of any other log that was moved, which would seem to be there twice.
             stamps |= {path: stamp_of(path) for path in self.watcher.listing.files.keys() - found.keys()} | found

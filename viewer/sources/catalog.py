@@ -135,7 +135,8 @@ class Catalog:
 
     def _update(self, stamps: Mapping[str, Stamp | None], *, afresh: bool = False) -> set[str]:
         ids: set[str] = set()
-        renamed: set[str] = set()
+        # By the id of each log that has a new file: the inodes of those files.
+        renamed: dict[str, set[int]] = defaultdict(set)
         for path, stamp in stamps.items():
             old = self.entries.get(path)
             if ((old and old.stamp) == stamp and not afresh) or path == self._partial:
@@ -147,24 +148,33 @@ class Catalog:
             elif claim := self._enter(path, stamp, old, afresh).claim:
                 self._claim(path, claim)
                 ids.add(claim.id)
-                renamed.update([] if old else [claim.id])
-        # A renamed log may be reported before its old name is. Check that name now, or it would count as a copy.
-        others = [path for claimed in renamed for path in self._claims[claimed] if path not in stamps]
-        gone = dict.fromkeys(path for path in others if not (path in self.members.stamps or stamp_of(path)))
-        return (self._update(gone) if gone else set()) | {key for claimed in ids for key in self._regroup(claimed)}
+                if not old:
+                    renamed[claim.id].add(stamp.inode)
+        left = {path: now for claimed, new in renamed.items() for path, now in self._old_names(claimed, new, stamps)}
+        return (self._update(left) if left else set()) | {key for claimed in ids for key in self._regroup(claimed)}
+
+    def _old_names(self, claimed: str, new: set[int], reported: Collection[str]) -> Iterator[tuple[str, Stamp | None]]:
+        """The names of a log's files that are gone or have been given to another file, each with its current stamp.
+
+        A renamed file may be reported before its old name is, and would then count as a copy.
+        """
+        paths = self._claims[claimed]
+        for path in [path for path in paths if path not in self.members.stamps] if len(paths) > 1 else ():
+            inode, now = self.entries[path].stamp.inode, stamp_of(path)
+            if (inode in new and now.inode != inode) if now else (inode in new or path not in reported):
+                yield path, now
 
     def stamp_of(self, path: str) -> Stamp | None:
         return entry.stamp if (entry := self.entries.get(path)) else None
 
-    def any_moved(self, stamps: Mapping[str, Stamp | None]) -> bool:
-        """Whether a log is gone, or another file has taken its name as in a rotation."""
+    def moved(self, stamps: Mapping[str, Stamp | None]) -> Iterator[str]:
+        """The logs that are gone, or whose names other files have taken as in a rotation."""
         for path, stamp in stamps.items():
             old = self.entries.get(path)
             if old and (claim := old.finding.claim):
                 rotated = stamp and stamp.inode != old.stamp.inode and not claim.whole
                 if stamp is None or rotated:
-                    return True
-        return False
+                    yield path
 
     def _release(self, path: str, old: Entry | None) -> set[str]:
         """Forget what a file was. Returns the ids of the logs that it was part of, or a side file to."""
