@@ -70,6 +70,28 @@ def test_a_command_that_outlasts_its_call_gets_its_exit_code_later(log, logs):
     assert (calls_of(session)[0]["tests"], session["failure_count"]) == ("failed", 1)
 
 
+def test_a_call_that_lost_its_result_does_not_keep_the_session_working(log, logs):
+    log.call("bash", {"command": "make"})
+    log.event("assistant.turn_start")
+    log.say("Built.")
+    assert session_in(logs)["status_reason"] == "its turn is over"
+    log.ask(log.call("task", {"prompt": "Review"}))
+    log.prompt("And now?", delivery="idle")
+    log.say("Done.")
+    session = session_in(logs)
+    assert session["status_reason"] == "its turn is over"
+    assert [call["outcome"] for call in calls_of(session)] == ["unfinished"] * 2
+
+
+def test_a_background_sub_agents_call_gives_the_reason_of_its_failure(log, logs):
+    call = log.call("task", {"prompt": "Review", "mode": "background"})
+    log.result(call, "Agent started in background with agent_id: review")
+    log.event("subagent.started", "review", toolCallId=call)
+    log.event("subagent.failed", "review", toolCallId=call, error="No quota")
+    (shown,) = calls_of(sessions_in(logs)[log.id])
+    assert (shown["outcome"], shown["later_output"]) == ("error", "No quota")
+
+
 def test_a_prompt_is_a_certain_wait_for_its_own_call_whatever_else_is_logged(log, logs):
     _, asked, read = log.calls(("bash", {"command": "ls"}), ("bash", {"command": "rm a"}), ("view", {"path": "b"}))
     log.ask(asked)

@@ -79,6 +79,7 @@ class Copilot(Adapter[State]):
             case "assistant.message":
                 self._reply(native, data)
             case "assistant.turn_start":
+                self._forget_lost_calls()
                 self._turn.is_ending = False
                 self.active("working")
             case "assistant.turn_end" if self._turn.is_ending:
@@ -92,8 +93,18 @@ class Copilot(Adapter[State]):
                 return kind == "assistant.turn_end"
         return True
 
+    def _forget_lost_calls(self) -> None:
+        """The model is only asked again once its calls have returned, so an open one has lost its result.
+
+        In older versions, a request during a sub-agent's call may be that sub-agent's.
+        """
+        if not self._turn.prompts and all(self.call_for(call).kind != "agent" for call in self._turn.calls):
+            self._turn.calls = []
+
     def _user(self, native: str, data: Json) -> None:
         session, words = self.draft.session, text(data.get("content"))
+        if data.get("delivery") == "idle":
+            self._turn.calls, self._turn.prompts = [], {}
         if not session.owner and (text(data.get("source")) not in ("", "user") or data.get("isAutopilotContinuation")):
             self.note(native, "Injected text", words)
             self.active("working")
@@ -208,7 +219,7 @@ class Copilot(Adapter[State]):
         self._end_turns(interrupted=True)
         if kind == "subagent.failed":
             self.fail(native, text(data.get("error")))
-            background.note_sub_agent_end(self, call, "error")
+            background.note_sub_agent_end(self, call, "error", text(data.get("error")))
         else:
             self.active("idle")
             background.note_sub_agent_end(self, call, "interrupted" if data.get("cancelled") else "ok")

@@ -34,9 +34,10 @@ def note_notification(adapter: Adapter[State], about: Json) -> None:
         _end(adapter, command, "error" if code else "ok", code)
 
 
-def note_sub_agent_end(adapter: Adapter[State], call: Block | None, outcome: Outcome) -> None:
+def note_sub_agent_end(adapter: Adapter[State], call: Block | None, outcome: Outcome, reason: str = "") -> None:
     """`call` is the main agent's call that started it."""
     if call and call.label == LEFT_RUNNING:
+        add_later_output(call, reason)
         end_later(call, outcome, None, adapter.time)
         adapter.main.put(call)
 
