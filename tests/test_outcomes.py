@@ -194,6 +194,14 @@ def busy_codex(logs):
     return log
 
 
+def test_keys_that_codex_sends_are_named(logs):
+    log = CodexLog(logs)
+    for keys in ("\x03", "\n\x04", "q\n"):
+        log.call("write_stdin", {"session_id": 7, "chars": keys})
+    targets = [call.target.strip() for call in blocks_in(logs, log.id)]
+    assert targets == ["send Ctrl-C to process 7", "send Enter Ctrl-D to process 7", "q"]
+
+
 def test_codex_plumbing_is_folded_into_its_commands(logs, tmp_path, capsys):
     log = busy_codex(logs)
     assert shown(logs, log.id) == [

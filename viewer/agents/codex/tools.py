@@ -67,8 +67,11 @@ def describe_call(block: Block, name: str, args: Json, cwd: str | None) -> None:
         tool = fetching("query", "url")
     elif bare == "write_stdin":
         typed = text(args.get("chars"))
-        sent = f"send {typed!r} to" if typed else "wait for"
-        tool, target = (SHELL, typed) if typed.strip() else (tool, f"{sent} process {args.get('session_id')}")
+        if any(key > " " for key in typed):
+            tool, target = SHELL, typed
+        else:
+            sent = f"send {' '.join(map(_key_name, typed))} to" if typed else "wait for"
+            target = f"{sent} process {args.get('session_id')}"
     elif bare == "wait" and "cell_id" in args:
         target = f"for script {args['cell_id']}"
     elif bare == "update_plan":
@@ -111,3 +114,10 @@ def _describe_web(block: Block, name: str, args: Json) -> None:
     describe(block, name, searching_web(), args, ", ".join(named) or None)
     if named:
         block.effects = [Effect(kind, target) for target, tool in named.items() for kind in tool.effects]
+
+
+def _key_name(key: str) -> str:
+    """Of a blank or a control character."""
+    return {" ": "Space", "\n": "Enter", "\r": "Enter", "\t": "Tab", "\x1b": "Esc"}.get(
+        key, f"Ctrl-{chr(ord(key) ^ 64)}"
+    )
