@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
 
+from tests.support.codex import CodexLog
 from tests.support.copilot import CopilotLog
 from tests.support.logs import ClaudeLog
 from tests.support.pi import PiLog
@@ -46,14 +48,29 @@ def test_only_logs_are_opened_in_an_agents_whole_folder(logs, tmp_path, agent, c
     assert [path for path in opened if str(logs) in path] == []
 
 
-def test_outside_agents_folders_a_file_needs_a_logs_name_or_to_be_given(logs):
-    names = ["a.jsonl", "b.JSONL.1", "c.ndjson", "d.log", "e.txt", "f.json", "id_ed25519", "auth.json"]
-    for name in names:
+def test_outside_agents_folders_a_file_needs_a_logs_name_or_to_be_given(logs, capsys):
+    read = ["a.jsonl", "b.JSONL.1", "c.ndjson", "d.log", "e.txt", "f.json", "g.json.bak"]
+    reported = [".claude.json", ".tool/apps.json", "api-key.json", "run.bak", "transcript"]
+    (logs / ".tool").mkdir()
+    for name in [*read, *reported, "id_ed25519", "auth.json", "secrets.txt", "credentials.json", "notes.md"]:
         ClaudeLog(logs, name=name).prompt(name)
     with files_opened() as opened:
-        assert sorted(one["title"] for one in sessions_in(logs).values()) == names[:5]
-    assert {path for path in opened if str(logs) in path} == {str(logs / name) for name in names[:5]}
-    assert session_in(logs / "f.json")["title"] == "f.json"
+        assert sorted(one["title"] for one in sessions_in(logs).values()) == read
+    assert {path for path in opened if str(logs) in path} == {str(logs / name) for name in read}
+    assert re.findall(rf"{logs}/(\S+) was not read", capsys.readouterr().err) == reported
+    assert [session_in(logs / name)["title"] for name in reported] == reported
+
+
+def test_a_renamed_log_is_read_among_its_agents_logs_and_elsewhere(logs):
+    claude, codex = ClaudeLog(logs / ".claude/projects/shop"), CodexLog(logs / ".codex")
+    for log, name in ((claude, "saved.jsonl.bak"), (codex, "saved.jsonl")):
+        log.prompt("Hello")
+        log.path.rename(log.path.with_name(name))
+    for number, folder in enumerate([logs, logs / ".gemini/tmp", logs / ".gemini/tmp/shop/chats"]):
+        document = {"sessionId": f"s{number}", "projectHash": "0", "messages": [{"type": "user", "content": "Hello"}]}
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "old.json").write_text(json.dumps(document, indent=2))
+    assert sorted(one["agent"] for one in sessions_in(logs).values()) == ["claude", "codex", *["gemini"] * 3]
 
 
 def test_a_log_that_is_not_opened_is_reported_and_can_be_given(logs, capsys):

@@ -40,8 +40,8 @@ def recognise(path: str, original: str | None = None, *, given: bool = False) ->
     if container_of(path):
         # It is no log itself. The catalog lists the sessions in its container.
         return Finding()
-    if reason := refusal(file, given=given):
-        return Finding(reason=reason, surprising=is_named_as_log(file))
+    if refused := refusal(file, given=given):
+        return Finding(reason=refused.reason, surprising=refused.surprising)
     if file.name.removesuffix(WAL_SUFFIX) in _DATABASES:
         return _offer(file, None) or Finding(reason="it is a database outside its agent's folder")
     try:

@@ -17,6 +17,7 @@ FILES = Files(
     "agent-*.jsonl",
     home=".claude",
     log_folders=("projects",),
+    renamed="*.jsonl*",
     private=(".credentials.json", "settings.json"),
 )
 

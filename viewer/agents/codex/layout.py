@@ -15,7 +15,9 @@ AGENT = "codex"
 TITLES = "session_index.jsonl"
 
 _FOLDERS = ("sessions", "archived_sessions")
-FILES = Files("rollout-*.jsonl", home=".codex", log_folders=_FOLDERS, private=("auth.json", "config.toml"))
+FILES = Files(
+    "rollout-*.jsonl", home=".codex", log_folders=_FOLDERS, renamed="*.jsonl*", private=("auth.json", "config.toml")
+)
 _ROLLOUT = re.compile(rf"rollout-.*?(?P<thread>{UUID.pattern})(?P<more>_{UUID.pattern})?\.jsonl", re.IGNORECASE)
 
 

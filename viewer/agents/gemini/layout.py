@@ -18,6 +18,7 @@ FILES = Files(
     "chats/*/*.json",
     home=".gemini",
     log_folders=("tmp",),
+    renamed="*.json*",
     private=("oauth_creds.json", "google_accounts.json", "mcp-oauth-tokens.json"),
 )
 
@@ -29,7 +30,9 @@ def default_roots() -> list[Path]:
 
 
 def ignores(path: Path) -> bool:
-    return "tool-outputs" in (path.parent.name, path.parent.parent.name)
+    # `logs.json` is a project's list of typed prompts.
+    is_prompt_list = path.name == "logs.json" and path.parent.parent.name == "tmp"
+    return is_prompt_list or "tool-outputs" in (path.parent.name, path.parent.parent.name)
 
 
 def recognise(path: Path, record: Json | None) -> Claim | None:
