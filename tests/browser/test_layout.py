@@ -1,5 +1,6 @@
 """No page, at its busiest, has text or a control that is clipped, overlapped or out of reach."""
 
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -64,7 +65,11 @@ def write_busy_session(agent, home, project):
 
 
 def test_every_page_at_every_width(serve, logs, tmp_path, agent, context):
-    ClaudeLog(logs).say("An older session, whose turn is over.")
+    finished = ClaudeLog(logs, start=datetime.now(UTC) - timedelta(minutes=1))
+    finished.prompt("Run both suites")
+    for suite in ("unit", "browser"):
+        finished.run(f"pytest {suite}", "2 failed, 1200 passed in 3.1s")
+    finished.say("Another session, whose turn is over.")
     for number in range(4):
         add_to_scratchpad(f"Note {number}. " * 40, tmp_path / ".scratchpad")
     log, names = write_busy_session(agent, logs, tmp_path)
