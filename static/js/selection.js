@@ -93,7 +93,8 @@ command("end", ["e", "End"], () => {
 });
 command("start", ["b", "Home"], () =>
   attempt("Could not go to the first prompt", async () => {
-    const block = (await neighbour({ show: "prompts" })) ?? (await neighbour({}));
+    // A session may begin with a slash command or a brief.
+    const block = (await neighbour({ show: "causes" })) ?? (await neighbour({}));
     if (block) await go(block, { open: false });
     else tell("The session has no blocks yet");
   }),

@@ -18,7 +18,8 @@ REAL_LOG = "logs/claude/projects/*/4931d45a-*.jsonl"
 
 
 def test_the_reader_keeps_their_place(serve, logs, log, open_session):
-    log.prompt("Begin")
+    log.prompt("<command-name>/Begin</command-name>")
+    log.prompt("A prompt after the command")
     child = log.child("a1", toolUseId=log.call("Agent", {"description": "Look around", "prompt": "Look"}))
     child.prompt("Look")
     replies = [f"b-{log.say(f'Reply {number}.')}" for number in range(35)]

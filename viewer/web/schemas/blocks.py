@@ -55,7 +55,7 @@ class RunParams(TranscriptParams):
 class NeighbourParams(Params):
     KEEP_EMPTY = ("back",)
 
-    show: Annotated[str, one_of([*_FACETS, "hits"])] = ""
+    show: Annotated[str, one_of([*_FACETS, "hits", "causes"])] = ""
     order: WholeNumber = 0
     back: Flag = False
 
