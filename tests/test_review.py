@@ -121,6 +121,15 @@ def test_an_edit_in_several_places_keeps_its_first_hunk(log, logs):
     assert (diff["added"], diff["text"].count("@@ -"), reviewed(log, logs).added) == (2, 2, 2)
 
 
+def test_a_turn_keeps_a_call_that_is_dated_before_its_prompt(log, logs):
+    log.prompt("Go", at=100)
+    log.run("pytest", "1 passed in 0.1s", at=50)
+    with indexed(logs) as store:
+        session = store.sessions.get(log.id)
+        scope = scope_of(store, session, store.blocks.at_order(log.id, session.last_order))
+        assert (scope.prompt.text, review_of(store, scope, []).tests.result) == ("Go", "passed")
+
+
 def patched(log, name, body="@@\n-a\n+b"):
     call = log.call("apply_patch", f"*** Begin Patch\n*** Update File: {name}\n{body}\n*** End Patch")
     return {"call_id": call, "success": True, "status": "completed"}

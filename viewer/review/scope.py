@@ -42,8 +42,11 @@ class Scope(NamedTuple):
 
     def calls(self, store: Store) -> Iterator[Call]:
         """In the order of time. The session's own belong to a turn by their place, and a sub-agent's by their time."""
-        for call in store.calls.between(list(self.family), self.since, self.until, arguments=False):
-            if call.session != self.session.id or self.first_order <= call.order <= self.last_order:
+        # A clock that was set back dates a call before its prompt.
+        start = min(self.since, store.calls.earliest(self.session.id, self.first_order, []))
+        for call in store.calls.between(list(self.family), start, math.inf, arguments=False):
+            is_own = call.session == self.session.id
+            if self.first_order <= call.order <= self.last_order if is_own else self.since <= call.at <= self.until:
                 # A session's folder may be learnt after its calls were stored, from a file beside the log.
                 cwd = self.family[call.session].cwd
                 yield call if call.folder or not cwd else replace(call, folder=cwd)
