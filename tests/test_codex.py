@@ -156,6 +156,44 @@ def test_a_refusal_lands_on_the_call_that_was_refused(log):
     assert [outcome for _, outcome in inner(log)] == ["ok", "denied", "unfinished"]
 
 
+BLOCKED = "Command blocked by PreToolUse hook: not after exec_command `ls -a`"
+LIST, TOUCH = (f"tools.exec_command({{cmd: '{command}'}})" for command in ("ls -a", "touch x"))
+MAYBE = ("unfinished", "may have been refused")
+
+
+@pytest.mark.parametrize(
+    ("script", "error", "expected"),
+    [
+        (f"await Promise.all([{LIST}, {TOUCH}]); await {TOUCH}", BLOCKED, [MAYBE, MAYBE, ("unfinished", None)]),
+        (f"const a = {LIST}, b = {TOUCH}; await Promise.all([a, b])", BLOCKED, [MAYBE, MAYBE]),
+        ("await Promise.all(['a', 'b'].map(async cmd => await tools.exec_command({cmd})))", BLOCKED, [MAYBE, MAYBE]),
+        (f"await Promise.all([{LIST}, {TOUCH}])", "exec_command failed", [("unfinished", "may have failed")] * 2),
+        (
+            f"await Promise.all([{LIST}, {TOUCH}])",
+            f"{BLOCKED}. Command: touch x",
+            [("unfinished", None), ("denied", None)],
+        ),
+        (
+            f"await {TOUCH}; await {LIST}",
+            "Command blocked by PreToolUse hook: use ls -a",
+            [("denied", None), ("unfinished", None)],
+        ),
+    ],
+)
+def test_a_call_is_marked_as_refused_only_if_the_log_shows_which(log, script, error, expected):
+    log.output(log.call("exec", script), f"Script failed\nOutput:\nScript error:\n{error}")
+    whole, *calls = calls_of(session_in(log.path))
+    assert [(call["outcome"], call.get("label")) for call in calls] == expected
+    assert whole["outcome"] == ("denied" if "blocked" in error else "error")
+
+
+def test_of_calls_side_by_side_the_one_with_no_report_was_refused(log):
+    script = log.call("exec", f"await Promise.all([{LIST}, {TOUCH}])")
+    log.ran("ls -a")
+    log.output(script, f"Script failed\nOutput:\nScript error:\n{BLOCKED}")
+    assert inner(log) == [("ls -a", "ok"), ("touch x", "denied")]
+
+
 def test_a_branch_that_was_not_reported_did_not_run(log):
     branch = f"tools.exec_command({{cmd: 'curl a.example'}}); tools.apply_patch({json.dumps(PATCH)})"
     script = log.call("exec", f"if (await tools.exec_command({{cmd: 'cat .env'}})) {{ {branch} }}")

@@ -42,7 +42,11 @@ class Calls:
         if name == "exec" and block.inner is None:
             self._batch.remember("script", block.id)
             for one in written:
-                block = self._add_inner(block, one.tool, tools.arguments_of(one.tool, one.argument), one.conditional)[0]
+                block, inner = self._add_inner(
+                    block, one.tool, tools.arguments_of(one.tool, one.argument), one.conditional
+                )
+                if one.group is not None:
+                    self._batch.remember(f"group {inner.id}", str(one.group))
             self._waits.show_progress(block.id)
         elif kind in outputs.HOSTED_CALLS:
             self._adapter.finish(block, outputs.hosted_result(payload))
@@ -192,11 +196,13 @@ class Calls:
         elif result.outcome == "ok":
             for block in waiting:
                 self._unreported(block, payload, inner.index(block), len(inner))
-        elif stopped := scripts.failed_call(waiting, cause := outputs.cause_in(result.output)):
-            for block in (block for block in waiting if block.order < stopped.order):
-                self._unreported(block, payload, inner.index(block), len(inner))
-            stopped.label = None
-            self._finish(stopped, Result(cause, result.outcome), None)
+        elif stopped := scripts.failed_calls(waiting, cause := outputs.cause_in(result.output), self._group_of):
+            group = self._group_of(stopped[0])
+            for block in (block for block in waiting if block.order < stopped[0].order):
+                # A call that ran beside it was cut off, and is not known to have ended.
+                if group is None or self._group_of(block) != group:
+                    self._unreported(block, payload, inner.index(block), len(inner))
+            self._mark_stopped(stopped, Result(cause, result.outcome))
         script.outcome, script.seconds = result.outcome, None
         shown = [block.outcome for block in self._inner(script) if not (block.benign or block.plumbing)]
         if inner and result.outcome in ("error", "denied") and result.outcome not in shown:
@@ -204,6 +210,18 @@ class Calls:
             script.plumbing, script.level = None, "error" if result.outcome == "error" else None
         result.outcome = self._worst([script, *inner])
         self._adapter.finish(script, result)
+
+    def _group_of(self, inner: Block) -> str | None:
+        return self._batch.recall(f"group {inner.id}")
+
+    def _mark_stopped(self, candidates: list[Block], result: Result) -> None:
+        if len(candidates) == 1:
+            candidates[0].label = None
+            self._finish(candidates[0], result, None)
+            return
+        for block in candidates:
+            block.label = "may have been refused" if result.outcome == "denied" else "may have failed"
+            self._draft.put(block)
 
     def _unreported(self, block: Block, payload: Json, index: int, calls: int) -> None:
         (own, handle), printed = scripts.result_of_call(payload, index, calls), outputs.output_text(payload)

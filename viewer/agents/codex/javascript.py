@@ -14,6 +14,8 @@ _ESCAPE = re.compile(r"\\(u\{[0-9a-fA-F]{1,5}\}|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _LOOPS = ("map", "forEach", "flatMap")
+_COMBINATORS = ("all", "allSettled", "any", "race")
+_FUNCTIONS = ("arrow_function", "function_expression", "function_declaration")
 _BRANCHES = ("if_statement", "ternary_expression", "switch_case", "catch_clause", "function_declaration")
 MOST_CALLS = 200
 # Work allowed for one script, counted in nodes and in kilobytes of the values that it builds.
@@ -28,6 +30,8 @@ class ScriptCall(NamedTuple):
     argument: Any
     # The call is in a branch or a function, so the script may end without reaching it.
     conditional: bool
+    # The same number for calls that run side by side, as in one `Promise.all`.
+    group: int | None = None
 
 
 def calls_in(source: str) -> tuple[list[ScriptCall], bool]:
@@ -41,6 +45,8 @@ class _Reader:
     def __init__(self) -> None:
         self.calls: list[ScriptCall] = []
         self.gave_up, self._steps = False, 0
+        # The positions of the calls that the script has started and not yet waited for.
+        self._started: list[int] = []
 
     def visit(self, node: Node, scope: Scope, depth: int) -> None:
         if not self._has_budget(depth):
@@ -58,12 +64,17 @@ class _Reader:
                 if self._loop(owner, pattern, first.child_by_field_name("body"), scope, depth):
                     return
             elif _source(owner) == "tools":
+                self._started += [] if _is_awaited_in_turn(node) else [len(self.calls)]
                 self.calls.append(
                     ScriptCall(name, self._value(first, scope, depth) if first else {}, _is_conditional(node))
                 )
         for child in node.named_children:
             if child.named_child_count and child.type != "string":
                 self.visit(child, scope, depth + 1)
+        if method and _source(method).removeprefix("Promise.") in _COMBINATORS:
+            for position in self._started:
+                self.calls[position] = self.calls[position]._replace(group=self._started[0])
+            self._started = []
         if node.type == "variable_declarator":
             _bind(field("name"), self._value(field("value"), scope, depth), scope)
 
@@ -128,6 +139,17 @@ def _is_conditional(node: Node) -> bool:
             return True
         node = parent
     return False
+
+
+def _is_awaited_in_turn(node: Node) -> bool:
+    """An `await` inside a function holds up only that function."""
+    if not node.parent or node.parent.type != "await_expression":
+        return False
+    while parent := node.parent:
+        if parent.type in _FUNCTIONS:
+            return False
+        node = parent
+    return True
 
 
 def _bind(pattern: Node | None, value: Any, scope: Scope) -> None:
