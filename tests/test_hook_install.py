@@ -100,10 +100,23 @@ def test_a_file_that_would_lose_something_is_refused_and_other_agents_go_on(sett
     )
 
 
+def test_a_read_only_file_is_neither_changed_nor_deleted_nor_backed_up(settings, capsys):
+    hooks("install")
+    before = settings.read_bytes()
+    for action, text in (("uninstall", before), ("install", b"{}")):
+        settings.unlink()
+        settings.write_bytes(text)
+        settings.chmod(0o444)
+        assert hooks(action) == 2
+        assert "read-only" in capsys.readouterr().err
+        assert [path.read_bytes() for path in settings.parent.iterdir()] == [text]
+
+
 def test_status_says_why_installed_hooks_cannot_work(settings, tmp_path, capsys):
     settings.write_text('{"disableAllHooks": true}')
     hooks("install")
-    assert "disableAllHooks" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert ("disableAllHooks" in printed, "Nothing more to do" in printed) == (True, False)
     settings.write_text(settings.read_text().replace("true,", "false,"))
     hooks("status", "--state-dir", str(tmp_path / "other"))
     assert "another state folder" in capsys.readouterr().out

@@ -169,6 +169,7 @@ def test_a_held_call_is_denied_however_the_hold_ends(start, monkeypatch):
     monkeypatch.setattr(type(headless.protocol), "blind_hold_s", 0)
     assert "did not answer" in verdict(headless.before("deploy").reply())[1]
     assert hooks.approvals.denied()[0].outcome == "expired"
+    assert {one.until for one in hooks.approvals.shown()} == {None}
 
 
 @pytest.mark.parametrize("hold_prompts", [False, True])
@@ -272,6 +273,7 @@ def test_slow_patterns_never_switch_a_rule_off(start):
     [
         ("claude", b"", "not a JSON object"),
         ("claude", b"[1]", "not a JSON object"),
+        ("claude", b'{"a":' * 300 + b"1" + b"}" * 300, "more than 200 levels"),
         ("claude", b'{"a":' * 5000, "not a JSON object"),
         ("claude", b'{"hook_event_name": "Stop"}', "session_id"),
         ("claude", b'{"hook_event_name": "Stop", "session_id": 7}', "session_id"),

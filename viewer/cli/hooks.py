@@ -54,11 +54,12 @@ def _install(protocol: HookProtocol, wanted: Installation, setups: Setups) -> No
         say(f"{protocol.label}: put the hook{_options(wanted)} on {len(protocol.events)} events in {path}.")
         if backup:
             say(f"  The file without it is saved as {backup}.")
-        say(f"  {protocol.next_steps}")
     else:
         say(f"{protocol.label}: already installed in {path}; nothing changed.")
     if trouble := setups.of(protocol).trouble:
         say(f"  The hooks will not run: {trouble}.")
+    elif changed:
+        say(f"  {protocol.next_steps}")
 
 
 def _uninstall(protocol: HookProtocol, setups: Setups) -> None:

@@ -80,7 +80,7 @@ class Approval:
 
     @property
     def until(self) -> datetime | None:
-        return datetime.fromtimestamp(self.deadline, UTC) if self.send and self.is_blind else None
+        return datetime.fromtimestamp(self.deadline, UTC) if self.is_answerable and self.is_blind else None
 
     @property
     def is_answerable(self) -> bool:

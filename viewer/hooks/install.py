@@ -46,6 +46,7 @@ def install(protocol: HookProtocol, wanted: Installation) -> tuple[bool, Path | 
     changed = with_hooks(file.settings, protocol, wanted)
     if changed == file.settings:
         return False, None
+    file.check_writable()
     backup, others = _backup_path(file), without_hooks(file.settings)
     # The backup is the file without our hooks. One from before the first install is kept while it is still that.
     is_first = others == file.settings

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from viewer.agents.records import embedded
+from viewer.agents.records import first_object
 from viewer.errors import InputError
 
 Name = Annotated[str, Field(min_length=1, max_length=1_000)]
@@ -33,8 +33,10 @@ class Payload(BaseModel):
     @classmethod
     def parse(cls, data: bytes) -> Self:
         """Decoded as leniently as a log, so that one odd character in a command cannot get it past the rules."""
-        if not (fields := embedded(data.decode("utf-8-sig", errors="replace"))):
-            raise InputError("it is not a JSON object with an event in it")
+        try:
+            fields, _ = first_object(data.decode("utf-8-sig", errors="replace").strip().encode())
+        except ValueError as cause:
+            raise InputError(f"it is not a JSON object that can be read: {cause}") from None
         try:
             return cls.model_validate(fields)
         except ValidationError as errors:

@@ -33,19 +33,22 @@ class SettingsFile:
 
     def replace(self, data: bytes | None) -> None:
         """Writes through a symbolic link, and keeps the file's permissions. None deletes the file."""
-        if self._read() != self.data:
-            self.refuse("another program changed it just now; try again")
+        self.check_writable()
         try:
             if data is None:
                 self.real_path.unlink()
                 return
             mode = 0o600 if self.data is None else stat.S_IMODE(self.real_path.stat().st_mode)
-            if not mode & stat.S_IWUSR:
-                self.refuse("it is read-only")
             self.real_path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self.real_path, data, mode)
         except OSError as error:
             self.refuse(f"it cannot be written ({error.strerror})")
+
+    def check_writable(self) -> None:
+        if self._read() != self.data:
+            self.refuse("another program changed it just now; try again")
+        if self.data is not None and not self.real_path.stat().st_mode & stat.S_IWUSR:
+            self.refuse("it is read-only")
 
     def refuse(self, cause: str) -> NoReturn:
         raise InputError(f"{self.path} is left as it is: {cause}") from None
