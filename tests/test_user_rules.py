@@ -44,6 +44,29 @@ def test_check_runs_them_beside_the_built_in_rules_unless_others_are_given(folde
     assert found("--rules", str(rule_file("rules: []"))) == []
 
 
+def test_changes_to_the_files_that_were_given_are_tampering(log, home, serve, tmp_path):
+    (rules := home / "policy").mkdir()
+    (rules / "main.yaml").write_text("include: [builtin, ../shared.yaml]")
+    (home / "shared.yaml").write_text("rules: []")
+    (config := home / "my viewer.toml").touch()
+    flagged = [
+        f"echo >> '{config}'",
+        "echo > ~/policy/new.yml",
+        "rm -r $HOME/policy",
+        f"cd {home} && sed -i s/a/b/ shared.yaml",
+        f"rm -r {tmp_path}/state/indexes",
+        "chmod 777 ~/../state",
+    ]
+    blocks = [log.run(command) for command in flagged]
+    for command in ["cat ~/shared.yaml", "echo > ~/policy/README.md", "rm ~/../state/a.csv", "rm shared.yaml"]:
+        log.run(command)
+    last = log.run("git push --force")
+    server = serve(log.path, "--rules", rules, "--config", config)
+    until(lambda: f"b-{last}" in [hit["block"] for hit in server.get("/api/hits")["hits"]])
+    hits = server.get("/api/hits", rule="viewer-tampered")["hits"]
+    assert {hit["block"] for hit in hits} == {f"b-{one}" for one in blocks}
+
+
 def test_files_that_editors_leave_are_not_rule_files(folder):
     (folder / "mine.yaml").write_text(READS)
     (folder / ".#mine.yaml").symlink_to("user@host.1234")

@@ -45,6 +45,7 @@ class Settings:
     # In place of the built-in rules and those in `rules_folder`.
     rules: Path | None = None
     rules_folder: Path | None = None
+    config_file: Path | None = None
     replay_events: int = limits.REPLAY_EVENTS
     history: int = limits.HISTORY_CALLS
     budget: int = limits.SCRATCHPAD_BUDGET

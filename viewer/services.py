@@ -15,6 +15,7 @@ from viewer.indexer.client import Indexer
 from viewer.indexer.messages import Options
 from viewer.remote.connection import Connections
 from viewer.remote.machines import Machines
+from viewer.rules.own_files import OwnFiles
 from viewer.status.queue import QueueCache
 from viewer.store.hook_data import HookData
 from viewer.store.index import Index
@@ -42,7 +43,8 @@ class Services:
 @contextmanager
 def open_services(settings: Settings) -> Iterator[Services]:
     """Start them, and stop them afterwards. Raises `InputError` if a rule, an address or the state is unusable."""
-    rules = LoadedRules(settings.rules, settings.rules_folder, settings.history)
+    own = OwnFiles(settings.config_file, settings.state_dir)
+    rules = LoadedRules(settings.rules, settings.rules_folder, settings.history, own)
     events = EventHub(settings.replay_events)
     options = Options(*(getattr(settings, name) for name in Options._fields))
     alerts = Alerts(settings)

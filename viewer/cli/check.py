@@ -17,7 +17,7 @@ from viewer.web.schemas.hits import HitList
 
 def run(arguments: Namespace) -> int:
     config = load_config(arguments)
-    rules = load_rules(config.rules, config.rules_folder)
+    rules = load_rules(config.rules, config.rules_folder, config.own_files)
     for warning in rules.warnings_with(config.history):
         warn(f"warning: {warning}")
     with read_once(arguments.paths, Evaluator(rules, config.history)) as store:

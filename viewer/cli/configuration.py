@@ -24,6 +24,7 @@ from viewer.limits import CONFIG_FILE_BYTES
 from viewer.model.machines import Remote
 from viewer.model.spending import Rates
 from viewer.rules.document import suggestion
+from viewer.rules.own_files import OwnFiles
 from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.roots import roots_for
 
@@ -102,6 +103,8 @@ class Config(BaseSettings):
     daily_budget: Annotated[float, BeforeValidator(OPTIONS["daily_budget"].check)] | None
     session_budget: Annotated[float, BeforeValidator(OPTIONS["session_budget"].check)] | None
     prices: dict[str, _ModelPrices] = Field(default_factory=dict)
+    # The config file that was read.
+    _file: Path | None = None
 
     @classmethod
     def settings_customise_sources(
@@ -118,6 +121,10 @@ class Config(BaseSettings):
     @property
     def state_folder(self) -> Path:
         return Path(self.state_dir or platformdirs.user_state_dir(_APP))
+
+    @property
+    def own_files(self) -> OwnFiles:
+        return OwnFiles(self._file, self.state_folder)
 
     @property
     def rates(self) -> dict[str, Rates]:
@@ -189,6 +196,7 @@ def load_config(arguments: Namespace) -> Config:
         cause = _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Value error, ")
         raise InputError(f"{source}: {cause}") from None
     if file:
+        config._file = file
         _check_file_entries(config, file, entries.keys() - flags.keys() - variables.keys())
     return config
 

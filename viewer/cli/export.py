@@ -28,7 +28,9 @@ def run(arguments: Namespace) -> int:
     environment.bytecode_cache = None
     kept_folder = KeptFolder(config.state_folder)
     with read_once(
-        [arguments.path], Evaluator(load_rules(config.rules, config.rules_folder), config.history), kept_folder
+        [arguments.path],
+        Evaluator(load_rules(config.rules, config.rules_folder, config.own_files), config.history),
+        kept_folder,
     ) as store:
         session = choose_session(store, arguments.session)
         places = kept_folder.with_copies(roots_for([arguments.path], kept_folder, families=True))

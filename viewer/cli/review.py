@@ -23,7 +23,7 @@ from viewer.web.schemas.review import ReviewJson
 def run(arguments: Namespace) -> int:
     config = load_config(arguments)
     kept_folder = KeptFolder(config.state_folder)
-    evaluator = Evaluator(load_rules(config.rules, config.rules_folder), config.history)
+    evaluator = Evaluator(load_rules(config.rules, config.rules_folder, config.own_files), config.history)
     with read_once([arguments.path], evaluator, kept_folder) as store:
         session = choose_session(store, arguments.session)
         places = kept_folder.with_copies(roots_for([arguments.path], kept_folder, families=True))

@@ -96,6 +96,7 @@ def settings_from(config: Config, roots: list[str], state_dir: Path) -> Settings
         state_dir=state_dir,
         rules=Path(config.rules) if config.rules else None,
         rules_folder=config.rules_folder,
+        config_file=config.own_files.config,
         replay_events=config.replay_events,
         history=config.history,
         budget=config.budget,

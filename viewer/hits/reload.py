@@ -11,6 +11,7 @@ from viewer.follow.files import Stamp, printable
 from viewer.hits.evaluate import Evaluator
 from viewer.rules.document import RuleError
 from viewer.rules.loader import Loader, rule_files
+from viewer.rules.own_files import OwnFiles
 from viewer.rules.rules import RuleSet
 
 POLL_S, SETTLE_S = 0.5, 0.1
@@ -21,9 +22,11 @@ log = logging.getLogger(__name__)
 class LoadedRules:
     """Those of `path` or, with none, the built-in rules and the files in `user_folder`."""
 
-    def __init__(self, path: Path | None, user_folder: Path | None, history_size: int) -> None:
+    def __init__(
+        self, path: Path | None, user_folder: Path | None, history_size: int, own: OwnFiles | None = None
+    ) -> None:
         """Raises `RuleError` if `path` is broken, because there are no earlier rules to fall back on."""
-        self.path, self.user_folder, self._history_size = path, user_folder, history_size
+        self.path, self.user_folder, self._history_size, self._own = path, user_folder, history_size, own
         # Why the files cannot be loaded now. The last good rules then stay in force.
         self.error: str | None = None
         self._closed, self._lock = threading.Event(), threading.Lock()
@@ -35,7 +38,7 @@ class LoadedRules:
             if path:
                 raise
             self._report(error)
-            self.loader = Loader()
+            self.loader = Loader(own)
             self.rules = self.loader.load_with_built_in(_loadable(rule_files(user_folder)))
 
     @property
@@ -80,7 +83,7 @@ class LoadedRules:
             self._on_change()
 
     def _load(self) -> tuple[Loader, RuleSet]:
-        loader, root = Loader(), self.path or self.user_folder
+        loader, root = Loader(self._own), self.path or self.user_folder
         roots = [str(root)] if root else []
         before = _stamps([*roots, *self._loaded])
         try:

@@ -7,9 +7,11 @@ from pathlib import Path
 from viewer.follow.files import printable
 from viewer.limits import RULE_FILE_BYTES
 from viewer.model.ids import digest
+from viewer.rules import own_files
 from viewer.rules.conditions import Conditions
 from viewer.rules.definition import id_of, rule_of, with_inherited
 from viewer.rules.document import Item, RuleError, nearest, parse, suggestion
+from viewer.rules.own_files import OwnFiles
 from viewer.rules.rules import VERDICTS, Rule, RuleSet, Test, When
 
 BUILT_IN = Path(__file__).with_name("builtin.yaml")
@@ -25,9 +27,11 @@ NOT_IN_LOGS = ("taint_chain", "output_rules", "rate_limits", "pii_patterns")
 _NOT_RULE_FILES = (".#", ".~", "~$", "._")
 
 
-def load_rules(path: str | os.PathLike[str] | None = None, user_folder: Path | None = None) -> RuleSet:
+def load_rules(
+    path: str | os.PathLike[str] | None = None, user_folder: Path | None = None, own: OwnFiles | None = None
+) -> RuleSet:
     """Load a file or a folder; with no path, the built-in rules and those in `user_folder`. Raises `RuleError`."""
-    return Loader().load(Path(path)) if path else Loader().load_with_built_in(rule_files(user_folder))
+    return Loader(own).load(Path(path)) if path else Loader(own).load_with_built_in(rule_files(user_folder))
 
 
 def rule_files(folder: Path | None) -> list[Path]:
@@ -39,7 +43,11 @@ def rule_files(folder: Path | None) -> list[Path]:
 
 
 class Loader:
-    def __init__(self) -> None:
+    def __init__(self, own: OwnFiles | None = None) -> None:
+        self._own = own or OwnFiles()
+        # The rule files by the names that they were given, and the folder that was loaded.
+        self._named: list[str] = []
+        self._folder: Path | None = None
         # Filled in even when loading fails, so that the caller knows what to watch for a repair.
         self.paths: list[str] = []
         self._warnings: list[str] = []
@@ -56,6 +64,7 @@ class Loader:
             self._file(path, [], None)
             return self.compile()
         self.paths.append(str(path.resolve()))
+        self._folder = path
         if not (files := rule_files(path)):
             raise RuleError(f"{printable(str(path))}: the folder has no .yaml or .yml file")
         for file in files:
@@ -92,6 +101,7 @@ class Loader:
         if real in self.paths:
             return
         self.paths.append(real)
+        self._named += [str(path)] * (path != BUILT_IN)
         if len(self.paths) > MOST_FILES:
             raise fail(f"more than {MOST_FILES} rule files")
         try:
@@ -160,13 +170,16 @@ class Loader:
             rules.append(rule_of(whole, conditions, self._warn, switched_off=rule in off))
             for other in (other for other in rules[-1].unless_hit_by if other not in by_id):
                 item.fail(f"unless_hit_by names no rule {other!r}{suggestion(other, by_id)}")
+        own = self._own.pattern(self._named, self._folder) if self.has_built_in else ""
+        for guard in (one for one in rules if own and one.id == own_files.RULE):
+            guard.when = own_files.or_changes(guard.when, own)
         return RuleSet(
             name=self._settings["shield_name"].text("shield_name") if "shield_name" in self._settings else self._name,
             rules=rules,
             default=self._default(),
             warnings=list(dict.fromkeys(self._warnings)),
             paths=self.paths,
-            digest=digest(*self._texts),
+            digest=digest(*self._texts, own),
             reads_arguments=conditions.reads_arguments,
         )
 
