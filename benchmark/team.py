@@ -6,6 +6,7 @@ import json
 import multiprocessing
 import os
 import shutil
+import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -67,7 +68,7 @@ def one_machine(corpus: Path | None) -> dict[str, object]:
         shutil.copytree(corpus, box / "old") if corpus else write_history(box / "old")
         (log,), sizes = busy_logs(box, 1), [path.stat().st_size for path in box.rglob("*") if path.is_file()]
         with serving(scratch, "--database", team.url("carol")) as server:
-            began, sender = time.monotonic(), psutil.Process(team.send(box).pid)
+            began, sender = time.monotonic(), psutil.Process(team.send(box, stdout=subprocess.DEVNULL).pid)
             server.session(log.id)
             figures = {"files": len(sizes), "mb": sum(sizes) / 1e6, "live_session_s": time.monotonic() - began}
             while machine_on(server, "box")["behind"]:
