@@ -9,8 +9,8 @@ from tests.support.hooks import HookedAgent, verdict
 from tests.support.nginx import Nginx, needs_nginx
 
 ADDRESSES = """() => [...document.querySelectorAll("[href], [src], [action]")]
-  .map((one) => one.href?.baseVal ?? one.href ?? one.src ?? one.action)
-  .filter((address) => address.startsWith("/") || address.includes("127.0.0.1"))"""
+  .map((one) => new URL(one.getAttribute("href") ?? one.src ?? one.action, location).href)
+  .filter((address) => address.includes("127.0.0.1"))"""
 
 
 @needs_nginx
