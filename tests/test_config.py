@@ -161,10 +161,10 @@ def test_the_commands_agree_with_the_viewer(config_file, start, log, logs, tmp_p
     log.run("echo needle")
     config_file(f"paths = ['{logs}']\nstate-dir = '{tmp_path / 'state'}'\nrules = '{rule_file(RULES)}'")
     start("serve").searchable(1)
-    indexes = set(tmp_path.rglob("*.sqlite"))
+    indexes = set(tmp_path.rglob("indexes/*.sqlite"))
     assert {path.relative_to(tmp_path).parts[0] for path in indexes} == {"state"}
     assert len(json.loads(run("search", "needle", "--json").stdout)["results"]) == 1
-    assert set(tmp_path.rglob("*.sqlite")) == indexes
+    assert set(tmp_path.rglob("indexes/*.sqlite")) == indexes
     (hit,) = json.loads(run("check", logs, "--json").stdout)["hits"]
     assert hit["rule"] == "mine"
     assert run("export", logs, "-o", tmp_path / "hit.md", "--hit", hit["block"]).returncode == 0

@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections import Counter
 
 from viewer.cli.configuration import load_config
+from viewer.cli.configured_rules import load_configured_rules
 from viewer.cli.reading import read_once
 from viewer.cli.terminal import as_json, say, warn, when
 from viewer.errors import InputError
@@ -11,13 +12,12 @@ from viewer.hits.evaluate import Evaluator
 from viewer.model.hits import SEVERITIES, Hit
 from viewer.model.sessions import Session
 from viewer.render.phrases import counted, duration, verdict_phrase
-from viewer.rules.loader import load_rules
 from viewer.web.schemas.hits import HitList
 
 
 def run(arguments: Namespace) -> int:
     config = load_config(arguments)
-    rules = load_rules(config.rules, config.rules_folder, config.own_files)
+    rules = load_configured_rules(config, arguments)
     for warning in rules.warnings_with(config.history):
         warn(f"warning: {warning}")
     with read_once(arguments.paths, Evaluator(rules, config.history)) as store:

@@ -24,7 +24,6 @@ from viewer.limits import CONFIG_FILE_BYTES
 from viewer.model.machines import Remote
 from viewer.model.spending import Rates
 from viewer.rules.document import suggestion
-from viewer.rules.own_files import OwnFiles
 from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.roots import roots_for
 
@@ -103,8 +102,6 @@ class Config(BaseSettings):
     daily_budget: Annotated[float, BeforeValidator(OPTIONS["daily_budget"].check)] | None
     session_budget: Annotated[float, BeforeValidator(OPTIONS["session_budget"].check)] | None
     prices: dict[str, _ModelPrices] = Field(default_factory=dict)
-    # The config file that was read.
-    _file: Path | None = None
 
     @classmethod
     def settings_customise_sources(
@@ -121,10 +118,6 @@ class Config(BaseSettings):
     @property
     def state_folder(self) -> Path:
         return Path(self.state_dir or platformdirs.user_state_dir(_APP))
-
-    @property
-    def own_files(self) -> OwnFiles:
-        return OwnFiles(self._file, self.state_folder)
 
     @property
     def rates(self) -> dict[str, Rates]:
@@ -178,7 +171,7 @@ class _Environment(EnvSettingsSource):
 
 def load_config(arguments: Namespace) -> Config:
     """The configuration of the command in `arguments`. Only the values that it uses are validated."""
-    command, file = arguments.command, _config_file(arguments.config)
+    command, file = arguments.command, config_file(arguments.config)
     flags = {name: value for name in Config.model_fields if (value := getattr(arguments, name, None)) not in (None, [])}
     entries = {name: value for name, value in _read(file).items() if name in FROM_FILE[command]} if file else {}
     variables = _variables(command, flags, entries)
@@ -196,7 +189,6 @@ def load_config(arguments: Namespace) -> Config:
         cause = _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Value error, ")
         raise InputError(f"{source}: {cause}") from None
     if file:
-        config._file = file
         _check_file_entries(config, file, entries.keys() - flags.keys() - variables.keys())
     return config
 
@@ -211,7 +203,7 @@ def _variables(command: str, flags: dict[str, Any], entries: dict[str, Any]) -> 
     return used
 
 
-def _config_file(flag: str | None) -> Path | None:
+def config_file(flag: str | None) -> Path | None:
     """A file that the user names must exist; the default one need not."""
     try:
         named = flag or values.path(os.environ.get(variable_of("config"), ""))

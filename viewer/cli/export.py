@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from viewer.cli.configuration import load_config
+from viewer.cli.configured_rules import load_configured_rules
 from viewer.cli.reading import choose_session, read_once
 from viewer.cli.terminal import Meter, say
 from viewer.errors import InputError
@@ -16,7 +17,6 @@ from viewer.follow.files import printable
 from viewer.hits.evaluate import Evaluator
 from viewer.render.environment import environment
 from viewer.render.phrases import counted, masking_note
-from viewer.rules.loader import load_rules
 from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.roots import roots_for
 
@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> int:
     kept_folder = KeptFolder(config.state_folder)
     with read_once(
         [arguments.path],
-        Evaluator(load_rules(config.rules, config.rules_folder, config.own_files), config.history),
+        Evaluator(load_configured_rules(config, arguments), config.history),
         kept_folder,
     ) as store:
         session = choose_session(store, arguments.session)

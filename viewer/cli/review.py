@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from viewer.cli.configuration import load_config
+from viewer.cli.configured_rules import load_configured_rules
 from viewer.cli.reading import choose_session, read_once
 from viewer.cli.terminal import as_json, say, warn
 from viewer.errors import InputError
@@ -13,7 +14,6 @@ from viewer.model.sessions import Session
 from viewer.render.secrets import masking, masks_for
 from viewer.review.report import review_of
 from viewer.review.scope import scope_of
-from viewer.rules.loader import load_rules
 from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.roots import roots_for
 from viewer.store.store import Store
@@ -23,7 +23,7 @@ from viewer.web.schemas.review import ReviewJson
 def run(arguments: Namespace) -> int:
     config = load_config(arguments)
     kept_folder = KeptFolder(config.state_folder)
-    evaluator = Evaluator(load_rules(config.rules, config.rules_folder, config.own_files), config.history)
+    evaluator = Evaluator(load_configured_rules(config, arguments), config.history)
     with read_once([arguments.path], evaluator, kept_folder) as store:
         session = choose_session(store, arguments.session)
         places = kept_folder.with_copies(roots_for([arguments.path], kept_folder, families=True))

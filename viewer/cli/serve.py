@@ -13,7 +13,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from viewer.agents.recognition import recognise
-from viewer.cli.configuration import Config, load_config
+from viewer.cli.configuration import Config, config_file, load_config
 from viewer.cli.terminal import say, warn
 from viewer.config import AlertSettings, Settings
 from viewer.errors import InputError
@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> int:
     roots = roots_for(config.paths, KeptFolder(config.state_folder))
     for root in roots if config.paths else []:
         _check_file(root)
-    return serve(settings_from(config, roots + config.mirrors, config.state_folder))
+    return serve(settings_from(config, roots + config.mirrors, config.state_folder, config_file(arguments.config)))
 
 
 def _check_file(root: str) -> None:
@@ -88,7 +88,7 @@ def _warm_up(services: Services) -> None:
     load_price_table()
 
 
-def settings_from(config: Config, roots: list[str], state_dir: Path) -> Settings:
+def settings_from(config: Config, roots: list[str], state_dir: Path, file: Path | None = None) -> Settings:
     """Beyond loopback or behind a proxy a token is required, so one is generated if none was given."""
     is_private = is_loopback(config.host) and not config.public_url
     return Settings(
@@ -96,7 +96,7 @@ def settings_from(config: Config, roots: list[str], state_dir: Path) -> Settings
         state_dir=state_dir,
         rules=Path(config.rules) if config.rules else None,
         rules_folder=config.rules_folder,
-        config_file=config.own_files.config,
+        config_file=file,
         replay_events=config.replay_events,
         history=config.history,
         budget=config.budget,
