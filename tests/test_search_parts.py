@@ -104,6 +104,20 @@ def test_any_three_letters_that_a_page_shows_are_found(logs, log, tmp_path, monk
                     assert block.id in [match.block for match in find(store, [session], None, part, None).matches], part
 
 
+def test_a_block_is_found_after_records_that_made_none(logs, log, tmp_path):
+    with tailing(logs, tmp_path / "state") as tail, closing(Scheduler(tail.pipeline, tail.index)) as scheduler:
+        log.prompt("Hello")
+        for number in range(5):
+            log.raw(json.dumps({"type": "custom-title", "customTitle": f"Title {number}"}).encode() + b"\n")
+            tail.look()
+        for word in ("quokka", "tapir"):
+            log.prompt(word)
+            tail.notice()
+            scheduler.run_to_end()
+            with tail.index.snapshot() as store:
+                assert len(search(store, word, Scope(), 9).results) == 1
+
+
 def test_a_span_of_folded_text_maps_back_to_the_text():
     chance = random.Random(3)
     for _ in range(200):

@@ -9,6 +9,7 @@ import sqlite3
 from viewer.model.search import texts_of
 from viewer.model.words import fold
 from viewer.store import vocabulary
+from viewer.store.blocks import Blocks
 from viewer.store.omitted import OmittedTexts
 from viewer.store.rows import block_from
 
@@ -49,7 +50,7 @@ def index_next_blocks(db: sqlite3.Connection, most_chars: int) -> int:
             if most_chars <= 0 or len(entries) == _BATCH_ROWS:
                 break
         else:
-            last_doc = _last_assigned_doc(db)
+            last_doc = Blocks(db).last_doc()
         # FTS5 starts a new segment whenever a key is less than the one before.
         db.executemany("INSERT INTO words (rowid, text, names) VALUES (?, ?, ?)", sorted(entries))
         vocabulary.Vocabulary(db).add(words)
@@ -68,12 +69,8 @@ def merge_segments(db: sqlite3.Connection, *, begin: bool) -> bool:
 def start_over_if_stale(db: sqlite3.Connection) -> None:
     """Empty the search index if most entries are of deleted blocks, or a power cut left it ahead of the main index."""
     row = db.execute("SELECT last_doc, entries, (SELECT count(*) FROM blocks) AS blocks FROM progress").fetchone()
-    if row["last_doc"] > _last_assigned_doc(db) or row["entries"] > 3 * row["blocks"]:
+    if row["last_doc"] > Blocks(db).last_doc() or row["entries"] > 3 * row["blocks"]:
         db.executescript(
             "BEGIN; INSERT INTO words (words) VALUES ('delete-all'); DELETE FROM known_words; DELETE FROM word_lists;"
             " UPDATE progress SET last_doc = 0, entries = 0; COMMIT;"
         )
-
-
-def _last_assigned_doc(db: sqlite3.Connection) -> int:
-    return int(db.execute("SELECT coalesce(max(seq), 0) AS doc FROM main.sqlite_sequence").fetchone()["doc"])
