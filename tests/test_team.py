@@ -76,7 +76,7 @@ def ends_as(wanted, look):
 
 
 def titles(server, **query):
-    return sorted(one["title"] for one in server.get("/api/sessions", **query)["sessions"] if not one["missing"])
+    return sorted(one["title"] for one in server.get("/api/sessions", **query)["sessions"])
 
 
 @needs_postgres
@@ -118,8 +118,10 @@ def test_a_teammate_sees_live_sessions_and_is_told_when_they_are_not(team, logs,
     # This is what a sender that was killed leaves behind.
     team.sql("UPDATE machines SET state = 'running', seen = now() - interval '11 s' WHERE name = 'box'")
     machine_on(server, "box", connected=False, problem="It has stopped writing to the database.")
+    until(lambda: server.get("/api/search", q="Theirs")["results"])
     assert prune(team, 0) == 0
     ends_as(["Mine"], partial(titles, server))
+    assert server.get("/api/search", q="Theirs")["results"] == []
     ends_as(["this-one"], lambda: [one["name"] for one in server.get("/api/machines")["machines"]])
 
 
@@ -329,6 +331,7 @@ def test_the_first_format_stays_readable_and_a_newer_one_is_refused(postgres, lo
         ("send --database postgresql://127.0.0.1:1/x --all .", "cannot be combined"),
         ("send --database postgresql://127.0.0.1:1/x --project ./absent", "is not a folder"),
         ("send --database '' --all", "empty"),
+        ("send --database postgresql://127.0.0.1:1/x --once ''", "a PATH is empty"),
         ("send --once", "--once needs --database"),
         ("send --machine ../x", "cannot name a machine"),
         ("database init", "name the database"),

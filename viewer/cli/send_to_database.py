@@ -27,6 +27,9 @@ def send_to_database(arguments: Namespace, config: Config) -> int:
     # The config file's paths say what to view, which is no agreement to share it.
     if not (arguments.paths or arguments.project or arguments.all):
         raise InputError(f"{_WHOLE} Say which to send: PATHs, --project or --all")
+    # An empty path means the current folder, so a shell variable that is not set would share every log below it.
+    if "" in arguments.paths:
+        raise InputError("a PATH is empty, so nothing was sent")
     if arguments.all and (arguments.paths or arguments.project):
         raise InputError("--all cannot be combined with PATHs or --project")
     address, roots, name = Address(arguments.to_database), roots_for(config.paths), arguments.machine or _host_name()

@@ -15,10 +15,11 @@ from typing import NamedTuple
 from viewer.model.machines import MACHINE_NAME
 
 _SEPARATOR = re.escape(os.sep)
+_MIRROR = _SEPARATOR.join(["", "mirrors", f"[^{_SEPARATOR}]+", f"@{MACHINE_NAME.pattern}"])
 # The first match counts, since a machine chooses the rest of the path.
-_IN_MIRROR = re.compile(
-    _SEPARATOR.join(["", "mirrors", f"[^{_SEPARATOR}]+", rf"@{MACHINE_NAME.pattern}(?=", rf"files({_SEPARATOR}|\Z))"])
-)
+_IN_MIRROR = re.compile(rf"{_MIRROR}(?={_SEPARATOR}files({_SEPARATOR}|\Z))")
+_BOOKKEEPING = re.compile(rf"{_MIRROR}{_SEPARATOR}(lock|clock|ledger|staging)\b")
+_REMOTE_GROUP = "remote"
 _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
 
 
@@ -34,7 +35,7 @@ class MirrorFolder(NamedTuple):
     @classmethod
     def of_remote(cls, state_dir: Path, machine: str) -> "MirrorFolder":
         """For a machine that is followed with `--remote`."""
-        return cls.named(state_dir, "remote", machine)
+        return cls.named(state_dir, _REMOTE_GROUP, machine)
 
     @classmethod
     def holding(cls, path: str) -> "MirrorFolder | None":
@@ -44,6 +45,10 @@ class MirrorFolder(NamedTuple):
     @property
     def machine(self) -> str:
         return os.path.basename(self.path).removeprefix("@")
+
+    @property
+    def is_from_database(self) -> bool:
+        return Path(self.path).parent.name != _REMOTE_GROUP
 
     @property
     def files(self) -> str:
@@ -74,6 +79,11 @@ class MirrorFolder(NamedTuple):
         new = Path(self.path, "clock.new")
         new.write_text(str(seconds))
         new.replace(new.with_suffix(""))
+
+
+def is_bookkeeping(path: str) -> bool:
+    """Whether a mirror keeps the file for itself, beside the copies. A group's root includes these."""
+    return bool(_BOOKKEEPING.search(path)) and not MirrorFolder.holding(path)
 
 
 def for_display(path: str) -> str:

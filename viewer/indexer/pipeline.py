@@ -10,6 +10,7 @@ from viewer.agents.adapter import Rewritten
 from viewer.agents.registry import ADAPTERS
 from viewer.events.update import Update
 from viewer.follow.files import Stamp, printable, stamp_of
+from viewer.follow.mirrors import MirrorFolder
 from viewer.hits.evaluate import Evaluator
 from viewer.indexer import saved_outputs
 from viewer.indexer.commit import Commit
@@ -237,9 +238,15 @@ class Pipeline:
         self.pending[source.key] = None if changed else Rewrite(how=how, time=datetime.now(UTC))
 
     def _vanish(self, commit: Commit, key: str) -> None:
-        """What was read from a deleted log stays readable until the next start."""
+        """What was read from a deleted log stays readable until the next start.
+
+        A database's log is forgotten at once: it goes only when it leaves the slice or is pruned, which is how a sender
+        takes back what it sent by mistake.
+        """
         del self.pending[key]
-        if any(session.block_count for session in self.store.sessions.of_source(key)):
+        sessions = self.store.sessions.of_source(key)
+        is_withdrawn = any(one.mirror and MirrorFolder(one.mirror).is_from_database for one in sessions)
+        if not is_withdrawn and any(one.block_count for one in sessions):
             commit.annotate(key, [], None, missing=True)
             self.store.sources.mark(key, _MISSING)
             self._missing.add(key)

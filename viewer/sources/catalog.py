@@ -11,7 +11,7 @@ from viewer.agents.container import is_member
 from viewer.agents.recognition import Finding, recognise
 from viewer.agents.registry import ADAPTERS
 from viewer.follow.files import Stamp, printable, stamp_of
-from viewer.follow.mirrors import MirrorFolder
+from viewer.follow.mirrors import MirrorFolder, is_bookkeeping
 from viewer.follow.tail import OutOfFiles, open_plain
 from viewer.limits import SIDE_FILE_BYTES
 from viewer.model.ids import digest
@@ -139,7 +139,7 @@ class Catalog:
         renamed: dict[str, set[int]] = defaultdict(set)
         for path, stamp in stamps.items():
             old = self.entries.get(path)
-            if ((old and old.stamp) == stamp and not afresh) or path == self._partial:
+            if ((old and old.stamp) == stamp and not afresh) or path == self._partial or is_bookkeeping(path):
                 continue
             ids |= self._release(path, old)
             if stamp is None:
