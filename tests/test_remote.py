@@ -88,6 +88,7 @@ def test_a_session_over_ssh_is_whole_and_outlasts_its_connection(box, logs, serv
         assert [one["session"] for one in story["story"]] == [log.id]
         for route in ("/", "/history"):
             assert listed(server.http.get(route, params={"machine": machine}).text) == {log.id}
+    until(lambda: "On the machine box" in server.http.get("/usage?by=session").text.partition("usage-rows")[2])
     # The same path on two machines is two files.
     assert server.get("/api/attention")["collisions"] == []
     assert [one["complete"] for one in server.get(f"/api{page}/review")["files"]] == [True]

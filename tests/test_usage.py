@@ -175,6 +175,11 @@ def test_the_command_groups_filters_and_records_nothing(tmp_path, logs, state, c
     for log in (shop, blog):
         log.path.unlink()
     assert usage("--by", "session", path=logs / "a") == {shop.id: 0.9}
+    for blank in (["--project", " "], ["--session", ""], ["--until", ""], ["--model", ""], [""]):
+        assert main(["usage", "--state-dir", str(state), "--forget", *blank]) == 2
+        assert "is empty, so nothing was forgotten" in capsys.readouterr().err
+    assert main(["usage", "--state-dir", str(state), "--since", "2026-03-03", "--until", "2026-03-02"]) == 2
+    assert "since must be before until" in capsys.readouterr().err
     main(["usage", "--state-dir", str(state), "--forget", "--project", "shop"])
     assert "Forgot 2 requests" in capsys.readouterr().out
     assert usage("--by", "session") == {blog.id: None}

@@ -227,7 +227,7 @@ def _usage_flags(command: ArgumentParser) -> None:
         ("--machine", "NAME", "only this machine; `local` for this one"),
         ("--session", "ID", "only this session, with its sub-agents"),
     ):
-        command.add_argument(name, type=_text, metavar=metavar, default="", help=help)
+        command.add_argument(name, type=_text, metavar=metavar, help=help)
     action = command.add_mutually_exclusive_group()
     action.add_argument("--json", action="store_true", help="print JSON")
     action.add_argument("--csv", action="store_true", help="print CSV")

@@ -8,6 +8,7 @@ from viewer.cli.configuration import Config, load_config
 from viewer.cli.reading import index_errors
 from viewer.cli.shared_index import in_index
 from viewer.cli.terminal import as_json, say
+from viewer.errors import InputError
 from viewer.follow.files import printable
 from viewer.render.phrases import counted
 from viewer.sources.kept_folder import KeptFolder
@@ -23,8 +24,9 @@ from viewer.web.schemas.usage import FILTER_NAMES, UsageJson, UsageParams
 
 def run(arguments: Namespace) -> int:
     config = load_config(arguments)
-    params = UsageParams.parse({name: getattr(arguments, name) for name in ("by", *FILTER_NAMES)})
+    params = UsageParams.parse({name: getattr(arguments, name) or "" for name in ("by", *FILTER_NAMES)})
     if arguments.forget:
+        _refuse_blank_filters(arguments)
         forgotten = counted(_forget(config, params, arguments.paths), "request")
         say(f"Forgot {forgotten}. Any whose logs remain will be counted again.")
         return 0
@@ -49,6 +51,14 @@ def run(arguments: Namespace) -> int:
     else:
         say(as_text(params.by, rows) if rows else "No request matches.")
     return 0
+
+
+def _refuse_blank_filters(arguments: Namespace) -> None:
+    """Elsewhere a blank filter counts as not given. Here, a shell variable that is not set would delete every total."""
+    given = [(f"--{name}", getattr(arguments, name)) for name in FILTER_NAMES]
+    for name, text in given + [("PATH", path) for path in arguments.paths]:
+        if text is not None and not text.strip():
+            raise InputError(f"{name} is empty, so nothing was forgotten")
 
 
 def _forget(config: Config, params: UsageParams, paths: list[str]) -> int:

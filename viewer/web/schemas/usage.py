@@ -32,6 +32,8 @@ class UsageParams(SessionFilters):
 
     def selection(self, sums: Sums, within: Selection) -> Selection:
         (since, until), locations = self.span, None
+        if since is not None and until is not None and since >= until:
+            raise InputError("since must be before until.")
         if self.project:
             wanted = comparable(self.project)
             projects = recorded_projects(sums)
