@@ -137,7 +137,7 @@ def test_a_running_sub_agent_shows_on_its_call_and_opens_in_place(serve, logs, l
     helper.prompt("Audit the cart")
     call = helper.call("Bash", {"command": "pytest cart"})
     expect(row.locator("summary.child")).to_contain_text(re.compile(r"working\s+Bash pytest cart"))
-    expect(row.get_by_role("link", name="Open")).to_have_attribute("href", f"/sessions/{helper.id}")
+    expect(row.get_by_role("link", name="Open")).to_have_js_property("pathname", f"/sessions/{helper.id}")
     row.locator("summary.child").click()
     expect(row.locator(".nested")).to_contain_text("Audit the cart")
     helper.result(call, "Exit code 1\nE wrong total", error=True)
