@@ -3,6 +3,8 @@
 import os
 import random
 import re
+import subprocess
+import sys
 import zlib
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
@@ -291,3 +293,8 @@ def test_a_bad_remote_is_refused(remotes, words, capsys):
     with suppress(SystemExit):
         assert main([f"--remote={remote}" for remote in remotes]) == 2
     assert words in capsys.readouterr().err
+
+
+def test_send_does_not_load_the_libraries_of_rules():
+    code = "import sys, viewer.cli.send; sys.exit('regex' in sys.modules or 'yaml' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -23,7 +23,7 @@ from viewer.follow.mirrors import MirrorFolder, group_folder
 from viewer.limits import CONFIG_FILE_BYTES
 from viewer.model.machines import Remote
 from viewer.model.spending import Rates
-from viewer.rules.document import suggestion
+from viewer.rules.suggestions import suggestion
 from viewer.sources.kept_folder import KeptFolder
 from viewer.sources.roots import roots_for
 

@@ -5,10 +5,10 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from viewer.events.update import Update
 from viewer.follow.tail import OutOfFiles
-from viewer.hits.evaluate import Evaluator
 from viewer.indexer.ownership import set_owner, update_owned
 from viewer.indexer.relations import link_children, link_keys, mark_forks, may_change_forks
 from viewer.model.changes import Changes
@@ -18,6 +18,10 @@ from viewer.sources.catalog import Source
 from viewer.store.checks import Span
 from viewer.store.rows import Rows, rows_of
 from viewer.store.store import Store
+
+if TYPE_CHECKING:
+    # `send` checks no rules, and saves memory by not loading their libraries.
+    from viewer.hits.evaluate import Evaluator
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +84,7 @@ class Commit:
                 self._store.sessions.save(session)
                 self.update.changed.add(session.id)
 
-    def check_family(self, session: str, evaluator: Evaluator | None) -> list[str]:
+    def check_family(self, session: str, evaluator: "Evaluator | None") -> list[str]:
         """Link the sub-agents of a session's family and update its hits, as far as needed. Returns the family."""
         store, family = self._store, self._store.sessions.family(session)
         if moved := [child for owner in store.checks.take_unlinked(family) for child in link_children(store, owner)]:

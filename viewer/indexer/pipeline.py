@@ -4,14 +4,13 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from viewer.agents.adapter import Rewritten
 from viewer.agents.registry import ADAPTERS
 from viewer.events.update import Update
 from viewer.follow.files import Stamp, printable, stamp_of
 from viewer.follow.mirrors import MirrorFolder
-from viewer.hits.evaluate import Evaluator
 from viewer.indexer import saved_outputs
 from viewer.indexer.commit import Commit
 from viewer.indexer.messages import Progress
@@ -24,6 +23,10 @@ from viewer.sources.catalog import Catalog, Source
 from viewer.sources.kept_folder import KeptFolder, Places
 from viewer.store.rows import as_damage
 from viewer.store.store import Store
+
+if TYPE_CHECKING:
+    # `send` checks no rules, and saves memory by not loading their libraries.
+    from viewer.hits.evaluate import Evaluator
 
 # About 50 ms of work, which is how long a live session may have to wait for another.
 BATCH_BYTES = 1_000_000
@@ -48,7 +51,7 @@ class Pipeline:
     def __init__(
         self,
         store: Store,
-        evaluator: Evaluator | None,
+        evaluator: "Evaluator | None",
         replay_events: int = REPLAY_EVENTS,
         publish: Callable[[Update], None] = lambda update: None,
         kept_folder: KeptFolder | None = None,
@@ -112,7 +115,7 @@ class Pipeline:
             self.pending.setdefault(key)
         return keys
 
-    def use_rules(self, evaluator: Evaluator | None) -> None:
+    def use_rules(self, evaluator: "Evaluator | None") -> None:
         self.evaluator = evaluator
         if evaluator:
             with self.store.transaction():

@@ -7,10 +7,11 @@ from viewer.model.blocks import EFFECTS, Kind, Outcome, TestResult
 from viewer.model.calls import Call, one_line
 from viewer.model.secrets import Action
 from viewer.rules.context import CallTest, context_test, count_test
-from viewer.rules.document import Item, suggestion
+from viewer.rules.document import Item
 from viewer.rules.predicates import Predicate, Warn, name_test, value_test
 from viewer.rules.rules import VERDICTS, CountTest, Relation, Step, Test, When
 from viewer.rules.similarity import SAME_TESTS
+from viewer.rules.suggestions import suggestion
 
 DEFAULT_WINDOW_S = 300
 CALL_KEYS = (

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from datetime import datetime
 
 from viewer.model.calls import Call
-from viewer.rules.document import Item, suggestion
+from viewer.rules.document import Item
 from viewer.rules.predicates import COMPARISONS, Warn
+from viewer.rules.suggestions import suggestion
 
 CallTest = Callable[[Call], bool]
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from viewer.model.hits import SEVERITIES
 from viewer.rules.conditions import WHEN_KEYS, Conditions, names_its_tool
-from viewer.rules.document import MAX_DEPTH, Item, nearest, suggestion
+from viewer.rules.document import MAX_DEPTH, Item
 from viewer.rules.predicates import Warn
 from viewer.rules.rules import VERDICTS, Rule, When
+from viewer.rules.suggestions import nearest, suggestion
 
 RULE_KEYS = (
     *("id", "description", "message", "when", "then", "verdict", "severity", "enabled"),

@@ -1,6 +1,5 @@
 """YAML values that remember their file and line, so that every error and warning can name them."""
 
-import difflib
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NoReturn, TypeVar
@@ -9,12 +8,13 @@ import yaml
 
 from viewer.errors import InputError
 from viewer.limits import RULE_FILE_BYTES
+from viewer.rules.suggestions import suggestion
 
 MAX_VALUES = 100_000
 MAX_DEPTH = 40
 # A long string counts as several values towards MAX_VALUES. Otherwise aliases could multiply it without limit.
 _CHARS_PER_VALUE = 100
-_MAX_WORD_CHARS = 200
+_MAX_NUMBER_CHARS = 200
 
 Word = TypeVar("Word", bound=str)
 
@@ -82,17 +82,6 @@ class Item:
         if isinstance(self.value, dict):
             return "{" + ", ".join(f"{key}: {item}" for key, item in self.value.items()) + "}"
         return f"[{', '.join(map(str, self.value))}]" if isinstance(self.value, list) else str(self.value)
-
-
-def nearest(word: str, choices: Collection[str]) -> str | None:
-    if len(word) > _MAX_WORD_CHARS:
-        return None
-    return next(iter(difflib.get_close_matches(word.lower(), list(choices), 1, 0.7)), None)
-
-
-def suggestion(word: str, choices: Collection[str]) -> str:
-    near = nearest(word, choices)
-    return f"; did you mean {near!r}?" if near else f"; expected one of {', '.join(sorted(choices)[:20])}"
 
 
 def parse(data: bytes, file: str) -> Item:
@@ -168,7 +157,7 @@ class _Converter:
             here.fail(f"YAML reads {node.tag} as a tag; put the value in quotes")
         if node.tag.rpartition(":")[2] not in ("int", "float", "bool", "null"):
             return Item(self._text(node, here), self._file, line)
-        if len(node.value) > _MAX_WORD_CHARS:
+        if len(node.value) > _MAX_NUMBER_CHARS:
             here.fail("the number is too long; put it in quotes if it is text")
         try:
             return Item(self._loader.construct_object(node), self._file, line)

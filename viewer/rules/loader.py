@@ -10,9 +10,10 @@ from viewer.model.ids import digest
 from viewer.rules import own_files
 from viewer.rules.conditions import Conditions
 from viewer.rules.definition import id_of, rule_of, with_inherited
-from viewer.rules.document import Item, RuleError, nearest, parse, suggestion
+from viewer.rules.document import Item, RuleError, parse
 from viewer.rules.own_files import OwnFiles
 from viewer.rules.rules import VERDICTS, Rule, RuleSet, Test, When
+from viewer.rules.suggestions import nearest, suggestion
 
 BUILT_IN = Path(__file__).with_name("builtin.yaml")
 SCHEMA = Path(__file__).with_name("schema.json")

@@ -7,7 +7,8 @@ from typing import Any
 
 import regex
 
-from viewer.rules.document import Item, suggestion
+from viewer.rules.document import Item
+from viewer.rules.suggestions import suggestion
 
 Predicate = Callable[[Any], bool]
 Warn = Callable[[Item, str], None]

@@ -3,8 +3,6 @@
 import os
 from pathlib import Path
 
-import yaml
-
 from viewer.agents.adapter import Claim
 from viewer.agents.draft import TITLE_CHARS
 from viewer.agents.files import Files
@@ -47,6 +45,9 @@ def recognise(path: Path, record: Json | None) -> Claim | None:
 
 
 def hints(side: bytes) -> dict[str, Hints]:
+    # Imported here, since `send` has no other use for it.
+    import yaml
+
     try:
         # This loader builds nothing but strings, lists and mappings.
         workspace = mapping(yaml.load(side[:_WORKSPACE_BYTES].decode("utf-8-sig", errors="replace"), yaml.BaseLoader))
