@@ -118,6 +118,16 @@ def test_a_block_is_found_after_records_that_made_none(logs, log, tmp_path):
                 assert len(search(store, word, Scope(), 9).results) == 1
 
 
+def test_marks_that_people_do_not_type_split_no_word(logs, log, tmp_path):
+    spellings = {"مدرسة": "مَدْرَسَة", "كتاب": "كتـــاب", "שלום": "שָׁלוֹם", "information": "infor\xadmation"}
+    log.prompt(" ".join(spellings.values()))
+    with searchable(logs, tmp_path / "state") as store:
+        for typed, written in spellings.items():
+            for query in (typed, written):
+                (result,) = search(store, query, Scope(), 9).results
+                assert result.snippet().mark == written
+
+
 def test_a_span_of_folded_text_maps_back_to_the_text():
     chance = random.Random(3)
     for _ in range(200):

@@ -27,6 +27,24 @@ let top = arrived.get("in") ?? list.dataset.session;
 const version = () => `${list.dataset.event} ${list.dataset.at}`;
 const indexOf = (block) => found.matches.findIndex((match) => match.session === list.dataset.session && match.block === block.id);
 
+// Folds case as the server does. A pattern's `i` flag alone knows neither that ß is ss nor the Turkish forms of i.
+// `origin` maps an offset in the folded text back to the text; `end` is 1 for the end of a match, and else 0.
+function caseless(text) {
+  const resized = [];
+  let gained = 0;
+  const folded = text.replace(/.[\p{M}\u1160-\u11ff]+|[^\0-\x7f]/gu, (letter, start) => {
+    const plain = letter.toLowerCase().toUpperCase().toLowerCase().replace("i\u0307", "i").normalize("NFC");
+    if (plain.length !== letter.length) resized.push([start + gained, plain.length, start, letter.length]);
+    gained += plain.length - letter.length;
+    return plain;
+  });
+  const origin = (offset, end) => {
+    const [from, size, start, length] = resized.findLast(([from]) => from <= offset - end) ?? [0, 0, 0, 0];
+    return offset < from + size ? start + end * length : start + length + offset - from - size;
+  };
+  return { folded, origin };
+}
+
 function rangesIn(block, text, wholeWords) {
   const walker = document.createTreeWalker(block.querySelector(".content"), NodeFilter.SHOW_TEXT);
   const nodes = [];
@@ -39,14 +57,15 @@ function rangesIn(block, text, wholeWords) {
     nodes.push([whole.length, walker.currentNode]);
     [whole, line] = [whole + data, next];
   }
-  const spelled = (normal) => text.normalize(normal).replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replace(/\s+/g, "\\s+");
-  const edge = (offset, end) => {
+  const { folded, origin } = caseless(whole);
+  const edge = (at, end) => {
+    const offset = origin(at, end);
     const [start, node] = nodes.findLast(([start]) => start <= offset - end);
     return [node, offset - start];
   };
-  const pattern = `(?:${spelled("NFC")}|${spelled("NFD")})`;
+  const pattern = caseless(text).folded.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replace(/\s+/g, "\\s+");
   const source = wholeWords ? `(?<![\\p{L}\\p{N}])${pattern}(?![\\p{L}\\p{N}])` : pattern;
-  return [...whole.matchAll(new RegExp(source, "giu"))].slice(0, MOST_MARKS).map((match) => {
+  return [...folded.matchAll(new RegExp(source, "giu"))].slice(0, MOST_MARKS).map((match) => {
     const range = new Range();
     range.setStart(...edge(match.index, 0));
     range.setEnd(...edge(match.index + match[0].length, 1));

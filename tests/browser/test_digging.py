@@ -155,6 +155,20 @@ def test_find_opens_each_match_across_pages_and_folds(serve, logs, log, open_ses
     expect(page.locator("#find output")).to_have_text("No match")
 
 
+def test_find_marks_what_it_counts_in_any_case(serve, logs, log, open_session):
+    log.prompt("Große ﬁle, Hauptstraße, İzmir, \u0131l\u0131k, cafe\u0301s, MASSE")
+    log.result(log.call("mcp__zoo__feed", {"animal": "emu, Emu"}), "EMU")
+    page = open_session(serve(logs).searchable(1), log.id)
+    page.keyboard.press("/")
+    field = page.get_by_label("Find in this session")
+    spellings = {"STRASSE": "straße", "izmir": "İzmir", "ILIK": "\u0131l\u0131k", "CAFÉ": "cafe\u0301", "maße": "MASSE"}
+    for typed, shown in (spellings | {"file": "ﬁle", "emu": "emu"}).items():
+        field.fill(typed)
+        field.press("Enter")
+        marked(page, shown)
+        expect(page.locator("#find output")).to_have_text("1 of 3" if typed == "emu" else "1 of 1")
+
+
 def test_find_keeps_its_place_outside_the_filter_and_in_a_sub_agent(serve, logs, log, open_session):
     log.say("okapi一 and okapi二")
     log.run("make", "a note\n" + "start\n" * 2000 + "okapi三 is not ✓ here\n" + "end\n" * 3000)

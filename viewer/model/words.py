@@ -12,7 +12,8 @@ from functools import lru_cache
 # Writing systems without spaces between words. Each character is a word, so any run of them is a phrase.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f"
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-_ACCENTS = re.compile("[\u0300-\u036f]+")
+# Also what people leave out when they type: the soft hyphen, Hebrew's points, and Arabic's vowel signs and tatweel.
+_ACCENTS = re.compile("[\u0300-\u036f\xad\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0640\u064b-\u065f\u0670]+")
 _NO_LETTER = re.compile(r"\W")
 # Bytes are translated many times faster than a string that is not all ASCII.
 _FOLD_ASCII = bytes(

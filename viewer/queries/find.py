@@ -58,10 +58,9 @@ def find(
                 whole, found.unread = store.omitted.whole(session, block), found.unread + 1
         else:
             whole = store.omitted.whole(session, block, preview=False)
-        text = "\n".join(texts_of(whole))
-        count = _folded(text).count(wanted)
-        is_cut = block.is_shortened or len(text) > SHOWN_ARGUMENT_CHARS
-        shown = _folded("\n".join(texts_of(_as_shown(block)))).count(wanted) if is_cut else count
+        count = _count(whole, wanted)
+        is_cut = block.is_shortened or sum(map(len, texts_of(whole))) > SHOWN_ARGUMENT_CHARS
+        shown = _count(_as_shown(block), wanted) if is_cut else count
         if not (count or shown) and block.diffs:
             # Several lines of an argument do not stand together in the diff that shows it.
             count = shown = _folded("\n".join(leaves_of(block.args or {})[1])).count(wanted)
@@ -93,6 +92,16 @@ def _candidates(
             yield session, views[session].revert(block)
 
 
+def _count(block: Block, wanted: str) -> int:
+    """A target that only sums up the arguments is not counted beside them, as the page does not mark it."""
+    count = _folded("\n".join(texts_of(block))).count(wanted)
+    if count and block.type == "tool_call" and block.kind != "shell" and block.target:
+        values = leaves_of(block.shown_args)[1]
+        if values and block.target not in values:
+            return count - _folded(block.target).count(wanted) or count
+    return count
+
+
 def _as_shown(block: Block) -> Block:
     """What its fold shows before "Show all"."""
     shown = block.copy()
@@ -106,4 +115,7 @@ def _as_shown(block: Block) -> Block:
 
 
 def _folded(text: str) -> str:
-    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.casefold())
+    """Without case, as find.js has it. Turkish pairs the dotted and dotless i otherwise, so all four are one letter."""
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", text.casefold().replace("\u0131", "i").replace("i\u0307", "i"))

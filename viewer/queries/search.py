@@ -16,7 +16,7 @@ from viewer.queries.snippets import Snippet, Snippets
 from viewer.store.search import Scope
 from viewer.store.store import Store
 
-_NEVER_INDEXED = "images, bookkeeping records, and what only a block's raw records hold"
+_NEVER_INDEXED = "images, bookkeeping records, words that Markdown splits, and what only a block's raw records hold"
 
 
 class _Match(NamedTuple):
