@@ -88,7 +88,7 @@ def test_a_full_disk_under_the_index_is_one_message(command, log, logs):
     # More than SQLite's cache holds, so that a temporary index is written to disk too.
     for _ in range(6):
         log.say(os.urandom(500_000).hex())
-    result = run(*command.split(), logs, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400_000,) * 2))
+    result = run(*command.split(), logs, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1_200_000,) * 2))
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
     assert "cannot use the" in result.stderr
 

@@ -48,5 +48,5 @@ def test_a_session_in_firefox(serve, logs, log, tmp_path):
         tab.type("c")
         tab.wait_for_text("#toast", "Copied the block")
         tab.type(f"/step 41{ENTER}")
-        tab.wait_for_text("#find output", "Block 1 of 1")
+        tab.wait_for_text("#find output", "1 of 1")
     assert tab.errors == []

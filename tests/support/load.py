@@ -102,5 +102,5 @@ def _lines(log, numbers, skip):
         else:
             call = log.call("Bash", {"command": f"pytest -q -k {mark} | tail -5"}, at=at)
             yield mark
-            log.result(call, "tests/test_cart.py ....... passed\n" * 20, at=at + 0.1)
+            log.result(call, "tests/test_cart.py ....... passed\n" * 20 + "140 passed in 0.1s", at=at + 0.1)
             yield f"{mark} ended"
