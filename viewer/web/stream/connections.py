@@ -16,7 +16,7 @@ from viewer.web.stream.feeds import Feed
 from viewer.web.stream.pane_renderer import PaneGroup, PaneRenderer, SessionPanes
 
 HEARTBEAT_S = 5.0
-READ_WAIT_S = 2.0
+READ_WAIT_S = 4.0
 
 
 class Connections:
