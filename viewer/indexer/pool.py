@@ -50,10 +50,6 @@ class WorkerPool:
         self._exits = ExitStack()
 
     @property
-    def is_running(self) -> bool:
-        return self._portal is not None
-
-    @property
     def is_available(self) -> bool:
         return time.monotonic() - self._failed_at >= RETRY_S
 

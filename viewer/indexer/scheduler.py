@@ -175,7 +175,9 @@ class Scheduler:
             self._search_job, self._merge = self._pool.index_blocks(WORKER_SEARCH_CHARS), "due"
             return False
         is_awaited = self.scans.awaits_indexing(self._searchable_to)
-        if (self._pool.is_running and self._pipeline.pending and not is_awaited) or time.monotonic() < self._search_due:
+        # During a large backlog, blocks are collected for a worker, so that this process goes on reading.
+        is_for_worker = self._is_backlog_large and self._pool.is_available and (self._backlog or self._jobs)
+        if (is_for_worker and not is_awaited) or time.monotonic() < self._search_due:
             return False
         with self._index.connection() as store:
             self._searchable_to = index_next_blocks(store.db, SEARCH_CHARS)
