@@ -14,7 +14,7 @@ demo: .venv/run.done
 
 test: .venv/dev.done
 	sh scripts/get-browser $(BIN)/python
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 bench: .venv/dev.done
 	sh scripts/get-browser $(BIN)/python
