@@ -6,12 +6,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from urllib.parse import urljoin
 from urllib.request import ProxyHandler, build_opener
 
 
 def check(base: str) -> None:
     def get(path: str) -> str:
-        with build_opener(ProxyHandler({})).open(base + path, timeout=60) as response:
+        with build_opener(ProxyHandler({})).open(urljoin(base, path), timeout=60) as response:
             return response.read().decode()
 
     deadline = time.monotonic() + 60
@@ -31,7 +32,7 @@ def main(command: str, logs: str) -> None:
         arguments = [command, logs, "--no-open", "--port", "0", "--state-dir", state]
         with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as server:
             try:
-                check(server.stdout.readline().split()[-1].rstrip("/"))
+                check(server.stdout.readline().split()[-1])
             finally:
                 server.terminate()
 
