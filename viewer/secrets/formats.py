@@ -155,7 +155,7 @@ FORMATS = (
     Format("database password", r":5432:", r"(?<!\S)[\w.*-]{1,99}:5432:[\w*-]{1,64}:[\w*-]{1,64}:(\S+)$"),
     Format(
         "password",
-        r"(?i:password|passphrase|token|key|secret)(?: \S+){0,3} (?:is|to):? \S*[0-9!@#$%]",
+        r"(?i:password|passphrase|(?:api|access|secret) (?:key|token))(?: \S+){0,3} (?:is|to):? \S*[0-9!@#$%]",
         r"(?i:\b(?:password|passphrase|(?:api|access|secret) (?:key|token))(?: \S{1,40}){0,3}? (?:is|to))"
         r":? [`\"'*]{0,2}"
         r"(?=[^\s(]{0,99}[A-Za-z])(?=\S{0,99}(?:\d|[!@#$%]\w))([^\s`\"'*]{5,200}[^\s`\"'*.,;:)])",

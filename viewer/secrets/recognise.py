@@ -1,6 +1,6 @@
 """Finding secrets in a text. It is best effort: a value with no telling name, place or format is not found.
 
-Few lines can hold a secret. One pass of Rust's regex engine, which pydantic-core exposes, picks them out, so the slower
+Few lines can hold a secret. Rust's regex engine, which pydantic-core exposes, picks them out, so the slower
 patterns see only those. Every repeat in them is bounded or cannot backtrack, which keeps the time linear.
 """
 
@@ -35,7 +35,8 @@ _ABOVE_TRIGGER = rf"""{_TELLING}(?:["']?,?\s+(?:\d+[\t→] *)?"?(?i:value)"?[:=]
 _ESCAPE_TRIGGER = rf"""\\u001b|\\[nrt](?:{"|".join(map(re.escape, formats.VENDOR_OF))}|eyJ)|PRIVATE KEY"""
 _FORMAT_TRIGGER = "|".join(one.trigger for one in formats.FORMATS)
 _FORMATTED_TRIGGER = "|".join([_ESCAPE_TRIGGER, *(one.trigger for one in formats.FORMATS if one.formatted)])
-_ANY_TRIGGER = f"{_NAME_TRIGGER}|{_ABOVE_TRIGGER}|{_ESCAPE_TRIGGER}|{_FORMAT_TRIGGER}"
+# Joined with the formats too, it would outgrow the engine's cache of states, and take twice as long as two passes do.
+_OTHER_TRIGGER = f"{_NAME_TRIGGER}|{_ABOVE_TRIGGER}|{_ESCAPE_TRIGGER}"
 _ESCAPE = r"""\\u001b\[[0-9;]{0,40}[mK]|\\u[0-9a-fA-F]{4}|\\["\\/nrt]|\""""
 _UNESCAPED = {'"': "\n", '\\"': '"', "\\\\": "\\", "\\/": "/", "\\n": "\n", "\\r": "\n", "\\t": "\t"}
 _NESTED_STRINGS = 3
@@ -55,7 +56,8 @@ class Found(NamedTuple):
 
 
 def may_hold_one(text: str) -> bool:
-    return _matcher(_ANY_TRIGGER)(_probe(text))
+    probe = _probe(text)
+    return _matcher(_OTHER_TRIGGER)(probe) or _matcher(_FORMAT_TRIGGER)(probe)
 
 
 def secrets_in(text: str, depth: int = 0) -> list[Found]:
