@@ -193,7 +193,7 @@ def test_nothing_is_sent_twice_after_a_kill_or_a_deleted_state_folder(serve, log
     first = asks_again.ask()
     leaks.leak()
     sent = hook.wait_for(asks.id, leaks.id, asks_again.id)
-    server.kill()
+    server.kill_with_indexer()
     asks_again.result(first, "That")
     asks_again.ask()
     shutil.rmtree(tmp_path / "state/indexes")

@@ -65,7 +65,7 @@ def test_a_kept_session_opens_whole_after_its_log_and_the_index_are_deleted(serv
     shutil.rmtree(logs / "shop")
     server.session(log.id, kept="only", missing=False)
     assert server.cursor(log.id) == cursor
-    server.kill()
+    server.kill_with_indexer()
     shutil.rmtree(tmp_path / "state/indexes")
     server.start()
     assert everything(server.searchable(3)) == before
@@ -84,7 +84,7 @@ def test_keep_all_keeps_every_agents_logs_under_the_same_ids(serve, logs, kept_f
     until(lambda: [one["kept"] for one in server.get("/api/sessions")["sessions"]] == ["copy"] * 3)
     assert "--keep-all" in server.http.delete(f"/api/sessions/{codex.id}/keep").json()["error"]
     before = everything(server)
-    server.kill()
+    server.kill_with_indexer()
     shutil.rmtree(logs)
     shutil.rmtree(tmp_path / "state/indexes")
     assert everything(serve(logs).searchable(3)) == before

@@ -157,7 +157,7 @@ def test_marks_last_across_restarts_and_a_new_turn_comes_back(serve, logs, tmp_p
     listed(unread, leaked)
 
     # As if the first start had been yesterday, and a turn had finished while no viewer ran. The index is rebuilt.
-    server.kill()
+    server.kill_with_indexer()
     with closing(sqlite3.connect(tmp_path / "state/personal.sqlite")) as db, db:
         db.execute("UPDATE first_starts SET time = time - 86400")
     for file in (tmp_path / "state/indexes").glob("*.sqlite*"):

@@ -100,7 +100,7 @@ def test_a_dismissal_outlasts_a_restart_and_a_rebuild(serve, logs, log, late, tm
     page.locator(".hit[data-rule=forced-push]").get_by_role("button", name="Dismiss").click()
     expect(page.locator(".hit .rule")).to_have_text(["secret-then-network"])
     expect(page.locator(".flag")).to_have_text(["secret-then-network"])
-    server.kill()
+    server.kill_with_indexer()
     shutil.rmtree(tmp_path / "state/indexes")
     server.start()
     other_index = serve(log.path)

@@ -128,7 +128,7 @@ class Scheduler:
         """Store what workers have read or, if they have no job, read the next sources here."""
         pipeline, taken = self._pipeline, []
         finished = [key for key, (_, future) in self._jobs.items() if _has_result(future)]
-        # Each commit rewrites the same pages of a few dozen tables and indexes, so results are stored several at a time.
+        # Each commit rewrites the same pages of many tables and indexes, so results are stored several at a time.
         if len(finished) < len(self._jobs) // 2:
             return False
         if not (finished or (not self._jobs and self._has_backlog() and self.scans.allows(self._backlog[-1]))):
