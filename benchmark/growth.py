@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from benchmark.scale import wait_until_idle
 from benchmark.stress import scratch_folder
 from tests.support.logs import ClaudeLog
 from tests.support.processes import cpu_seconds, memory_mb
@@ -62,15 +63,6 @@ def indexed(scratch: Path, *flags: object) -> Iterator[Server]:
         yield server
     finally:
         server.kill()
-
-
-def wait_until_idle(server: Server) -> None:
-    while True:
-        before = cpu_seconds(server)
-        time.sleep(1)
-        indexing = server.get("/api/health")["indexing"]
-        if cpu_seconds(server) - before < 0.1 and indexing["searchable"] == indexing["total"] > 0:
-            return
 
 
 def live_call_ms(server: Server, log: ClaudeLog) -> int:

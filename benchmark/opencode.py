@@ -14,7 +14,7 @@ from playwright.sync_api import Browser
 
 from benchmark.corpus import WEIGHTS, WORDS
 from benchmark.rules import spread
-from benchmark.scale import Figures, Run, chromium, timed
+from benchmark.scale import Figures, Run, chromium, timed, wait_until_idle
 from tests.support.opencode import Database, Session
 from tests.support.processes import cpu_seconds
 
@@ -55,7 +55,7 @@ def measure(folder: Path, sessions: int, megabytes: int, browser: Browser) -> Fi
         figures: Figures = {"sessions": sessions, "database_mb": round(size / 1e6)}
         with closing(Run(folder / "data", folder / "state")) as run:
             figures |= {"first_list_s": run.listed(), "searchable_s": run.searchable(), "peak_mb": round(run.peak_mb)}
-            time.sleep(3)
+            wait_until_idle(run.server)
             cpu = figures["cpu_s"] = round(cpu_seconds(run.server), 2)
             time.sleep(IDLE_S)
             figures["idle_cpu_percent"] = round((cpu_seconds(run.server) - cpu) / IDLE_S * 100, 2)

@@ -81,6 +81,16 @@ def timed(action: Callable[..., object], *arguments: object, **named: object) ->
     return (time.perf_counter() - began) * 1000
 
 
+def wait_until_idle(server: Server) -> None:
+    """The search index is still being merged for a while after all is searchable."""
+    while True:
+        before = cpu_seconds(server)
+        time.sleep(1)
+        indexing = server.get("/api/health")["indexing"]
+        if cpu_seconds(server) - before < 0.1 and indexing["searchable"] == indexing["total"] > 0:
+            return
+
+
 def measure_many(logs: Path, state: Path) -> Figures:
     with closing(Run(logs, state)) as run:
         figures: Figures = {
@@ -88,7 +98,7 @@ def measure_many(logs: Path, state: Path) -> Figures:
             "searchable_s": run.searchable(),
             "peak_mb": round(run.peak_mb),
         }
-        time.sleep(3)
+        wait_until_idle(run.server)
         cpu = figures["cpu_s"] = round(cpu_seconds(run.server), 2)
         time.sleep(IDLE_S)
         figures |= {
