@@ -23,7 +23,7 @@ POOL_FROM_BYTES, POOL_FROM_BLOCKS = 8_000_000, 4_000
 # Enough to keep a worker busy while this process reads or waits for the disk.
 JOBS_PER_WORKER = 8
 # How much text goes into the search index at a time: here, where live sessions wait for it, and in a worker.
-SEARCH_CHARS, WORKER_SEARCH_CHARS = 300_000, 8_000_000
+SEARCH_CHARS, WORKER_SEARCH_CHARS = 300_000, 4_000_000
 # Each write to the search index adds a segment, so new lines are collected for a moment first.
 SEARCH_EVERY_S = 0.2
 
