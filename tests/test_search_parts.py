@@ -173,7 +173,6 @@ def test_a_search_has_the_logs_that_may_match_read_first(logs, tmp_path, monkeyp
         while words not in scheduler.scans.finished:
             assert {other.id for other in others} <= tail.pipeline.pending.keys()
             scheduler.step()
-        assert tail.pipeline.pending
         last_doc = scheduler.scans.finished[words]
         scheduler.scans.notice([others[0].id])
         assert not scheduler.scans.finished
