@@ -15,6 +15,12 @@ from viewer.agents.registry import ADAPTERS
 set_hypothesis_home_dir(Path(__file__).parent.parent / ".pytest_cache/hypothesis")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since tests spend about a third of their time waiting for a server."""
+    return (os.cpu_count() or 1) + 1
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """No test may see the logs or settings of whoever runs it."""
