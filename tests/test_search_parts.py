@@ -11,6 +11,7 @@ import zstandard
 
 from tests.support.logs import ClaudeLog
 from tests.support.reading import SHARED, needs_shared, tailing
+from viewer.indexer.pipeline import BATCH_BYTES
 from viewer.indexer.scheduler import Scheduler
 from viewer.model.search import Query, texts_of
 from viewer.model.words import fold, unfolded
@@ -168,11 +169,15 @@ def test_a_search_has_the_logs_that_may_match_read_first(logs, tmp_path, monkeyp
     others = [ClaudeLog(logs) for _ in range(30)]
     for other in others:
         other.say("a quökk, \x1b[1mka")
+    # This one takes several batches, so the step that ends the scan cannot read it all, however quick the machine is.
+    for _ in range(3):
+        others[-1].say("wombat " * (BATCH_BYTES // 7))
     with tailing(logs, tmp_path / "state") as tail, closing(Scheduler(tail.pipeline, tail.index)) as scheduler:
         scheduler.scans.begin(words := Query.parse("Quokka").words)
         while words not in scheduler.scans.finished:
             assert {other.id for other in others} <= tail.pipeline.pending.keys()
             scheduler.step()
+        assert tail.pipeline.pending
         last_doc = scheduler.scans.finished[words]
         scheduler.scans.notice([others[0].id])
         assert not scheduler.scans.finished
