@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.logs import ClaudeLog
+from tests.support.rounds import kill_outright
 from tests.support.server import PATIENCE_S, run, until
 from tests.support.webhook import TOKEN
 from viewer.cli.arguments import parse
@@ -193,7 +194,7 @@ def test_nothing_is_sent_twice_after_a_kill_or_a_deleted_state_folder(serve, log
     first = asks_again.ask()
     leaks.leak()
     sent = hook.wait_for(asks.id, leaks.id, asks_again.id)
-    server.kill_with_indexer()
+    kill_outright(server)
     asks_again.result(first, "That")
     asks_again.ask()
     shutil.rmtree(tmp_path / "state/indexes")

@@ -14,6 +14,7 @@ import viewer.keep
 from tests.support.codex import CodexLog
 from tests.support.gemini import GeminiLog
 from tests.support.logs import ClaudeLog
+from tests.support.rounds import kill_outright
 from tests.support.server import run, until
 from tests.support.tracing import lines_run
 from tests.test_traces import Trace
@@ -65,7 +66,7 @@ def test_a_kept_session_opens_whole_after_its_log_and_the_index_are_deleted(serv
     shutil.rmtree(logs / "shop")
     server.session(log.id, kept="only", missing=False)
     assert server.cursor(log.id) == cursor
-    server.kill_with_indexer()
+    kill_outright(server)
     shutil.rmtree(tmp_path / "state/indexes")
     server.start()
     assert everything(server.searchable(3)) == before
@@ -84,7 +85,7 @@ def test_keep_all_keeps_every_agents_logs_under_the_same_ids(serve, logs, kept_f
     until(lambda: [one["kept"] for one in server.get("/api/sessions")["sessions"]] == ["copy"] * 3)
     assert "--keep-all" in server.http.delete(f"/api/sessions/{codex.id}/keep").json()["error"]
     before = everything(server)
-    server.kill_with_indexer()
+    kill_outright(server)
     shutil.rmtree(logs)
     shutil.rmtree(tmp_path / "state/indexes")
     assert everything(serve(logs).searchable(3)) == before

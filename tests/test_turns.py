@@ -10,6 +10,7 @@ from tests.support.codex import CodexLog
 from tests.support.gemini import GeminiLog
 from tests.support.logs import ClaudeLog
 from tests.support.reading import indexed
+from tests.support.rounds import kill_outright
 from tests.support.server import until
 from viewer.render.phrases import closing_words
 from viewer.render.secrets import MASK
@@ -157,7 +158,7 @@ def test_marks_last_across_restarts_and_a_new_turn_comes_back(serve, logs, tmp_p
     listed(unread, leaked)
 
     # As if the first start had been yesterday, and a turn had finished while no viewer ran. The index is rebuilt.
-    server.kill_with_indexer()
+    kill_outright(server)
     with closing(sqlite3.connect(tmp_path / "state/personal.sqlite")) as db, db:
         db.execute("UPDATE first_starts SET time = time - 86400")
     for file in (tmp_path / "state/indexes").glob("*.sqlite*"):

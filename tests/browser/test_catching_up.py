@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.logs import ClaudeLog
+from tests.support.rounds import kill_outright
 from tests.support.server import Line, until
 from viewer.scratchpad.writer import append_block
 
@@ -75,7 +76,7 @@ def test_after_missing_events(serve, logs, log, tmp_path, open_session, assert_e
 def test_after_the_server_is_killed(serve, logs, log, tmp_path, open_session, assert_equals_fresh_load, index):
     server = serve(logs)
     page = open_session(server, log.id)
-    server.kill_with_indexer()
+    kill_outright(server)
     expect(page.locator("[data-connection=offline]")).to_contain_text("Offline since")
     write_events(log, 30)
     for path in (tmp_path / "state").rglob("*.sqlite*") if index == "deleted" else ():

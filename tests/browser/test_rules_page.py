@@ -6,6 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.rounds import kill_outright
 from tests.support.server import until
 
 DRAFT = "id: draft\nthen: warn\nwhen:\n  effects: network\n  chain: [{kind: read, within_seconds: 5}]\n"
@@ -100,7 +101,7 @@ def test_a_dismissal_outlasts_a_restart_and_a_rebuild(serve, logs, log, late, tm
     page.locator(".hit[data-rule=forced-push]").get_by_role("button", name="Dismiss").click()
     expect(page.locator(".hit .rule")).to_have_text(["secret-then-network"])
     expect(page.locator(".flag")).to_have_text(["secret-then-network"])
-    server.kill_with_indexer()
+    kill_outright(server)
     shutil.rmtree(tmp_path / "state/indexes")
     server.start()
     other_index = serve(log.path)

@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import httpx2
-import psutil
 
 COMMAND = [sys.executable, "-m", "viewer"]
 PATIENCE_S = 30
@@ -65,15 +64,6 @@ class Server:
         self.process.wait()
         self.process.stdout.close()
         self.http.close()
-
-    def kill_with_indexer(self):
-        """After `kill` the indexer takes a moment to end, and changes the index's files meanwhile."""
-        children = psutil.Process(self.process.pid).children(recursive=True)
-        self.kill()
-        for child in children:
-            with suppress(psutil.NoSuchProcess):
-                child.kill()
-                until(lambda child=child: child.status() == psutil.STATUS_ZOMBIE)
 
     def get(self, path, /, **parameters):
         response = self.http.get(path, params=parameters or None)
