@@ -14,7 +14,7 @@ from playwright.sync_api import Browser
 
 from benchmark.corpus import WEIGHTS, WORDS
 from benchmark.rules import spread
-from benchmark.scale import Figures, Run, chromium, timed, wait_until_idle
+from benchmark.scale import Figures, Run, chromium, idle_percent, timed, wait_until_idle
 from tests.support.opencode import Database, Session
 from tests.support.processes import cpu_seconds
 
@@ -56,9 +56,8 @@ def measure(folder: Path, sessions: int, megabytes: int, browser: Browser) -> Fi
         with closing(Run(folder / "data", folder / "state")) as run:
             figures |= {"first_list_s": run.listed(), "searchable_s": run.searchable(), "peak_mb": round(run.peak_mb)}
             wait_until_idle(run.server)
-            cpu = figures["cpu_s"] = round(cpu_seconds(run.server), 2)
-            time.sleep(IDLE_S)
-            figures["idle_cpu_percent"] = round((cpu_seconds(run.server) - cpu) / IDLE_S * 100, 2)
+            figures["cpu_s"] = round(cpu_seconds(run.server), 2)
+            figures["idle_cpu_percent"] = idle_percent(run.server, IDLE_S)
             figures |= measure_updates(run, session, browser)
         with closing(Run(folder / "data", folder / "state")) as run:
             return figures | {"warm_first_list_s": run.listed(), "load": round(os.getloadavg()[0], 1)}

@@ -82,13 +82,19 @@ def timed(action: Callable[..., object], *arguments: object, **named: object) ->
 
 
 def wait_until_idle(server: Server) -> None:
-    """The search index is still being merged for a while after all is searchable."""
+    """Waits until all is searchable and the server is quiet, since it then still merges the search index."""
     while True:
         before = cpu_seconds(server)
         time.sleep(1)
         indexing = server.get("/api/health")["indexing"]
         if cpu_seconds(server) - before < 0.1 and indexing["searchable"] == indexing["total"] > 0:
             return
+
+
+def idle_percent(server: Server, seconds: float = IDLE_S) -> float:
+    before = cpu_seconds(server)
+    time.sleep(seconds)
+    return round(100 * (cpu_seconds(server) - before) / seconds, 2)
 
 
 def measure_many(logs: Path, state: Path) -> Figures:
@@ -99,10 +105,9 @@ def measure_many(logs: Path, state: Path) -> Figures:
             "peak_mb": round(run.peak_mb),
         }
         wait_until_idle(run.server)
-        cpu = figures["cpu_s"] = round(cpu_seconds(run.server), 2)
-        time.sleep(IDLE_S)
         figures |= {
-            "idle_cpu_percent": round((cpu_seconds(run.server) - cpu) / IDLE_S * 100, 2),
+            "cpu_s": round(cpu_seconds(run.server), 2),
+            "idle_cpu_percent": idle_percent(run.server),
             "idle_mb": run.memory_mb(),
         }
         figures["search_ms"] = spread([timed(run.server.get, "/api/search", q=query) for query in QUERIES])

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmark.rules import write_history
+from benchmark.scale import idle_percent
 from tests.support.load import busy_logs, run_load
-from tests.support.processes import cpu_seconds
 from tests.support.rounds import Rounds
 from tests.support.server import Server
 from viewer.indexer.polling import ACTIVE_S
@@ -20,7 +20,6 @@ from viewer.indexer.polling import ACTIVE_S
 SESSIONS, CLIENTS, STALLED, SECONDS = 50, 200, 20, 15
 # Drawing blocks is the largest cost, and it goes by the sessions that are open in a page.
 PAGED = (10, SESSIONS)
-IDLE_S = 20
 
 
 @contextmanager
@@ -50,14 +49,10 @@ def load(sessions: int, paged: int, *, cold: bool, corpus: Path | None = None) -
         clients = {"clients": CLIENTS * sessions // SESSIONS, "stalled": STALLED * sessions // SESSIONS}
         with serving(scratch, *filter(None, [corpus])) as server:
             figures = asyncio.run(run_load(server, logs, paged=paged, seconds=SECONDS, **clients))
-            return figures | ({"idle_percent_of_a_core": idle_percent(server)} if cold else {})
-
-
-def idle_percent(server: Server) -> float:
-    time.sleep(ACTIVE_S)
-    before = cpu_seconds(server)
-    time.sleep(IDLE_S)
-    return round(100 * (cpu_seconds(server) - before) / IDLE_S, 2)
+            if cold:
+                time.sleep(ACTIVE_S)
+                figures["idle_percent_of_a_core"] = idle_percent(server)
+            return figures
 
 
 def rounds(count: int, seed: int) -> dict[str, object]:
