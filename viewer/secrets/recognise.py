@@ -36,7 +36,7 @@ _ESCAPE_TRIGGER = rf"""\\u001b|\\[nrt](?:{"|".join(map(re.escape, formats.VENDOR
 _FORMAT_TRIGGER = "|".join(one.trigger for one in formats.FORMATS)
 _FORMATTED_TRIGGER = "|".join([_ESCAPE_TRIGGER, *(one.trigger for one in formats.FORMATS if one.formatted)])
 # Joined with the formats too, it would outgrow the engine's cache of states, and take twice as long as two passes do.
-_OTHER_TRIGGER = f"{_NAME_TRIGGER}|{_ABOVE_TRIGGER}|{_ESCAPE_TRIGGER}"
+_NAME_OR_ESCAPE_TRIGGER = f"{_NAME_TRIGGER}|{_ABOVE_TRIGGER}|{_ESCAPE_TRIGGER}"
 _ESCAPE = r"""\\u001b\[[0-9;]{0,40}[mK]|\\u[0-9a-fA-F]{4}|\\["\\/nrt]|\""""
 _UNESCAPED = {'"': "\n", '\\"': '"', "\\\\": "\\", "\\/": "/", "\\n": "\n", "\\r": "\n", "\\t": "\t"}
 _NESTED_STRINGS = 3
@@ -57,7 +57,7 @@ class Found(NamedTuple):
 
 def may_hold_one(text: str) -> bool:
     probe = _probe(text)
-    return _matcher(_OTHER_TRIGGER)(probe) or _matcher(_FORMAT_TRIGGER)(probe)
+    return _matcher(_NAME_OR_ESCAPE_TRIGGER)(probe) or _matcher(_FORMAT_TRIGGER)(probe)
 
 
 def secrets_in(text: str, depth: int = 0) -> list[Found]:
