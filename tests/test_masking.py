@@ -17,6 +17,7 @@ from tests.support.reading import SHARED, indexed, needs_shared
 from tests.support.server import until
 from viewer.cli.main import main
 from viewer.render.secrets import MASK, masked, masking, masks_for
+from viewer.secrets.formats import FORMATS
 from viewer.web.routes.table import ROUTES
 
 CASES = yaml.safe_load((Path(__file__).parent / "data/secrets.yaml").read_text(encoding="utf-8"))
@@ -28,6 +29,21 @@ EXACT = re.compile(r"/api/(?!attention|.*/export)|/secrets/|.*/record$|.*/images
 
 def test_secrets_are_masked_whole_and_ordinary_text_is_not():
     assert [masked(re.sub("[«»]", "", case)) for case in CASES] == [re.sub("«.*?»", MASK, case) for case in CASES]
+
+
+def respellings(line):
+    """The line with one word in another letter case, or one space doubled."""
+    for part in re.finditer("[A-Za-z]+| ", line):
+        for other in ("  ",) if part[0] == " " else (part[0].upper(), part[0].lower(), part[0].title()):
+            yield line[: part.start()] + other + line[part.end() :]
+
+
+def test_a_trigger_matches_every_line_that_its_format_matches():
+    lines = [line for case in CASES for line in re.sub("[«»]", "", case).splitlines()]
+    spelled = {one for line in lines for one in respellings(line)}
+    matched = [(one.trigger, line) for one in FORMATS for line in spelled if re.search(one.pattern, line)]
+    assert len(matched) > 100
+    assert [line for trigger, line in matched if not re.search(trigger, line)] == []
 
 
 def test_a_value_recurs_masked_in_its_family_unless_it_is_short_or_a_word(logs, log):

@@ -62,6 +62,9 @@
 - machine a.example login me password «n3trc»
 - db:5432:shop:app:«pgpass-6»
 - The admin password is «Tr1cky-prose».
+- THE PASSWORD IS «hunter2x9Q»
+- Set Password To «hunter2x9Q»
+- "Authorization: Basic  «dXNlcjpwYXNzd29yZA==»"
 - "**Password:** `«M4rkdown-7»`"
 - "-----BEGIN RSA PRIVATE KEY-----\n«MIIEvQIBADANBgkqhkiG9w0B»\n«Zm9v»\n-----END RSA PRIVATE KEY-----"
 - "…\n«a1B2c3D4e5F6g7H8i9J0k1L2»\n-----END PRIVATE KEY-----"

@@ -105,7 +105,7 @@ FORMATS = (
     ),
     Format(
         "Authorization header",
-        r"Bearer +\S{8}|(?i:authorization)\W+\w+ \S{8}",
+        r"Bearer +\S{8}|(?i:authorization)\W+\w+ +\S{8}",
         r"""(?:\bBearer|(?i:authorization["']?[:=] ?["']?(?:basic|bearer|token|bot|apikey))) {1,9}"""
         r"((?=[\w.~+/-]{1,200}[0-9A-Z_-])[\w.~+/=|:-]{11,}[\w=])",
     ),
@@ -155,7 +155,7 @@ FORMATS = (
     Format("database password", r":5432:", r"(?<!\S)[\w.*-]{1,99}:5432:[\w*-]{1,64}:[\w*-]{1,64}:(\S+)$"),
     Format(
         "password",
-        r"(?i:password|passphrase|(?:api|access|secret) (?:key|token))(?: \S+){0,3} (?:is|to):? \S*[0-9!@#$%]",
+        r"(?i:password|passphrase|(?:api|access|secret) (?:key|token))(?: \S+){0,3} (?i:is|to):? \S*[0-9!@#$%]",
         r"(?i:\b(?:password|passphrase|(?:api|access|secret) (?:key|token))(?: \S{1,40}){0,3}? (?:is|to))"
         r":? [`\"'*]{0,2}"
         r"(?=[^\s(]{0,99}[A-Za-z])(?=\S{0,99}(?:\d|[!@#$%]\w))([^\s`\"'*]{5,200}[^\s`\"'*.,;:)])",
