@@ -15,7 +15,8 @@ from pathlib import Path
 import psutil
 
 from benchmark.rules import write_history
-from benchmark.stress import IDLE_S, scratch_folder, serving
+from benchmark.scale import IDLE_S
+from benchmark.stress import scratch_folder, serving
 from tests.support.clients import JsonClient, PageClient, eventually
 from tests.support.codex import CodexLog
 from tests.support.load import busy_logs
