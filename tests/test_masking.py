@@ -32,10 +32,11 @@ def test_secrets_are_masked_whole_and_ordinary_text_is_not():
 
 
 def respellings(line):
-    """The line with one word in another letter case, or one space doubled."""
-    for part in re.finditer("[A-Za-z]+| ", line):
-        for other in ("  ",) if part[0] == " " else (part[0].upper(), part[0].lower(), part[0].title()):
-            yield line[: part.start()] + other + line[part.end() :]
+    """The line with one word or sign dropped, doubled, spaced, quoted or in another letter case."""
+    for match in re.finditer(r"[A-Za-z]+|.", line):
+        part = match[0]
+        for other in ("", part * 2, f" {part}", f'"{part}"', part.upper(), part.lower(), part.title()):
+            yield line[: match.start()] + other + line[match.end() :]
 
 
 def test_a_trigger_matches_every_line_that_its_format_matches():

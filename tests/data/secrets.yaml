@@ -52,6 +52,7 @@
 - "-H 'Authorization: Basic «dXNlcjpwYXNzd29yZA==»'"
 - curl -su admin:«Curl!pass» https://a.example
 - curl --user 'admin:«a b c 1»' https://a.example
+- curl -u :«Zx81kq0PzLm3» https://a.example
 - mysql -u root -p«My5ql» shop
 - redis-cli -h db -a «R3dis-pw» ping
 - echo «D0cker-pw» | docker login -u me --password-stdin

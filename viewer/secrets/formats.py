@@ -116,7 +116,7 @@ FORMATS = (
     ),
     Format(
         "password of a user",
-        r" (?:-[a-zA-Z]*[ua]|--(?:proxy-)?user|--auth)[ =]?\S+:\S",
+        r" (?:-[a-zA-Z]*[ua]|--(?:proxy-)?user|--auth)[ =]?\S*:",
         rf"\b(?:curl|https?|xh) (?:{_SAME_COMMAND} )?(?:-[a-zA-Z]{{0,5}}[ua] ?|--(?:(?:proxy-)?user|auth)[ =])"
         r"""(?:"[^\s:"]{0,64}:([^"]{1,500})"|'[^\s:']{0,64}:([^']{1,500})'"""
         r"""|[\w.@$+-]{0,64}:([^\s"'`/][^\s"'`]{0,500}))""",
