@@ -156,6 +156,27 @@ def test_a_prompt_a_slow_command_and_a_kill_reach_the_pages(serve, logs, launch,
         server.session(log.id, status="ended", status_certain=True, terminal=None)
 
 
+def test_the_home_page_says_when_a_process_cannot_rule_out_a_prompt(serve, logs, launch):
+    codex = launch("codex")
+    launch("gemini")
+    asking, polling, never, delegating = (LiveCodex(logs, codex, number) for number in range(4))
+    delegating.output(delegating.call("spawn_agent", {"task_name": "check"}), '{"task_name": "/root/check"}')
+    delegating.call("wait_agent", {})
+    never.record("turn_context", {"approval_policy": "never"})
+    polling.call("exec", POLL)
+    for log in (never, asking):
+        log.call("exec", "await tools.mcp__tracker__find({});")
+    LiveGemini(logs).call("web_fetch", {"prompt": "Read https://a.example"})
+    server = serve(logs)
+    notice = "2 sessions under Working may be waiting for permission: a web request or another tool has no result"
+    until(lambda: notice in server.http.get("/").text)
+    # Asked again, since a wrong count passes through the right one as the calls grow slow in turn.
+    page = server.http.get("/").text
+    assert notice in page
+    assert "Nothing needs you" not in page
+    assert server.get("/api/attention")["count"] == 0
+
+
 @pytest.mark.parametrize(
     ("script", "expected"),
     [

@@ -35,7 +35,7 @@ class PromptDetector:
         """`calls` are the pending calls that may hold the agent up. `commands` lists those started since a time."""
         now, wait, self._wait = time.time(), self._wait, None
         if not (asking := [call for call in calls if call.kind in ("shell", "write")]):
-            return Presence(alive=True)
+            return Presence(alive=True, may_be_asking=any(map(_may_ask_unnoticed, calls)))
         first = asking[0]
         called = min(first.time.timestamp(), log.modified) if first.time else log.modified
         wait = wait if wait and wait.call == first.id else None
@@ -43,7 +43,7 @@ class PromptDetector:
             self._busy_at, self._busy_call = now, first.id
             return Presence(alive=True, status="working", call=first.id)
         if not log.session.may_ask or not all(map(_is_quick_or_has_process, calls)):
-            return Presence(alive=True)
+            return Presence(alive=True, may_be_asking=True)
         awaits_result = first.id == self._busy_call and now - self._busy_at < RESULT_WITHIN_S
         if not (wait or awaits_result) and now - max(log.modified, self._busy_at) >= PROMPT_AFTER_S:
             since = datetime.fromtimestamp(max(called, min(log.session.activity, now), self._busy_at), UTC)
@@ -55,3 +55,8 @@ class PromptDetector:
 def _is_quick_or_has_process(call: Block) -> bool:
     """Web requests, MCP tools and sub-agents can be slow without starting a process."""
     return call.kind in ("shell", "write", "read", "search") or call.plan is not None
+
+
+def _may_ask_unnoticed(call: Block) -> bool:
+    """Waiting for a sub-agent or an earlier call needs no permission."""
+    return not (call.kind == "agent" or call.waits_for or _is_quick_or_has_process(call))

@@ -56,6 +56,8 @@ class Presence(Struct, frozen=True):
     # When the status file of such a process was last written.
     written: datetime | None = None
     terminal: Terminal | None = None
+    # A pending call starts no process, so the process looks the same whether or not it shows a permission prompt.
+    may_be_asking: bool = False
 
 
 class HookReport(Struct, frozen=True):

@@ -1,6 +1,6 @@
 """What keeps the viewer from knowing that nothing needs the user."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -83,9 +83,9 @@ def _in_queue(queue: Queue) -> Iterator[BlindSpot]:
     if queue.capped:
         text = f"Only the latest {CANDIDATES} sessions of each status, and {CANDIDATES} serious hits, were looked at."
         yield BlindSpot(text, "The history has all", "/history")
-    if unseen := sum(_may_be_at_a_prompt(entry.session) for entry in queue.working):
-        text = f"{counted(unseen, 'session')} under Working may be waiting for permission"
-        yield BlindSpot(f"{text}: a call has no result, and the agent's process cannot be seen.")
+    doubts = Counter(filter(None, (_why_it_may_be_at_a_prompt(entry.session) for entry in queue.working)))
+    for reason, count in sorted(doubts.items()):
+        yield BlindSpot(f"{counted(count, 'session')} under Working may be waiting for permission: {reason}.")
 
 
 def _in_budgets(services: Services) -> Iterator[BlindSpot]:
@@ -97,10 +97,14 @@ def _in_budgets(services: Services) -> Iterator[BlindSpot]:
         )
 
 
-def _may_be_at_a_prompt(session: Session) -> bool:
+def _why_it_may_be_at_a_prompt(session: Session) -> str | None:
     """In a log alone, a permission prompt looks like a slow call."""
     is_interactive = ADAPTERS[session.agent].resume and session.may_ask
-    if not is_interactive or session.reported or (session.presence and session.presence.alive):
-        return False
     is_slow = session.updated is not None and datetime.now(UTC) - session.updated > SLOW_CALL
-    return session.status == "working" and bool(session.action) and is_slow
+    if session.reported or not (is_interactive and session.status == "working" and session.action and is_slow):
+        return None
+    if not (session.presence and session.presence.alive):
+        return "a call has no result, and the agent's process cannot be seen"
+    if session.presence.may_be_asking:
+        return "a web request or another tool has no result, and the agent does not report its prompts"
+    return None
