@@ -135,7 +135,8 @@ def fleet(count: int) -> dict[str, object]:
         once = [(log, machine) for machine in machines for log in machine.logs]
         with serving(scratch, *(machine.remote for machine in machines)) as server:
             server.searchable(len(once))
-            turns, paged = once * round(SECONDS / LINE_EVERY_S), [log for log, _ in once[:: len(once) // PAGES]]
+            turns = once * round(SECONDS / LINE_EVERY_S)
+            paged = [log for log, _ in once[:: max(1, len(once) // PAGES)]]
             figures = asyncio.run(write_lines(server, turns, len(once) / LINE_EVERY_S, paged))
             roots = [
                 str(scratch / "logs"),
