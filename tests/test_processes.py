@@ -18,7 +18,7 @@ from tests.support.copilot import CopilotLog
 from tests.support.gemini import GeminiLog
 from tests.support.opencode import Database
 from tests.support.pi import PiLog
-from tests.support.processes import StandIn
+from tests.support.processes import StandIn, agent_with_unique_start
 from tests.support.qwen import QwenLog
 from tests.support.reading import session_in, tailing
 from tests.support.server import until
@@ -387,7 +387,10 @@ def test_a_status_file_from_a_container_is_believed_for_a_while(logs, agent, sai
     assert shown["terminal"] == {"text": "tmux pane %3, in a container or on another machine", "command": None}
 
 
-def test_a_containers_process_that_was_seen_from_outside_can_end(logs, agent, watch):
+def test_a_containers_process_that_was_seen_from_outside_can_end(logs, watch, request):
+    # The stand-in shares its namespace with the other tests' processes, so only its start time tells it apart.
+    agent = until(agent_with_unique_start)
+    request.addfinalizer(agent.close)
     log = agent.log(logs)
     log.call("Bash", {"command": "make"})
     # Its id and machine are a container's, and its namespace and start time are true.

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from tests.support.logs import ClaudeLog
+from tests.support.server import until
 
 
 class Agent:
@@ -42,6 +43,18 @@ class Agent:
         self.process.kill()
         self.process.stdin.close()
         self.process.wait()
+
+
+def agent_with_unique_start():
+    """None if another process started in the same clock tick. Linux only."""
+    agent = Agent()
+    tick = int(agent.identity()["procStart"])
+    until(lambda: time.clock_gettime(time.CLOCK_BOOTTIME) * os.sysconf("SC_CLK_TCK") > tick + 2)
+    started = psutil.Process(agent.process.pid).create_time()
+    if sum(one.info["create_time"] == started for one in psutil.process_iter(["create_time"])) > 1:
+        agent.close()
+        return None
+    return agent
 
 
 def domain():
