@@ -177,6 +177,24 @@ def test_the_home_page_says_when_a_process_cannot_rule_out_a_prompt(serve, logs,
     assert server.get("/api/attention")["count"] == 0
 
 
+def test_the_home_page_says_so_of_a_sub_agent_too_unless_its_process_reports_prompts(serve, logs, launch, agent):
+    launch("gemini")
+    start = datetime.now(UTC) - timedelta(minutes=1)
+    gemini, claude = GeminiLog(logs, start=start), agent.log(logs)
+    (logs / "shop/.project_root").write_text(str(logs.parent / "shop"))
+    gemini.message("user", "Deploy")
+    gemini.call("invoke_agent", {"agent_name": "generalist", "prompt": "Read the manual"})
+    fetching = GeminiLog(logs, parent=gemini, start=start)
+    fetching.call("web_fetch", {"prompt": "Read https://a.example"})
+    claude.prompt("Deploy")
+    claude.child("a1").call("WebFetch", {"url": "https://a.example"})
+    agent.says("busy")
+    server = serve(logs).searchable(4)
+    notice = "1 session under Working may be waiting for permission: a web request or another tool has no result"
+    until(lambda: notice in (page := server.http.get("/").text) and "cannot be seen" not in page)
+    assert "Nothing needs you" not in server.http.get("/").text
+
+
 @pytest.mark.parametrize(
     ("script", "expected"),
     [

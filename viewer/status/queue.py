@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -39,6 +39,8 @@ class Queue(NamedTuple):
     finished: Sequence[Turn] = ()
     finished_capped: bool = False
     collisions: Sequence[Collision] = ()
+    # The working sessions, sub-agents included, by the id of the session at the top of their family.
+    working_members: Mapping[str, Sequence[Session]] = {}
 
     @property
     def your_turn(self) -> list[Turn]:
@@ -86,11 +88,14 @@ def queue_of(store: Store, budget_causes: Sequence[Cause] = ()) -> Queue:
     now = datetime.now(UTC)
     # By the session at the top of each family. One that only works is here with none.
     causes: dict[str, list[Cause]] = defaultdict(list)
+    members: dict[str, list[Session]] = defaultdict(list)
     active, hits = store.sessions.active(CANDIDATES), _serious_hits(store, now)
     for session in active:
-        own = causes_of(store, session, now)
-        if own or session.status == "working":
-            causes[store.sessions.top(session.id)] += own
+        own, is_working = causes_of(store, session, now), session.status == "working"
+        if own or is_working:
+            top = store.sessions.top(session.id)
+            causes[top] += own
+            members[top] += [session] if is_working else []
     tops = {session: store.sessions.top(session) for session in {group.hits[0].session for group in hits}}
     holders = store.sessions.by_id(tops)
     for group in hits:
@@ -108,7 +113,7 @@ def queue_of(store: Store, budget_causes: Sequence[Cause] = ()) -> Queue:
     at_work = sorted((entry for entry in entries if not entry.causes), key=lambda entry: str(entry.session.started))
     statuses = Counter(session.logged_status for session in active)
     capped = max([len(hits), *statuses.values()]) >= CANDIDATES
-    return Queue(needing, at_work[::-1], capped, unread.turns, unread.capped, collisions_in(store, now))
+    return Queue(needing, at_work[::-1], capped, unread.turns, unread.capped, collisions_in(store, now), dict(members))
 
 
 def entry_of(store: Store, session: Session, causes: list[Cause] | None = None) -> Entry:

@@ -83,7 +83,11 @@ def _in_queue(queue: Queue) -> Iterator[BlindSpot]:
     if queue.capped:
         text = f"Only the latest {CANDIDATES} sessions of each status, and {CANDIDATES} serious hits, were looked at."
         yield BlindSpot(text, "The history has all", "/history")
-    doubts = Counter(filter(None, (_why_it_may_be_at_a_prompt(entry.session) for entry in queue.working)))
+    doubts: Counter[str] = Counter()
+    for top in (entry.session for entry in queue.working):
+        reasons = (_why_it_may_be_at_a_prompt(member, top) for member in queue.working_members[top.id])
+        if reason := min(filter(None, reasons), default=None):
+            doubts[reason] += 1
     for reason, count in sorted(doubts.items()):
         yield BlindSpot(f"{counted(count, 'session')} under Working may be waiting for permission: {reason}.")
 
@@ -97,14 +101,15 @@ def _in_budgets(services: Services) -> Iterator[BlindSpot]:
         )
 
 
-def _why_it_may_be_at_a_prompt(session: Session) -> str | None:
-    """In a log alone, a permission prompt looks like a slow call."""
-    is_interactive = ADAPTERS[session.agent].resume and session.may_ask
+def _why_it_may_be_at_a_prompt(session: Session, top: Session) -> str | None:
+    """In a log alone, a permission prompt looks like a slow call. `session` is `top` or a sub-agent that runs in it."""
+    is_interactive = ADAPTERS[session.agent].resume and session.may_ask and top.may_ask
     is_slow = session.updated is not None and datetime.now(UTC) - session.updated > SLOW_CALL
-    if session.reported or not (is_interactive and session.status == "working" and session.action and is_slow):
+    if session.reported or top.reported or not (is_interactive and session.action and is_slow):
         return None
-    if not (session.presence and session.presence.alive):
+    presence = session.presence or top.presence
+    if not (presence and presence.alive):
         return "a call has no result, and the agent's process cannot be seen"
-    if session.presence.may_be_asking:
+    if presence.may_be_asking:
         return "a web request or another tool has no result, and the agent does not report its prompts"
     return None
